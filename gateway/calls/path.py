@@ -18,6 +18,7 @@ from gateway.telemetry import Telemetry
 from gateway.upstreams.errors import NotSent, OutcomeUnknown
 from gateway.upstreams.pool import Upstreams
 from gateway.views import DENIED, View, Views
+from hosting.effects import Effects, current_effects
 from hosting.errors import UserError
 from hosting.lazy import LazyDatabase
 from hosting.toolset import Request, ToolResult
@@ -128,6 +129,7 @@ class CallPath:
         """With `journal`, the call is on record before it leaves. A failure comes back as an error result."""
         call.writes = not checked.function.read_only
         call.started_at = time.time()
+        current_effects.set(Effects(run.id))
         with self._telemetry.call(call):
             try:
                 if journal:
