@@ -4,16 +4,25 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from sqlalchemy import Connection
+
 from hosting.errors import DatabaseUnavailable
 from hosting.turns import Turns
 
 T = TypeVar("T")
 
 RETRYING_AT_ONCE = 3
+BRIEF_LOCK_WAIT = "SET LOCAL lock_timeout = '100ms'"
 
 
 class LockHeld(DatabaseUnavailable):
     """The transaction was rolled back, as another holds a lock that it needs."""
+
+
+def be_impatient(connection: Connection) -> None:
+    """Makes the rest of a transaction on PostgreSQL raise LockHeld, where it would wait long."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(BRIEF_LOCK_WAIT)
 
 
 class Contention:

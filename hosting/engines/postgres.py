@@ -13,14 +13,14 @@ from psycopg.abc import PQGen
 from sqlalchemy import URL, Engine, create_engine, event
 from sqlalchemy.engine import ExceptionContext
 
-from hosting.contention import LockHeld
+from hosting.contention import BRIEF_LOCK_WAIT, LockHeld
 from hosting.errors import DatabaseConflict, DatabaseSilent, DatabaseUnavailable, UserError
 
 T = TypeVar("T")
 
 BEGIN_WRITING = "BEGIN"
 # For a transaction that is repeated after LockHeld.
-BEGIN_IMPATIENTLY = "BEGIN; SET LOCAL lock_timeout = '100ms'"
+BEGIN_IMPATIENTLY = f"BEGIN; {BRIEF_LOCK_WAIT}"
 APPLICATION = "codeweir"
 SILENCE_S = 3
 # A live process speaks up in each open transaction this often. One that says nothing for far longer is frozen.

@@ -2,34 +2,50 @@
 
 from sqlalchemy import Connection
 
-from hosting.tables.rdf import rdf_removals
+from hosting.database import Database
+from hosting.lineage import lineage
+from hosting.tables.rdf import rdf_graphs, rdf_removals
 from memory.rdf.messages import Copy, Forget, Settle
-from memory.rdf.storage import Graph, active, lines_of
+from memory.rdf.storage import Graph, Scope, active, all_graphs, freeze_view, lines_of
 from memory.rdf.worker import Worker
 
 SPARE_LINES = 500_000
 
 
-def versions_of(graphs: dict[str, Graph]) -> dict[str, int]:
-    return {graph_id: graph.version for graph_id, graph in active(graphs).items()}
+def versions_of(graphs: dict[str, Graph], scope: Scope) -> dict[str, int]:
+    return {graph_id: graph.version for graph_id, graph in active(graphs).items() if scope is None or graph_id in scope}
 
 
-def catch_up(worker: Worker, connection: Connection, graphs: dict[str, Graph], *, union: bool = False) -> None:
-    """`graphs` must have been read by this connection, which must see no later commit."""
+def refresh(worker: Worker, database: Database, *, union: bool = False) -> dict[str, Graph]:
+    """Gives the graphs as of the moment that the copies now show."""
+    with database.reading() as connection:
+        freeze_view(connection)
+        graphs = all_graphs(connection)
+        catch_up(worker, connection, graphs, union=union)
+    return graphs
+
+
+def catch_up(
+    worker: Worker, connection: Connection, graphs: dict[str, Graph], scope: Scope = None, *, union: bool = False
+) -> None:
+    """`graphs` must have been read by this connection, which must see no later commit to those in `scope`."""
     graphs = active(graphs)
     largest_first = sorted(graphs, key=lambda graph_id: -graphs[graph_id].triple_count)
+    present = lineage(connection, rdf_graphs)
     try:
         with worker.getting_ready():
-            for graph_id in worker.versions.keys() - graphs.keys():
+            for graph_id in worker.versions.keys() - (graphs if worker.lineage == present else ()):
                 worker.tell(Forget(graph_id))
-            for graph in graphs.values():
-                if worker.versions.get(graph.graph_id) != graph.version:
-                    _copy(worker, connection, graph)
+                del worker.versions[graph_id]
+            worker.lineage = present
+            for graph_id, version in versions_of(graphs, scope).items():
+                if worker.versions.get(graph_id) != version:
+                    _copy(worker, connection, graphs[graph_id])
+                    worker.versions[graph_id] = version
             worker.ask(Settle(largest_first, union), None)
     except BaseException:
         worker.stop()  # Its copies are now of no known version.
         raise
-    worker.versions = versions_of(graphs)
 
 
 def retire_if_worn(worker: Worker, graphs: dict[str, Graph]) -> None:

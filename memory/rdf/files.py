@@ -52,7 +52,7 @@ def import_file(
             why = " Keys must be IRIs, or be in its @context." if format_name == "jsonld" else ""
             raise UserError(f"It holds no triples.{why}")
         with database.writing() as connection:
-            writer = Writer(connection)
+            writer = Writer(connection, [graph_id])
             graph = writer.find(graph_id) or writer.create(graph_id, graph_id)
             added = writer.add(graph, _spooled(spool, read, progress))
     return Imported(read, added, parsed.had_named_graphs)

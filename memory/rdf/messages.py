@@ -48,7 +48,7 @@ class Answer(msgspec.Struct):
 
 
 class Prepare(Message):
-    """Parse an update. The answer is whether it reads the graphs."""
+    """Parse an update. The answer is the ids of the graphs that it may read, or None for any."""
 
     sparql: str
     graph_id: str | None

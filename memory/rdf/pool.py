@@ -1,39 +1,49 @@
 """Hands work to SPARQL processes. One is enough until a slow query holds it up."""
 
 import asyncio
+import contextvars
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from hosting.turns import Turns
 from memory.rdf.settings import RdfSettings
-from memory.rdf.worker import STOPPING, Worker
+from memory.rdf.worker import PATIENCE_S, STOPPING, Worker
 from memory.tools import ToolError
 
 T = TypeVar("T")
 
 CHECK_EVERY_S = 0.05
-PATIENCE_S = 0.25
 SPARE_IDLE_S = 120
 
 
 class Pool:
+    """Runs take turns, and the last process is kept for a run that has none."""
+
     def __init__(self, settings: RdfSettings, warm: Callable[[Worker], object]) -> None:
         self._settings = settings
         self._warm = warm
         self._threads = ThreadPoolExecutor(settings.workers + 1, "sparql")
         self._idle: dict[Worker, asyncio.TimerHandle] = {}
         self._busy: dict[Worker, asyncio.Task[Any]] = {}
+        self._turns = Turns(settings.workers, reserved=min(1, settings.workers - 1))
         self._queue = asyncio.Lock()
         self._freed = asyncio.Event()
         self._closed = False
 
     async def run(self, job: Callable[[Worker], T]) -> T:
-        """A job that has begun outlasts its caller, since stopping it would throw the loaded graphs away."""
-        async with self._queue:
-            task = self._begin(await self._free_worker(), job)
-        return await asyncio.shield(task)
+        """If this is cancelled, the job evaluates nothing more. Graphs that it is loading are kept for the next."""
+        async with self._turns.taken():
+            async with self._queue:
+                worker = await self._free_worker()
+                task = self._begin(worker, job)
+            try:
+                return await asyncio.shield(task)
+            finally:
+                if not task.done():
+                    worker.abandoned = True
 
     async def close(self) -> None:
         self._closed = True
@@ -64,14 +74,14 @@ class Pool:
         raise ToolError(STOPPING)
 
     def _begin(self, worker: Worker, job: Callable[[Worker], T]) -> asyncio.Task[T]:
-        worker.busy_since = time.monotonic()
+        worker.busy_since, worker.abandoned = time.monotonic(), False
         task = self._busy[worker] = asyncio.create_task(self._supervise(worker, job))
         task.add_done_callback(lambda done: done.cancelled() or done.exception())  # Nobody may be waiting.
         return task
 
     async def _supervise(self, worker: Worker, job: Callable[[Worker], T]) -> T:
         loop = asyncio.get_running_loop()
-        outcome = loop.run_in_executor(self._threads, job, worker)
+        outcome = loop.run_in_executor(self._threads, contextvars.copy_context().run, job, worker)
         try:
             while not outcome.done():
                 worker.enforce(self._settings)

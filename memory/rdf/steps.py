@@ -4,11 +4,26 @@ from collections.abc import Sequence
 
 from memory.rdf.messages import Add, Clear, Create, Remove, Step, Transfer
 from memory.rdf.names import DEFAULT_ID
-from memory.rdf.storage import Graph, Writer, active
+from memory.rdf.storage import Graph, Scope, Writer, active
 from memory.tools import ToolError
 
 # Deleting the last few triples of a graph is everyday work.
 WIPE_BY_DELETE_FROM = 100
+
+
+def scope_of(steps: Sequence[Step], read: Scope) -> Scope:
+    """The graphs that `steps` touch, and those that were read to find them."""
+    if read is None:
+        return None
+    scope = set(read)
+    for step in steps:
+        if isinstance(step, Transfer):
+            scope |= {step.source, step.target}
+        elif step.graph_id is None:
+            return None
+        else:
+            scope.add(step.graph_id)
+    return scope
 
 
 def store_steps(writer: Writer, steps: Sequence[Step], *, allow_wipe: bool) -> int:

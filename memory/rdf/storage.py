@@ -1,5 +1,6 @@
 """The graphs in the database, which holds the truth."""
 
+import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime
@@ -17,7 +18,13 @@ from memory.tools import ToolError
 LINES_AT_ONCE = 5000
 # For each graph. A copy that is further behind than the log reaches is loaded again.
 MAX_LOG_CHARS = 8_000_000
-WRITERS_LOCK = int.from_bytes(b"cw-rdf")
+ALL_GRAPHS_LOCK = int.from_bytes(b"cw-rdf")
+GRAPH_LOCKS = int.from_bytes(b"rdf")
+# PostgreSQL has room for only some thousand locks, so graphs share these by a hash of their id.
+DISTINCT_LOCKS = 1024
+
+Scope = Collection[str] | None
+"""The ids of some graphs, which need not exist, or None for all."""
 
 
 @dataclass
@@ -73,12 +80,25 @@ def _span(table: Table, graph: Graph, after: int, last: int) -> tuple[ColumnElem
     return table.c.graph_id == graph.graph_id, table.c.version > after, table.c.version <= last
 
 
-class Writer:
-    """Changes graphs within one transaction, and keeps every other writer of graphs waiting until that ends."""
+def _lock(connection: Connection, scope: Scope) -> None:
+    if scope is None:
+        locks = [f"pg_advisory_xact_lock({ALL_GRAPHS_LOCK})"]
+    else:
+        keys = sorted({zlib.crc32(graph_id.encode(errors="replace")) % DISTINCT_LOCKS for graph_id in scope})
+        locks = [f"pg_advisory_xact_lock_shared({ALL_GRAPHS_LOCK})"]
+        locks += [f"pg_advisory_xact_lock({GRAPH_LOCKS}, {key})" for key in keys]
+    connection.exec_driver_sql(f"SELECT {', '.join(locks)}")
 
-    def __init__(self, connection: Connection) -> None:
+
+class Writer:
+    """Changes graphs within one transaction, and keeps their other writers waiting until that ends.
+
+    `scope` must hold every graph that it will change, and every graph that the change depends on.
+    """
+
+    def __init__(self, connection: Connection, scope: Scope) -> None:
         if connection.dialect.name == "postgresql":
-            connection.execute(select(func.pg_advisory_xact_lock(WRITERS_LOCK)))
+            _lock(connection, scope)
         self.connection = connection
         self.graphs = all_graphs(connection)
 

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,9 @@ from memory.rdf.settings import RdfSettings
 from memory.tools import ToolError
 
 STOPPING = "The memory server is stopping."
+ABANDONED = "The SPARQL was stopped, as its call has ended."
+# An evaluation that ends sooner is not worth another process, nor the loss of this one's copies.
+PATIENCE_S = 0.25
 NARROW_IT = "Nothing was changed. Join the patterns on shared variables, or narrow them."
 
 
@@ -23,6 +26,10 @@ class Worker:
     def __init__(self) -> None:
         self.versions: dict[str, int] = {}
         """Of the graphs that it holds."""
+        self.lineage: Hashable = None
+        """Of the database, within which alone those versions mean something."""
+        self.abandoned = False
+        """Nobody waits for its present job any more."""
         self.lines_copied = 0
         self.loading = False
         self.busy_since = time.monotonic()
@@ -70,6 +77,7 @@ class Worker:
         return msgspec.msgpack.decode(reply.value, type=answer)
 
     def ask_within_limits(self, request: Request, answer: Any) -> Any:
+        self.require_wanted()
         if not self._started:
             with self.getting_ready():
                 self.ask(Settle([]), None)
@@ -78,6 +86,10 @@ class Worker:
             return self.ask(request, answer)
         finally:
             self._asked = None
+
+    def require_wanted(self) -> None:
+        if self.abandoned:
+            raise ToolError(ABANDONED)
 
     @contextmanager
     def getting_ready(self) -> Iterator[None]:
@@ -89,7 +101,9 @@ class Worker:
     def enforce(self, limits: RdfSettings) -> None:
         """Called often, from another thread."""
         if asked := self._asked:
-            if time.monotonic() - asked[0] > limits.timeout_s:
+            if self.abandoned and time.monotonic() - asked[0] > PATIENCE_S:
+                self.stop(ABANDONED)
+            elif time.monotonic() - asked[0] > limits.timeout_s:
                 self.stop(f"The SPARQL was stopped at its time limit of {limits.timeout_s:g} s.", NARROW_IT)
             elif self._resident_bytes() - asked[1] > limits.memory_mb * 2**20:
                 self.stop(f"The SPARQL was stopped at its memory limit of {limits.memory_mb} MB.", NARROW_IT)

@@ -38,7 +38,13 @@ EMPTY = Statement("""
     SET id = NULL, removed_at = :now, kind = '', length = -1, stamp = :stamp, passages_digest = :nothing, terms = ''
     WHERE space = :space AND id IN :ids RETURNING number
 """)
-FORGET_REMOVALS = Statement("DELETE FROM search_documents WHERE removed_at < :before AND space || '' = :space")
+_OLD_REMOVALS = "FROM search_documents WHERE removed_at < :before AND space || '' = :space"
+# Rows that another writer is deleting are passed over, or every removal in the space would wait for that writer.
+FORGET_REMOVALS = Statement(
+    f"DELETE {_OLD_REMOVALS}",
+    postgres=f"""DELETE FROM search_documents
+        WHERE number = ANY (ARRAY(SELECT number {_OLD_REMOVALS} FOR UPDATE SKIP LOCKED))""",
+)
 ADD_PASSAGES = insert(tables.passages).returning(tables.passages.c.number)
 
 

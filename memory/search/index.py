@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 from sqlalchemy import Connection
 
 from hosting.database import Database
+from hosting.turns import Turns
 from memory.search import documents as writing
 from memory.search.documents import MAX_PASSAGE_CHARS, Document
 from memory.search.embedding import queue
@@ -41,7 +42,7 @@ class SearchIndex:
         self._embedder = Embedder(database, settings) if settings.enabled else None
         self._tasks: list[asyncio.Task[None]] = []
         self._space = functools.lru_cache(SPACES_IN_MEMORY)(_new_space)
-        self._turns = weakref.WeakValueDictionary[str, asyncio.Lock]()
+        self._turns = weakref.WeakValueDictionary[str, Turns]()
 
     async def __aenter__(self) -> Self:
         if self._embedder:
@@ -57,7 +58,7 @@ class SearchIndex:
     def fetch_model(self) -> None:
         """Starts to download the model ahead of its first use, and does not load it. A failure is logged."""
         if self._embedder and self._tasks:
-            self._tasks.append(asyncio.create_task(self._embedder.fetch_model()))
+            self._tasks.append(asyncio.create_task(self._embedder.fetch_model(), context=contextvars.Context()))
 
     def put(self, connection: Connection, space: str, documents: Iterable[Document]) -> None:
         """Adds or replaces documents in the caller's transaction. What has not changed costs little."""
@@ -119,7 +120,7 @@ class SearchIndex:
             return Results(hits, candidates, method, pending)
 
         # A space is searched by one thread at a time. The others wait here, and leave the database's threads free.
-        async with self._turns.setdefault(space, asyncio.Lock()):
+        async with self._turns.setdefault(space, Turns(1)).taken():
             return await self._database.read(look)
 
     async def stats(self, space: str) -> dict[str, int]:

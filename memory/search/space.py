@@ -1,10 +1,13 @@
 """Searches one space: gathers candidates by keyword, by meaning and from context, and ranks them."""
 
 import threading
+from collections.abc import Hashable
 
 import numpy as np
 from sqlalchemy import Connection
 
+from hosting.lineage import lineage
+from hosting.tables.search import documents
 from memory.search import fusion
 from memory.search.arrays import Floats, Integers, Mask, smallest
 from memory.search.keywords import Keywords
@@ -29,10 +32,15 @@ class Space:
     """What a process keeps of a space between searches."""
 
     def __init__(self, name: str) -> None:
-        self.roster = Roster(name)
+        self._name = name
+        self._lock = threading.Lock()
+        self._start_afresh(None)
+
+    def _start_afresh(self, lineage: Hashable) -> None:
+        self._lineage = lineage
+        self.roster = Roster(self._name)
         self.keywords = Keywords(self.roster)
         self._signs: SignIndex | None = None
-        self._lock = threading.Lock()
 
     def search(self, connection: Connection, query: Query, meaning: Meaning | None) -> tuple[list[Hit], int]:
         """A page of hits, and how many there were to take it from.
@@ -41,6 +49,8 @@ class Space:
         """
         with self._lock:
             prefer_indexes(connection)
+            if (present := lineage(connection, documents)) != self._lineage:
+                self._start_afresh(present)
             self.roster.refresh(connection)
             allowed = self.roster.of_kinds(query.kinds)
             return _Search(self, connection, query, meaning, allowed).hits() if allowed.any() else ([], 0)

@@ -43,7 +43,7 @@ def main() -> None:
                     _reply(queries.answer(replica, request))
                 case messages.Prepare():
                     prepared = updates.prepare(request.sparql), request.graph_id
-                    _reply(any(map(updates.reads, prepared[0])))
+                    _reply(updates.graphs_read(*prepared))
                 case messages.Evaluate():
                     _reply(updates.evaluate(replica, *prepared))
                 case messages.Parse():

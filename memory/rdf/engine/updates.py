@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from lark import Token, UnexpectedInput
+from lark import Token, Tree, UnexpectedInput
 from pyoxigraph import NamedNode, Quad, Store, Triple
 
 from memory.rdf.engine import syntax
@@ -42,6 +42,21 @@ def prepare(sparql: str) -> list[Operation]:
 
 def reads(operation: Operation) -> bool:
     return operation.node.data in ("modify", "delete_where")
+
+
+def graphs_read(operations: list[Operation], graph_id: str | None) -> list[str] | None:
+    """With the graphs that those reads may lead it to write. None if that could be any."""
+    found: set[str] = set()
+    for operation in filter(reads, operations):
+        tokens = list(syntax.tokens_in(operation.node))
+        named = [iri for _, iri in syntax.iris_after(["GRAPH"], tokens)]
+        if len(named) < sum(token.upper() == "GRAPH" for token in tokens):  # GRAPH ?variable
+            return None
+        for clause in operation.node.children:
+            if isinstance(clause, Tree) and clause.data in ("with", "using"):
+                named.append(list(syntax.tokens_in(clause))[-1])
+        found.update([graph_id or DEFAULT_ID, *syntax.graph_ids(map(operation.prologue.resolve, set(named)))])
+    return sorted(found)
 
 
 def evaluate(replica: Replica, operations: list[Operation], graph_id: str | None) -> list[Step]:

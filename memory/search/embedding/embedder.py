@@ -6,9 +6,14 @@ import logging
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
+from sqlalchemy import Connection
+
 from hosting.claims import run_claimed
 from hosting.database import Database
 from hosting.errors import DatabaseUnavailable, UserError
+from hosting.lineage import lineage
+from hosting.tables.search import passages
+from hosting.turns import Turns
 from memory.search.embedding import queue
 from memory.search.embedding.endpoint import EndpointModel
 from memory.search.embedding.local import LocalModel
@@ -26,6 +31,9 @@ POLL_S = 0.1
 GATHER_S = 0.1
 IDLE_POLL_S = 5.0
 LONGEST_RETRY_S = 300.0
+# How many embeddings are made at once.
+ENDPOINT_REQUESTS = 16
+LOCAL_THREADS = 3
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +55,7 @@ class Embedder:
         self._progress = asyncio.Event()
         self._failure: Exception | None = None
         self._wake_at = 0.0
-        self._indexed: int | None = None
+        self._turns = Turns(ENDPOINT_REQUESTS if settings.url else LOCAL_THREADS, reserved=1)
 
     async def run(self) -> NoReturn:
         pause = IDLE_POLL_S
@@ -81,17 +89,18 @@ class Embedder:
 
     async def model_number(self, dimensions: int | None = None) -> int:
         name = await self._model.name()
-        number = await self._database.read(queue.registration, name, dimensions)
+        number, is_indexed = await self._database.read(queue.registration, name, dimensions)
         if number is None:
             number = await self._database.write(queue.register, name, dimensions)
-        if dimensions and self._database.is_postgres and self._indexed != number:
+        if dimensions and not is_indexed:
             await self._database.write(queue.index_with_pgvector, number, dimensions)
-            self._indexed = number
         return number
 
     async def embed(self, texts: Sequence[str]) -> tuple[int, "Floats"]:
         """The model's number, and a unit vector for each text."""
-        vectors = await self._model.embed(texts)
+        await self._model.load()
+        async with self._turns.taken():
+            vectors = await self._model.embed(texts)
         vectors /= ((vectors * vectors).sum(axis=1, keepdims=True) ** 0.5).clip(min=1e-12)
         return await self.model_number(vectors.shape[1]), vectors
 
@@ -122,13 +131,22 @@ class Embedder:
                 await asyncio.sleep(LEASE_S / 8)
 
     async def _drain(self) -> None:
+        began_in = await self._database.read(lineage, passages)
+
+        def store(connection: Connection, model: int, numbers: list[int], vectors: "Floats") -> bool:
+            """After a failover or a restore, the same numbers may be those of other texts."""
+            if is_same := lineage(connection, passages) == began_in:
+                queue.store(connection, model, numbers, vectors)
+            return is_same
+
         model = await self.model_number()
         last_space = ""
         while batch := await self._database.read(queue.next_batch, model, last_space):
             distinct = list(dict.fromkeys(passage.text for passage in batch))
             model, vectors = await self.embed(distinct)
             rows = [distinct.index(passage.text) for passage in batch]
-            await self._database.write(queue.store, model, [passage.number for passage in batch], vectors[rows])
+            if not await self._database.write(store, model, [passage.number for passage in batch], vectors[rows]):
+                return
             last_space = batch[-1].space
             self._failure = None
             self._progress.set()

@@ -23,7 +23,10 @@ MARKED_USED_EVERY_S = 24 * 3600
 UNUSED_MODEL_KEPT_S = 14 * 24 * 3600
 
 ANY_PASSAGE = Statement("SELECT 1 FROM search_passages LIMIT 1")
-MODEL = Statement("SELECT number, dimensions, used_at FROM search_models WHERE name = :name")
+_MODEL = "SELECT number, dimensions, used_at, {} AS indexed FROM search_models WHERE name = :name"
+MODEL = Statement(
+    _MODEL.format("TRUE"), postgres=_MODEL.format("to_regclass('search_vectors_hnsw_' || number) IS NOT NULL")
+)
 MARK_USED = Statement("UPDATE search_models SET used_at = :now WHERE name = :name")
 ADD_MODEL = Statement("INSERT INTO search_models (name, used_at) VALUES (:name, :now) RETURNING number")
 DROP_MODELS = Statement("""
@@ -65,12 +68,12 @@ def has_passages(connection: Connection) -> bool:
     return ANY_PASSAGE(connection).first() is not None
 
 
-def registration(connection: Connection, name: str, dimensions: int | None) -> int | None:
-    """The model's number, unless `register` has work to do."""
+def registration(connection: Connection, name: str, dimensions: int | None) -> tuple[int | None, bool]:
+    """The model's number, unless `register` has work to do; and whether `index_with_pgvector` has none."""
     model = MODEL(connection, name=name).first()
     if model and dimensions in (None, model.dimensions) and time.time() - model.used_at < MARKED_USED_EVERY_S:
-        return int(model.number)
-    return None
+        return int(model.number), bool(model.indexed)
+    return None, not is_postgres(connection)
 
 
 def register(connection: Connection, name: str, dimensions: int | None) -> int:

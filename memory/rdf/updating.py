@@ -1,0 +1,66 @@
+"""One SPARQL update: evaluated on a copy, and stored only if the database still agrees with that copy."""
+
+from collections.abc import Hashable
+
+from sqlalchemy import Connection
+
+from hosting.contention import be_impatient
+from hosting.database import Database
+from hosting.lineage import lineage
+from hosting.tables.rdf import rdf_graphs
+from memory.rdf.copies import catch_up, refresh, retire_if_worn, versions_of
+from memory.rdf.messages import Evaluate, Prepare, Step
+from memory.rdf.names import DEFAULT_ID
+from memory.rdf.steps import scope_of, store_steps
+from memory.rdf.storage import Scope, Writer
+from memory.rdf.worker import Worker
+
+
+class Update:
+    """Its methods block. Those that store give the change in the number of triples."""
+
+    def __init__(self, database: Database, sparql: str, graph_id: str | None, *, allow_wipe: bool) -> None:
+        self._database = database
+        self._request = Prepare(sparql, graph_id)
+        self._allow_wipe = allow_wipe
+        self._steps: list[Step] = []
+        self._scope: Scope = None
+        self._read: tuple[Hashable, dict[str, int]] | None = None
+
+    def evaluate(self, worker: Worker) -> None:
+        """With no lock held, so that a runaway holds up no writer."""
+        read = self._prepare(worker)
+        graphs = None if read == [] else refresh(worker, self._database)
+        self._steps = worker.ask_within_limits(Evaluate(), list[Step])
+        self._scope = scope_of(self._steps, read)
+        if graphs is not None:
+            self._read = worker.lineage, versions_of(graphs, self._scope)
+            retire_if_worn(worker, graphs)
+
+    def store_unless_stale(self, connection: Connection) -> int | None:
+        writer = Writer(connection, self._scope)
+        if self._read and self._read != (lineage(connection, rdf_graphs), versions_of(writer.graphs, self._scope)):
+            return None
+        return self._store(writer)
+
+    def evaluate_and_store(self, worker: Worker) -> int:
+        """Under the lock, for an update that is now known to end. Raises LockHeld rather than keep `worker` waiting."""
+        self._prepare(worker)
+        refresh(worker, self._database)
+        with self._database.writing() as connection:
+            be_impatient(connection)
+            writer = Writer(connection, self._scope)
+            catch_up(worker, connection, writer.graphs, self._scope)
+            self._steps = worker.ask_within_limits(Evaluate(), list[Step])
+            delta = self._store(writer)
+            worker.require_wanted()
+        return delta
+
+    def _prepare(self, worker: Worker) -> list[str] | None:
+        read: list[str] | None = worker.ask_within_limits(self._request, list[str] | None)
+        return read
+
+    def _store(self, writer: Writer) -> int:
+        if self._request.graph_id not in (None, DEFAULT_ID):
+            writer.get(self._request.graph_id)
+        return store_steps(writer, self._steps, allow_wipe=self._allow_wipe)
