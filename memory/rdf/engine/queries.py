@@ -22,6 +22,7 @@ from pyoxigraph import (
 
 from memory.rdf.engine import syntax
 from memory.rdf.engine.guard import defused, refuse_keywords
+from memory.rdf.engine.patterns import check_patterns
 from memory.rdf.engine.replica import Replica, node_of
 from memory.rdf.messages import Answer, Query
 from memory.tools import ToolError
@@ -43,6 +44,7 @@ def answer(replica: Replica, query: Query) -> Answer:
     if next((word for word in words if word not in ("PREFIX", "BASE")), None) in UPDATE_WORDS:
         raise ToolError("query_graph only reads, and this is an update. Send it to update_graph.")
     syntax.check_nesting(tokens)
+    check_patterns(tokens)
     with engine_errors(sparql, EXAMPLE):
         try:
             dataset = _dataset(replica, tokens, query.graph_id)
