@@ -16,6 +16,7 @@ from hosting.tables.claims import claims
 
 LEASE_S = 10.0
 RENEWALS_A_LEASE = 4
+RELEASE_WAIT_S = 1.0
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ async def run_claimed(
         holding.cancel()
         await asyncio.gather(working, holding, return_exceptions=True)
         with contextlib.suppress(DatabaseUnavailable, TimeoutError):  # the lease then runs out by itself
-            async with asyncio.timeout(lease_s):
+            async with asyncio.timeout(RELEASE_WAIT_S):
                 await database.write(_release, name, owner)
 
 

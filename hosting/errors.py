@@ -15,3 +15,19 @@ class DatabaseSilent(DatabaseUnavailable):
 
 class DatabaseConflict(DatabaseUnavailable):
     """The transaction was rolled back in favour of another."""
+
+
+class DatabaseLocked(DatabaseUnavailable):
+    """Another process holds SQLite's lock."""
+
+
+class DatabaseFaulty(DatabaseUnavailable):
+    """Trying again shortly will not help. `cause` names no path, so anyone may be told it."""
+
+    def __init__(self, cause: str, detail: str = "") -> None:
+        super().__init__(f"{cause} {detail}".strip())
+        self.cause = cause
+
+
+class DatabaseFull(DatabaseFaulty):
+    """Its disk has no room."""

@@ -1,6 +1,7 @@
 """The memory servers, put together on one database."""
 
 import asyncio
+import contextvars
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any, Self
@@ -83,8 +84,8 @@ class Backend:
         return [*graph_records(self.search), *rdf_records()]
 
     def _start(self, work: Callable[[], Coroutine[None, None, object]]) -> None:
-        """Runs background work until the backend closes."""
-        task = asyncio.create_task(work())
+        """Runs background work until the backend closes, apart from the call that first needed it."""
+        task = asyncio.create_task(work(), context=contextvars.Context())
         self._closing.push_async_callback(asyncio.wait, [task])
         self._closing.callback(task.cancel)
 

@@ -1,19 +1,24 @@
 """Learns the shapes of undeclared results as they pass, off the request's path."""
 
 import asyncio
+import contextlib
 import functools
 import logging
 from collections.abc import Collection
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 import msgspec
 
+from hosting.errors import DatabaseUnavailable
 from hosting.lazy import LazyDatabase
 from sandbox import Reply
 from stubs.catalog import Function
 from stubs.shapes import Shape, merge, shape_of
 
+K = TypeVar("K")
+
 FLUSH_AFTER_S = 1.0
+PATIENCE_S = 2.0
 SAMPLES_A_FLUSH = 8
 # Larger results are rare, and parsing one would hold up every other request.
 LARGEST_SAMPLE = 4 * 2**20
@@ -28,7 +33,8 @@ class ShapeObserver:
         self._samples: dict[tuple[str, Function], list[bytes | str]] = {}
         self._waiting_bytes = 0
         self._changed = asyncio.Event()
-        self._flushing = asyncio.Lock()
+        self._unsaved: dict[tuple[str, str], Shape] = {}
+        self._learning = asyncio.Lock()
 
     def observe(self, owner: str, function: Function, reply: Reply) -> None:
         sample = reply.json or reply.json_or_text
@@ -41,21 +47,32 @@ class ShapeObserver:
             self._changed.set()
 
     async def shapes(self, owner: str, functions: Collection[str]) -> dict[str, Shape]:
-        await self.flush()
-        database = await self._database()
-        from gateway.calls import observed
+        """Waits for no write, and a database that cannot be read costs only what earlier processes saw."""
+        await self._learn()
+        shapes = {name: self._unsaved[owner, name] for name in functions if (owner, name) in self._unsaved}
+        with contextlib.suppress(DatabaseUnavailable, TimeoutError):
+            database = await self._database()
+            from gateway.calls import observed
 
-        return await database.read(observed.load, owner, functions)
+            async with asyncio.timeout(PATIENCE_S):
+                stored = await database.read(observed.load, owner, functions)
+            return _merged(stored, shapes)
+        return shapes
 
     async def flush(self) -> None:
-        async with self._flushing:
-            samples, self._samples, self._waiting_bytes = self._samples, {}, 0
-            if samples:
-                shapes = await asyncio.to_thread(_shapes, samples)
-                database = await self._database()
-                from gateway.calls import observed
+        """What cannot be saved soon is kept for the next time."""
+        await self._learn()
+        if shapes := self._unsaved:
+            database = await self._database()
+            from gateway.calls import observed
 
-                await database.write(observed.merge_in, shapes)
+            try:
+                async with asyncio.timeout(PATIENCE_S):
+                    await database.write(observed.merge_in, shapes)
+            except TimeoutError:
+                self._changed.set()
+            else:
+                self._unsaved = {key: new for key, new in self._unsaved.items() if new is not shapes.get(key)}
 
     async def keep_flushing(self) -> NoReturn:
         while True:
@@ -66,6 +83,17 @@ class ShapeObserver:
                 await self.flush()
             except Exception as error:
                 log.warning("Observed result shapes were not saved. %s", error)
+
+    async def _learn(self) -> None:
+        async with self._learning:
+            samples, self._samples, self._waiting_bytes = self._samples, {}, 0
+            if samples:
+                shapes = await asyncio.to_thread(_shapes, samples)
+                self._unsaved = _merged(self._unsaved, shapes)
+
+
+def _merged(known: dict[K, Shape], new: dict[K, Shape]) -> dict[K, Shape]:
+    return known | {key: merge(known[key], shape) if key in known else shape for key, shape in new.items()}
 
 
 def _shapes(samples: dict[tuple[str, Function], list[bytes | str]]) -> dict[tuple[str, str], Shape]:

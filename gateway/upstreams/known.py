@@ -1,6 +1,8 @@
 """Each server's last known catalog, so that discovery need not wait for it to start."""
 
 import asyncio
+import contextlib
+import contextvars
 import hashlib
 import logging
 import os
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 # Opening the database would slow the first answer.
 SAVE_AFTER_S = 1.0
+LAST_SAVE_WAIT_S = 2.0
 IDENTITY = {"name", "builtin", "url", "headers", "auth", "command", "args", "env", "cwd"}
 
 log = logging.getLogger(__name__)
@@ -56,12 +59,18 @@ class KnownCatalogs:
 
     def remember(self, key: str, catalog: Catalog) -> None:
         if not self._unsaved:
-            self._tasks.start(self._save(SAVE_AFTER_S))
+            # In a context of its own, or the write would count as that of the call which started the server.
+            contextvars.Context().run(self._tasks.start, self._save(SAVE_AFTER_S))
         self._unsaved[key] = catalog
 
     async def close(self) -> None:
         await self._tasks.stop()
-        await self._save(0)
+        if self._unsaved:
+            with contextlib.suppress(UserError):
+                await self._database()  # a slow import is not what the time limit is for
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(LAST_SAVE_WAIT_S):
+                await self._save(0)
 
     async def _save(self, after_s: float) -> None:
         await asyncio.sleep(after_s)

@@ -1,7 +1,7 @@
 """Makes sure that no other process is using a database, since it would miss what is done there or write past it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from sqlite3 import SQLITE_BUSY
 
 from sqlalchemy import Connection, exc, text
@@ -29,7 +29,9 @@ class InUse(UserError):
 @contextmanager
 def alone_with_sqlite(database: Database) -> Iterator[Connection]:
     """No other process can open it meanwhile. Nothing is committed."""
-    with database.explaining(), database.engine.connect() as connection:
+    with database.explaining(), ExitStack() as stack:
+        stack.callback(database.engine.dispose)  # the log may go when this connection closes
+        connection = stack.enter_context(database.engine.connect())
         connection.detach()  # so that the lock ends with it
         connection.exec_driver_sql(f"PRAGMA busy_timeout = {PATIENCE_MS}")
         connection.exec_driver_sql("PRAGMA locking_mode = EXCLUSIVE")

@@ -13,8 +13,8 @@ from sqlalchemy import inspect
 
 from hosting.copies.alone import alone_with_postgres, alone_with_sqlite
 from hosting.copies.programs import run_postgres_program
-from hosting.database import FILE_NAME, Database
-from hosting.engines.sqlite import BUSY_WAIT_S, file_of
+from hosting.database import FILE_NAME, LOCK_WAIT_S, Database
+from hosting.engines.sqlite import file_of
 from hosting.errors import DatabaseUnavailable, UserError
 
 DUMP_NAME = "codeweir.dump"
@@ -97,7 +97,7 @@ def _restore_sqlite(database: Database, backup: Path) -> list[Path]:
 def _copy_sqlite(source: Path, target: Path) -> None:
     try:
         with (
-            contextlib.closing(sqlite3.connect(source, timeout=BUSY_WAIT_S)) as original,
+            contextlib.closing(sqlite3.connect(source, timeout=LOCK_WAIT_S)) as original,
             contextlib.closing(sqlite3.connect(target)) as copy,
         ):
             original.backup(copy)
