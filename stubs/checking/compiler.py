@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import signal
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -42,6 +43,10 @@ T = TypeVar("T")
 
 class CompilerFailed(Exception):
     """The process ended, or could not answer."""
+
+
+class CompilerLost(CompilerFailed):
+    """The process was killed, which no script can bring about."""
 
 
 class Diagnostic(msgspec.Struct, rename="camel"):
@@ -122,6 +127,8 @@ class Compiler(asyncio.SubprocessProtocol):
         self._received = bytearray()
         self._answer: asyncio.Future[bytes] | None = None
         self._lifeline: int | None = None
+        self._failure: type[CompilerFailed] = CompilerLost
+        self.pid = 0
         self.alive = True
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
@@ -144,6 +151,10 @@ class Compiler(asyncio.SubprocessProtocol):
         finally:
             os.close(held)
         await self._ask(("initialize", None))
+
+    @property
+    def is_asked(self) -> bool:
+        return bool(self._answer and not self._answer.done())
 
     def stop(self) -> None:
         if self.alive:
@@ -204,7 +215,7 @@ class Compiler(asyncio.SubprocessProtocol):
 
     async def _ask(self, *requests: tuple[str, object]) -> list[_Answer]:
         if not self.alive:
-            raise CompilerFailed("it has stopped")
+            raise self._failure("it has stopped")
         batch = msgspec.json.encode({"requests": [{"method": method, "params": params} for method, params in requests]})
         self._answer = asyncio.get_running_loop().create_future()
         stdin: Any = self._process.get_pipe_transport(0)
@@ -225,6 +236,9 @@ class Compiler(asyncio.SubprocessProtocol):
                 self._answer.set_exception(CompilerFailed(payload.decode(errors="replace").partition("\n")[0]))
 
     def process_exited(self) -> None:
+        # A crash is an exit with a status. A signal comes from outside, and so does an end that we asked for.
+        if self.alive and (self._process.get_returncode() or 0) > 0:
+            self._failure = CompilerFailed
         self._process.close()
         self._end()
 
@@ -238,14 +252,13 @@ class Compiler(asyncio.SubprocessProtocol):
             self._lifeline = None
             self.ended.set_result(None)
         if self._answer and not self._answer.done():
-            self._answer.set_exception(CompilerFailed("it has stopped"))
+            self._answer.set_exception(self._failure("it has stopped"))
 
 
 def _kill_when_closed(pipe: int, pid: int) -> None:
     """An idle compiler ends with its input, but a busy one would outlive a killed gateway. Linux can end that too."""
     if sys.platform == "linux":
         import fcntl
-        import signal
 
         with suppress(ProcessLookupError):
             fcntl.fcntl(pipe, fcntl.F_SETOWN, pid)

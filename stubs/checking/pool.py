@@ -1,21 +1,25 @@
 """Shares compiler processes among scripts, so that one which stalls or bloats a process harms no other."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
-from stubs.checking.compiler import Compiler, CompilerFailed
+from stubs.checking.compiler import Compiler, CompilerFailed, CompilerLost
 from stubs.checking.problems import Problem, Refused
 
 WATCH_EVERY_S = 0.025
 PATIENCE_CPU_S = 0.05
 PATIENCE_WALL_S = 0.5
-GIVE_UP_WALL_S = 60
+FROZEN_WALL_S = 3
+"""A compiler that owes an answer and uses no CPU for so long is replaced."""
+MOST_ATTEMPTS = 30
 SLOW_SCRIPTS_AT_ONCE = 2
 BLOAT_MB = 100
 SIMPLIFY = "Remove elaborate types, or split it into smaller scripts."
+NOT_THE_SCRIPT = "The script is not at fault. Send it again, and if this lasts, tell whoever runs the gateway."
 
 T = TypeVar("T")
 Job = Callable[[Compiler], Awaitable[T]]
@@ -29,6 +33,10 @@ class CheckLimits:
     memory_mb: int = 512
 
 
+class _Displaced(Exception):
+    """There was no room for one more slow script."""
+
+
 class _Watch:
     """Looks in on a compiler at work. Most scripts are done before its first look."""
 
@@ -37,6 +45,8 @@ class _Watch:
         self._on_slow: Callable[[], None] | None = None
         self._loop = asyncio.get_running_loop()
         self._began = self._loop.time()
+        self._progress = (0.0, self._began)
+        """The compiler's CPU time, and when it was last seen to grow."""
         self._first_look: tuple[float, int] | None = None
         self._timer = self._loop.call_later(WATCH_EVERY_S, self._look)
         self.exceeded = ""
@@ -53,17 +63,25 @@ class _Watch:
         import psutil
 
         self._timer = self._loop.call_later(WATCH_EVERY_S, self._look)
+        if not self._compiler.pid or not self._compiler.alive:
+            return
         with suppress(psutil.NoSuchProcess):
             process = psutil.Process(self._compiler.pid)
             # CPU time, since a busy machine is no fault of the script's.
             cpu, memory_mb = sum(process.cpu_times()[:2]), process.memory_info().rss >> 20
+            now = self._loop.time()
+            if cpu > self._progress[0] or not self._compiler.is_asked:
+                self._progress = (cpu, now)
+            if process.status() == psutil.STATUS_STOPPED or now - self._progress[1] > FROZEN_WALL_S:
+                self._compiler.stop()
+                return
             self._first_look = self._first_look or (cpu, memory_mb)
             cpu -= self._first_look[0]
             self.grown_mb = memory_mb - self._first_look[1]
-            waited = self._loop.time() - self._began
+            waited = now - self._began
             if memory_mb > self._limits.memory_mb:
                 self.exceeded = f"{self._limits.memory_mb} MB"
-            elif cpu > self._limits.cpu_s or waited > GIVE_UP_WALL_S:
+            elif cpu > self._limits.cpu_s:
                 self.exceeded = f"{self._limits.cpu_s:g} s"
             if self.exceeded:
                 self._compiler.stop()
@@ -81,18 +99,31 @@ class CompilerPool:
         self._shared: Compiler | None = None
         self._all: set[Compiler] = set()
         self._overflow = asyncio.Lock()
+        self._queues: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
         self._waiting = self._slow = 0
         self._closed = False
 
-    async def run(self, declarations: str, job: Job[T]) -> T:
-        try:
-            with suppress(CompilerFailed):
-                return await self._run_shared(declarations, job)
-            # Its process died, or there was no room for one more slow script.
-            async with self._overflow:
-                return await self._run_alone(declarations, job)
-        except (CompilerFailed, OSError) as error:
-            raise Refused([Problem(None, f"The compiler could not check the script: {error}.", SIMPLIFY)]) from error
+    async def run(self, declarations: str, job: Job[T], caller: Hashable = None) -> T:
+        """A script is blamed only if it passes a limit, or crashes a compiler that it has to itself."""
+        alone = False
+        for _ in range(MOST_ATTEMPTS):
+            try:
+                return await (self._run_alone if alone else self._run_shared)(declarations, job, caller)
+            except (CompilerLost, OSError) as error:
+                cause = str(error)
+                if self._closed:
+                    break
+            except (CompilerFailed, _Displaced) as error:
+                cause = str(error)
+                if alone:
+                    raise Refused([Problem(None, f"The script crashed the compiler: {cause}.", SIMPLIFY)]) from error
+                alone = True
+        raise Refused([Problem(None, f"The gateway's compiler is not available: {cause}.", NOT_THE_SCRIPT)])
+
+    async def _acquire(self, lock: asyncio.Lock, caller: Hashable) -> None:
+        """Only one of a caller's scripts stands in the common queue, so callers are served in rotation."""
+        async with self._queues.setdefault((lock, caller), asyncio.Lock()):
+            await lock.acquire()
 
     async def close(self) -> None:
         self._closed = True
@@ -101,11 +132,11 @@ class CompilerPool:
         if self._all:
             await asyncio.wait([compiler.ended for compiler in self._all])
 
-    async def _run_shared(self, declarations: str, job: Job[T]) -> T:
-        stood_aside = False
+    async def _run_shared(self, declarations: str, job: Job[T], caller: Hashable) -> T:
+        stood_aside = displaced = False
 
         def stand_aside() -> None:
-            nonlocal stood_aside
+            nonlocal stood_aside, displaced
             if stood_aside or not self._waiting:
                 return
             stood_aside = True
@@ -113,11 +144,12 @@ class CompilerPool:
             self._turn.release()
             self._slow += 1
             if self._slow > SLOW_SCRIPTS_AT_ONCE:
+                displaced = True
                 compiler.stop()
 
         self._waiting += 1
         try:
-            await self._turn.acquire()
+            await self._acquire(self._turn, caller)
         finally:
             self._waiting -= 1
         try:
@@ -125,6 +157,10 @@ class CompilerPool:
                 self._shared = await self._start()
             compiler = self._shared
             return await self._watched(compiler, declarations, job, stand_aside)
+        except CompilerLost:
+            if displaced:
+                raise _Displaced from None
+            raise
         finally:
             if stood_aside:
                 self._slow -= 1
@@ -132,12 +168,16 @@ class CompilerPool:
             else:
                 self._turn.release()
 
-    async def _run_alone(self, declarations: str, job: Job[T]) -> T:
-        compiler = await self._start()
+    async def _run_alone(self, declarations: str, job: Job[T], caller: Hashable) -> T:
+        await self._acquire(self._overflow, caller)
         try:
-            return await self._watched(compiler, declarations, job, None)
+            compiler = await self._start()
+            try:
+                return await self._watched(compiler, declarations, job, None)
+            finally:
+                compiler.stop()
         finally:
-            compiler.stop()
+            self._overflow.release()
 
     async def _watched(
         self, compiler: Compiler, declarations: str, job: Job[T], on_slow: Callable[[], None] | None
@@ -160,12 +200,17 @@ class CompilerPool:
     async def _start(self) -> Compiler:
         compiler = Compiler(await self._library())
         if self._closed:
-            raise CompilerFailed("the gateway is stopping")
+            raise CompilerLost("the gateway is stopping")
+        watch = _Watch(compiler, self._limits)
         try:
             await compiler.start()
-        except BaseException:
+        except BaseException as error:
             compiler.stop()
+            if isinstance(error, CompilerFailed):  # It has seen no script yet.
+                raise CompilerLost(str(error)) from error
             raise
+        finally:
+            watch.end()
         self._all.add(compiler)
         compiler.ended.add_done_callback(lambda _: self._all.discard(compiler))
         return compiler

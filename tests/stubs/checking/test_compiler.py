@@ -77,6 +77,46 @@ async def test_scripts_survive_the_death_of_the_compiler():
         assert all(await asyncio.gather(*(checker.check(INNOCENT, API) for _ in range(5))))
 
 
+@pytest.mark.parametrize("harm", ["kill", "terminate", "suspend"])
+async def test_scripts_survive_one_compiler_after_another_being_harmed(harm):
+    before = compilers()
+    async with Checker("", LIBS) as checker:
+        checks = asyncio.gather(*(checker.check(INNOCENT, API) for _ in range(10)))
+        harmed = set()
+        while len(harmed) < 4 and not checks.done():
+            for compiler in compilers() - before - harmed:
+                getattr(compiler, harm)()
+                harmed.add(compiler)
+            await asyncio.sleep(0.002)
+        assert all(await checks)
+        assert len(harmed) == 4
+
+
+async def test_callers_take_turns():
+    order = []
+
+    async def check(caller):
+        await checker.check(INNOCENT, API, caller)
+        order.append(caller)
+
+    async with Checker("", LIBS) as checker:
+        await checker.warm(API)
+        await asyncio.gather(*map(check, ["busy"] * 20 + ["other"]))
+    assert order.index("other") < 4
+
+
+async def test_a_cancelled_check_stops_its_compiler():
+    before = compilers()
+    async with Checker("", LIBS, CheckLimits(cpu_s=60, memory_mb=4000)) as checker:
+        await checker.warm(API)
+        (compiler,) = compilers() - before
+        idle = compiler.cpu_times().user
+        check = asyncio.create_task(checker.check(STALLING, API))
+        await asyncio.to_thread(eventually, lambda: compiler.cpu_times().user > idle + 0.1)
+        check.cancel()
+        await asyncio.to_thread(eventually, lambda: not compiler.is_running())
+
+
 async def test_memory_stays_flat_over_many_checks():
     before = compilers()
     async with Checker("", LIBS) as checker:
