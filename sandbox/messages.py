@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 
 from sandbox.call_sites import CallSites
+from sandbox.rounding import LongIntegers
 from sandbox.steps import Call, Failed, Finished, GuestLimits, LogLine, Position, Reply, Step
 
 ERROR_CHARS = 10_000
@@ -14,6 +15,7 @@ ERROR_CHARS = 10_000
 _REACHES_ANY_GLOBAL = re.compile(r"globalThis|eval|Function|\\u")
 # JSON.stringify escapes a surrogate only when it stands alone. An escaped backslash is matched to be stepped over.
 _LONE_SURROGATE = re.compile(rb"(\\\\)|\\ud[89a-f][0-9a-f]{2}")
+ASKS_FOR_REHEARSAL = b'{"rehearse":true}'
 _encode = msgspec.json.Encoder().encode
 
 
@@ -26,6 +28,7 @@ class _Call(msgspec.Struct, array_like=True):
     function: str
     position: Position | None
     arguments: msgspec.Raw
+    floats: list[float] = []
 
 
 class _Failure(msgspec.Struct, array_like=True):
@@ -69,18 +72,22 @@ class Conversation(msgspec.Struct, array_like=True):
     waiting: set[int] = set()
     sites: CallSites = msgspec.field(default_factory=CallSites)
     paused_s: float = 0
+    long_integers: LongIntegers = msgspec.field(default_factory=LongIntegers)
 
     def start(self, javascript: str, namespaces: Mapping[str, bytes]) -> bytes:
         every = _REACHES_ANY_GLOBAL.search(javascript)
         parts = [("namespace", name, members) for name, members in namespaces.items() if every or name in javascript]
-        limits = _encode((self.limits.log_chars, self.limits.waiting_calls))
+        limits = _encode((self.limits.log_chars, self.limits.waiting_calls, self.limits.longest_wait_s))
         source = _utf8(javascript)
+        self.long_integers.note_script(source)
         self.sites.lines = source.splitlines()
         return _message([("limits", 0, limits), *parts, ("script", 0, source)])
 
     def resume(self, replies: Sequence[Reply]) -> bytes:
         self.waiting.difference_update([reply.id for reply in replies])
         parts = [_reply_part(reply) for reply in replies]
+        for _, _, body in parts:
+            self.long_integers.note(body)
         if self.paused_s:
             parts.insert(0, ("paused", round(self.paused_s * 1000), b""))
             self.paused_s = 0
@@ -122,6 +129,13 @@ class Conversation(msgspec.Struct, array_like=True):
         if report.result:
             return Step([], logs, None, self._finished(report.result))
         calls = [self._call(call) for call in report.calls]
+        for call, sent in zip(calls, report.calls, strict=True):
+            if digits := self.long_integers.find_rounded(call.arguments, sent.floats):
+                message = (
+                    f"{call.function} was not called: its arguments hold a rounded copy of {digits}. A number cannot "
+                    "keep so many digits. Pass the id as it came, or use BigInt(id) or String(id), not Number(id)."
+                )
+                return Step([], logs, None, Failed("error", message, call.position, name="TypeError"))
         wake_in_s = None if report.wake_in_ms is None else min(max(report.wake_in_ms, 0), 2**31) / 1000
         if len(self.waiting) > self.limits.waiting_calls or (not self.waiting and wake_in_s is None):
             raise Malformed
@@ -153,6 +167,14 @@ class Conversation(msgspec.Struct, array_like=True):
         if position and failure.call_id:
             position = self.sites.found.get(position, position)
         return Failed(failure.kind, message, position, failure.call_id, failure.name[:100])
+
+
+def rehearse() -> bytes:
+    return _message([("rehearse", 0, b"")])
+
+
+def rehearsed(verdict: bytes) -> bytes:
+    return _message([("rehearsed", 0, verdict)])
 
 
 def _well_formed(data: bytes) -> bytes:

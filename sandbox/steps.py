@@ -13,6 +13,8 @@ class GuestLimits(Struct, frozen=True):
     log_chars: int = 20_000
     result_bytes: int = 64 * 2**20
     waiting_calls: int = 100_000
+    longest_wait_s: float = 300
+    """A script that leaves a call to a later timer fails at once."""
 
 
 class Position(Struct, frozen=True, array_like=True):

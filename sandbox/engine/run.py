@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from sandbox import snapshots
 from sandbox.budget import MemoryBudget
 from sandbox.engine.factory import Factory
-from sandbox.engine.instance import DATA_START, PAGE, Image, Stopped
-from sandbox.messages import Conversation, Malformed
+from sandbox.engine.instance import DATA_START, PAGE, Image, Instance, Stopped
+from sandbox.messages import ASKS_FOR_REHEARSAL, Conversation, Malformed, rehearse, rehearsed
 from sandbox.steps import Failed, GuestLimits, LogLine, Reply, Step
 from sandbox.workers import Turn, Turns, Workers
 
@@ -118,9 +118,12 @@ class Run:
             return Step([], logs, None, self._stop)
         try:
             try:
-                report = self._timed_step(message, collect_at)
+                report = self._timed_step(self._instance, message, collect_at)
             finally:
                 logs = self._conversation.logs(self._instance.log())
+            if report == ASKS_FOR_REHEARSAL:
+                report = self._timed_step(self._instance, rehearsed(self._rehearse()))
+                logs += self._conversation.logs(self._instance.log())
             step = self._conversation.step(report, logs)
         except Stopped as stopped:
             return Step([], logs, None, self._stop or (_STACK_OVERFLOW if stopped.stack_overflow else _TAMPERED))
@@ -130,10 +133,21 @@ class Run:
             self._check_cpu(self.cpu_used_s)
         return Step([], logs, None, self._stop) if self._stop else step
 
-    def _timed_step(self, message: bytes, collect_at: int) -> bytes:
+    def _rehearse(self) -> bytes:
+        """Lets a copy of the guest run ahead of the clock. See runtime/rehearsal.js."""
+        copy = self._factory.take()
+        try:
+            copy.supervisor, copy.allowed = self, self._instance.allowed
+            copy.limit_memory(max(self._most_bytes + 2 * MIB, self._instance.pages * PAGE))
+            copy.load(self._instance.image())
+            return self._timed_step(copy, rehearse())
+        finally:
+            self._factory.give_back(copy)
+
+    def _timed_step(self, instance: Instance, message: bytes, collect_at: int = 0) -> bytes:
         self._step_began = time.thread_time()
         try:
-            return self._instance.step(message, collect_at)
+            return instance.step(message, collect_at)
         finally:
             self.cpu_used_s += time.thread_time() - self._step_began
             if self._turn:

@@ -2,16 +2,43 @@
 const { text, makeAbsent } = require("host");
 const { callIds, positionOf } = require("errors");
 const { parseAt } = require("json");
+const timers = require("timers");
 const { encodeArguments } = require("values");
 
 const quote = JSON.stringify;
 const withResolvers = Promise.withResolvers.bind(Promise);
 const open = { __proto__: null };
+const namespaces = { __proto__: null };
 let openCount = 0;
 let mostOpen;
 let overLimit;
 let lastId = 0;
 let queued = "";
+
+const SMALL_BYTES = 4096;
+const MOST_REMEMBERED = 256;
+/** The answers to recent small calls of a script that uses timers, by which a rehearsal recognises a poll. */
+const answers = new Map();
+let pretended;
+
+function remember(key, promise, size) {
+  if (answers.size >= MOST_REMEMBERED) answers.clear();
+  answers.set(key, size < SMALL_BYTES ? promise : {});
+}
+
+/** From now on nothing is queued: a repeated call gets its last answer, and a new one none. Gives a way to list them. */
+function pretend() {
+  pretended = [];
+  return () => pretended.splice(0);
+}
+
+function pretendedCall(name, key) {
+  const isRepeat = answers.has(key);
+  pretended.push({ name, isRepeat });
+  if (isRepeat) return Promise.resolve(answers.get(key));
+  if (key) answers.set(key, {});
+  return withResolvers().promise;
+}
 
 /** `members` is sorted, with a space on each side of every name. */
 function isMember(members, name) {
@@ -32,6 +59,7 @@ function isMember(members, name) {
 function defineNamespace(namespace, members) {
   const made = { __proto__: null };
   const has = (name) => typeof name === "string" && isMember(members, name);
+  namespaces[namespace] = has;
   const member = (name) => made[name] ?? (has(name) ? (made[name] = toolFunction(`${namespace}.${name}`)) : undefined);
   globalThis[namespace] = new Proxy(made, {
     get: (_, name) => member(name) ?? (name in Object.prototype ? Object.prototype[name] : absent(namespace, name)),
@@ -60,11 +88,13 @@ function toolFunction(name) {
       error.message = `More than ${mostOpen} calls were waiting at once. Await some before making more.`;
       throw (overLimit = error);
     }
-    const encoded = encodeArguments(args, name);
+    const { json, floats } = encodeArguments(args, name);
+    const small = json.length < SMALL_BYTES && json;
+    if (pretended) return pretendedCall(name, small && name + small);
     const call = withResolvers();
     const id = ++lastId;
-    queued += `${queued && ","}[${id},${quotedName},${positionOf(`${error.stack}`)},${encoded}]`;
-    open[id] = { call, error };
+    queued += `${queued && ","}[${id},${quotedName},${positionOf(`${error.stack}`)},${json},[${floats}]]`;
+    open[id] = { call, error, name, small };
     openCount++;
     return call.promise;
   };
@@ -72,7 +102,8 @@ function toolFunction(name) {
 
 function settle(id, kind, address, size) {
   if (!(id in open)) return;
-  const { call, error } = open[id];
+  const { call, error, name, small } = open[id];
+  if (small && timers.wereUsed()) remember(name + small, call.promise, size);
   delete open[id];
   openCount--;
   const fail = (message) => {
@@ -93,10 +124,18 @@ function settle(id, kind, address, size) {
   }
 }
 
+/** The tool functions that this source text calls by name. */
+function namedIn(source) {
+  const named = [...source.matchAll(/([\w$]+)\.([\w$]+)\(/g)];
+  return named.filter(([, namespace, name]) => namespaces[namespace]?.(name)).map(([call]) => call.slice(0, -1));
+}
+
 const isScalar = (value) => value === null || typeof value === "number" || typeof value === "boolean";
 
 module.exports = {
   defineNamespace,
+  namedIn,
+  pretend,
   settle,
   limit: (count) => (mostOpen = count),
   waiting: () => openCount > 0,

@@ -5,7 +5,7 @@ const quote = JSON.stringify;
 const { isError } = Error;
 const MESSAGE_CHARS = 20_000;
 const BIG_INTEGERS =
-  " (An integer past 2^53 is a BigInt here, so that its digits survive. Use String(x), or Number(x) to round it.)";
+  " (An integer past 2^53 is a BigInt here, so that its digits survive. Use String(x) for an id, or Number(x) for a quantity.)";
 // QuickJS gives a failed destructuring the position of the statement before it.
 const NOT_AN_OBJECT = "Cannot convert undefined or null to object";
 const DESTRUCTURING = " (in a destructuring such as `const { a } = b`, at this line or the next)";

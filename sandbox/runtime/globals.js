@@ -47,6 +47,8 @@ defineOnFirstUse("intl/index", ["Intl"]);
 delete globalThis.InternalError;
 
 define(Promise.prototype, { toJSON: missingAwait, [Symbol.toPrimitive]: missingAwait });
+define(Promise, { race: require("races").race });
+define(BigInt, { $literals: (values) => require("literals").operatorsFor(values) });
 define(Object.prototype, { toString: require("values").toString });
 // QuickJS's own generator would give every guest the same numbers, as all start from one image.
 define(Math, { random });

@@ -1,13 +1,16 @@
-// JSON that keeps the digits of large integers: one that a number would round becomes a BigInt.
+// JSON that keeps the digits of large integers: every one past 2^53 becomes a BigInt.
 const host = require("host");
 
 const { hasLongInteger } = host;
 const { parse: nativeParse, stringify: nativeStringify, rawJSON } = JSON;
 const INTEGER = /^-?\d+$/;
+const MOST_REMEMBERED_CHARS = 2 ** 20;
+/** The last text that was written without a BigInt. Reading it back, as a deep copy does, gives numbers again. */
+let lastPlainText;
 
 function exact(value, source) {
   const rounded = typeof value === "number" && (value > 2 ** 53 - 1 || value < 1 - 2 ** 53);
-  return rounded && source !== undefined && source !== `${value}` && INTEGER.test(source) ? BigInt(source) : value;
+  return rounded && source !== undefined && INTEGER.test(source) ? BigInt(source) : value;
 }
 
 const keepDigits = (_key, value, context) => exact(value, context.source);
@@ -27,7 +30,7 @@ function parse(source, reviver) {
     throw new SyntaxError("JSON.parse takes text, and was given an object. A tool's result is already parsed.");
   }
   const text = `${source}`;
-  if (!hasLongInteger(text)) return nativeParse(text, reviver);
+  if (text === lastPlainText || !hasLongInteger(text)) return nativeParse(text, reviver);
   if (typeof reviver !== "function") return nativeParse(text, keepDigits);
   return nativeParse(text, function (key, value, context) {
     return reviver.call(this, key, exact(value, context.source), context);
@@ -37,9 +40,16 @@ function parse(source, reviver) {
 /** What was read can be written again: where the standard would throw for a BigInt, this writes its digits. */
 function stringify(value, replacer, space) {
   try {
-    return nativeStringify(value, replacer, space);
+    const text = nativeStringify(value, replacer, space);
+    lastPlainText = text?.length < MOST_REMEMBERED_CHARS ? text : undefined;
+    return text;
   } catch (error) {
-    if (!(error instanceof TypeError && /bigint/i.test(error.message)) || Array.isArray(replacer)) throw error;
+    lastPlainText = undefined;
+    if (!(error instanceof TypeError && /bigint/i.test(error.message))) throw error;
+  }
+  if (Array.isArray(replacer)) {
+    const asWritten = (_key, item, { source }) => (typeof item === "number" ? rawJSON(source) : item);
+    return nativeStringify(nativeParse(stringify(value), asWritten), replacer, space);
   }
   function writeDigits(key, item) {
     const replaced = typeof replacer === "function" ? replacer.call(this, key, item) : item;

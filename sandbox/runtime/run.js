@@ -7,10 +7,12 @@ const { describeFailure, failure } = require("errors");
 const { encodeResult, Unsettled } = require("values");
 
 const { parse, text, evaluate, drain, clock, promiseState, promiseResult } = host;
+const quote = JSON.stringify;
 const resolved = Promise.resolve.bind(Promise);
-const [PENDING, REJECTED] = [0, 2];
+const [PENDING, FULFILLED, REJECTED] = [0, 1, 2];
 // Long enough for `sleep(10)` in a callback that nobody awaits, too short for a leftover time-out to be felt.
 const GRACE_MS = 100;
+const REHEARSE = '{"rehearse":true}';
 const STALLED = "The script waits for a promise that can never settle: no call or timer is left to settle it.";
 
 const unhandled = new Set();
@@ -18,6 +20,10 @@ const noteUnhandled = unhandled.add.bind(unhandled);
 const noteHandled = unhandled.delete.bind(unhandled);
 let main;
 let graceEnd;
+let longestWaitMs;
+let wasRehearsed = false;
+/** Timers that are due by then lead to a call or an error. */
+let workUntil = 0;
 
 function trackRejection(promise, handled) {
   if (handled) noteHandled(promise);
@@ -29,6 +35,9 @@ function step(address, size) {
     // The driver takes only integers, and QuickJS parses every number as a float: hence `| 0`.
     const indexSize = parse(address + size - 9, 8) | 0;
     const index = parse(address + size - 10 - indexSize, indexSize);
+    if (index[0]?.[0] === "rehearse") return rehearse();
+    if (index[0]?.[0] === "rehearsed") return afterRehearsal(parse(address, index[0][2] | 0));
+    const wasWaiting = calls.waiting();
     for (let i = 0; i < index.length; i++) {
       const part = index[i];
       receive(part[0], part[1], address, part[2] | 0);
@@ -36,7 +45,9 @@ function step(address, size) {
     }
     drain();
     const now = clock();
-    while (promiseState(main) !== REJECTED && timers.fireNext(now)) drain();
+    // An interval that polls faster than it is answered would otherwise always have a call open.
+    const windsDown = wasWaiting && promiseState(main) === FULFILLED;
+    while (promiseState(main) !== REJECTED && timers.fireNext(now, windsDown)) drain();
     return report();
   } catch (error) {
     return describeFailure(error);
@@ -48,27 +59,47 @@ function receive(kind, key, address, size) {
     const limits = parse(address, size);
     logs.limit(limits[0]);
     calls.limit(limits[1]);
-    timers.begin();
+    longestWaitMs = limits[2] * 1000;
   } else if (kind === "namespace") {
     calls.defineNamespace(key, text(address, size));
   } else if (kind === "paused") {
     timers.postpone(key);
+    workUntil = 0;
   } else if (kind === "script") {
-    main = resolved(evaluate(text(address, size), "script"));
+    const source = text(address, size);
+    timers.begin(source);
+    main = resolved(evaluate(source, "script"));
   } else {
     calls.settle(key, kind, address, size);
   }
 }
 
-function report() {
+function rehearse() {
+  try {
+    return quote(require("rehearsal").rehearse(unhandled, longestWaitMs, !wasRehearsed));
+  } catch {
+    return quote({ refusal: "The script ended with timers pending that may have work to do. Await or clear them." });
+  }
+}
+
+function afterRehearsal({ until, refusal }) {
+  wasRehearsed = true;
+  if (refusal) return failure("error", "Error", refusal);
+  if (until === undefined) return report(true);
+  workUntil = until;
+  return waiting();
+}
+
+function report(timersAreIdle) {
   const state = promiseState(main);
   if (state === REJECTED) throw promiseResult(main);
   calls.throwIfOverLimit();
+  if (state === FULFILLED) timers.scriptIsOver();
   if (calls.waiting()) return waiting();
   if (state === PENDING) return waitingForTimer();
 
   graceEnd ??= clock() + GRACE_MS;
-  if (timers.hasTimeoutBy(graceEnd)) return waiting();
+  if (timers.hasTimeoutBy(graceEnd) || timers.nextDue() <= workUntil) return waiting();
   let result;
   try {
     result = encodeResult(promiseResult(main));
@@ -78,6 +109,7 @@ function report() {
   }
   // A getter or a toJSON in the result may have made a call.
   if (calls.waiting()) return waiting();
+  if (!timersAreIdle && timers.next()) return REHEARSE;
   if (unhandled.size) return unhandledRejection();
   timers.reportDropped();
   return `{"result":${result}}`;

@@ -9,6 +9,7 @@ const nativeToString = PLAIN.toString;
 const OBJECT_TEXT = "[object Object]";
 const ASKED_BY_NAME = /^.*\n\s*at (?:call|apply) /;
 const MOST_DEPTH = 500;
+const { MAX_SAFE_INTEGER, MIN_SAFE_INTEGER } = Number;
 const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;
 
 /** Thrown while a promise in the result is still pending. */
@@ -24,6 +25,22 @@ class Refusal {
 
 let forTool;
 let madeObjectText = false;
+/** The numbers past 2^53 in the arguments being encoded. The host knows whether one is a rounded id. */
+let floats;
+/** What sums that were rounded should have come to. */
+const exactSums = new Map();
+
+function noteFloat(value) {
+  if (exactSums.has(value)) {
+    const advice = "Write the integers with an n, as in 1n, to compute exactly.";
+    throw new TypeError(`${forTool} was not called: ${exactSums.get(value)} was rounded to ${value}. ${advice}`);
+  }
+  floats.push(value);
+}
+
+function noteRounded(value, exact) {
+  if (!Number.isSafeInteger(value)) exactSums.set(value, exact);
+}
 
 /** Stands in for Object.prototype.toString, to notice an object that is put into text. Asking its kind is not that. */
 function toString() {
@@ -38,7 +55,10 @@ function convert(value, depth) {
     case "object":
       return value === null ? null : convertObject(value, depth);
     case "number":
-      if (value - value === 0) return value;
+      if (value - value === 0) {
+        if (forTool && (value > MAX_SAFE_INTEGER || value < MIN_SAFE_INTEGER)) noteFloat(value);
+        return value;
+      }
       if (forTool) throw new Refusal(`${value}`, "Check the calculation that made it.");
       return `${value}`;
     case "bigint":
@@ -70,7 +90,8 @@ function convertObject(value, depth) {
     for (let i = 0; i < count; i++) {
       const item = value[(key = array ? i : names[i])];
       const type = typeof item;
-      if (type === "string" || (type === "number" && item - item === 0) || type === "boolean") continue;
+      if (type === "string" || type === "boolean") continue;
+      if (type === "number" && item <= MAX_SAFE_INTEGER && item >= MIN_SAFE_INTEGER) continue;
       const converted = convert(item, depth + 1);
       if (converted === item) continue;
       if (copy === value) copy = array ? [...value] : { __proto__: null, ...value };
@@ -142,7 +163,7 @@ function explain(refusal, root) {
 
 function encode(value, tool) {
   const outer = forTool; // a getter may itself call a tool
-  forTool = tool !== undefined;
+  forTool = tool;
   try {
     return stringify(convert(value, 0)) ?? "null";
   } catch (error) {
@@ -154,13 +175,20 @@ function encode(value, tool) {
 }
 
 function encodeArguments(value, tool) {
-  const json = value === undefined ? "{}" : encode(value, tool);
+  const outer = floats;
+  const found = (floats = []);
+  let json;
+  try {
+    json = value === undefined ? "{}" : encode(value, tool);
+  } finally {
+    floats = outer;
+  }
   if (madeObjectText && json.includes(OBJECT_TEXT)) {
     throw new TypeError(
       `${tool} was not called: an object was put into its text, as ${OBJECT_TEXT}. Use one of its fields, or JSON.stringify.`,
     );
   }
-  return json;
+  return { json, floats: found };
 }
 
-module.exports = { Unsettled, encodeArguments, encodeResult: (value) => encode(value), toString };
+module.exports = { Unsettled, encodeArguments, encodeResult: (value) => encode(value), noteRounded, toString };

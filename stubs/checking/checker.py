@@ -1,7 +1,7 @@
 """The checker's front door."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
@@ -13,6 +13,7 @@ from stubs.checking.compiler import library_files
 from stubs.checking.pool import CheckLimits, CompilerPool
 from stubs.checking.problems import Problem, Refused
 from stubs.checking.review import Review, by_size
+from stubs.checking.script.long_integers import keep_digits
 from stubs.checking.script.source import Source
 from stubs.checking.script.tree import notable_query
 
@@ -39,14 +40,15 @@ class Checker:
     async def __aexit__(self, *_: object) -> None:
         await self._pool.close()
 
-    async def check(self, source: str, api: Api) -> Script:
-        """Raises `Refused` if the script must not run."""
+    async def check(self, source: str, api: Api, caller: Hashable = None) -> Script:
+        """Raises `Refused` if the script must not run. Callers take turns, however many scripts each has waiting."""
         review = await by_size(source, lambda: Review(source, api))
-        verdict = await self._pool.run(api.declarations, review.consult)
+        verdict = await self._pool.run(api.declarations, review.consult, caller)
         if verdict.faults:
             raise review.refusal(verdict.faults)
         lines = msgspec.structs.replace(review.source.lines, mappings=verdict.mappings)
-        return Script(verdict.javascript, review.hints(verdict.hints), msgspec.json.encode(lines).decode())
+        javascript = await by_size(source, lambda: keep_digits(verdict.javascript))
+        return Script(javascript, review.hints(verdict.hints), msgspec.json.encode(lines).decode())
 
     async def warm(self, api: Api) -> None:
         """Does ahead of time what the first check against `api` would have to."""

@@ -60,7 +60,7 @@ class _Type:
         return f"({self.text})" if self.compound else self.text
 
 
-_ANY = _Type("any")
+_ANY, _NUMBER, _BIGINT = _Type("any"), _Type("number"), _Type("bigint")
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,8 @@ class Types:
     def _type(self, node: Node, place: _Place) -> _Type:
         self._parts += 1
         if "enum" in node:
-            return _union([_Type(literal(option)) for option in node["enum"]])
+            is_long = place.style.permissive and any(type(each) is int and abs(each) >= 2**53 for each in node["enum"])
+            return _union([_Type(literal(option)) for option in node["enum"]] + [_BIGINT] * is_long)
         parts: list[Node] = [{key: node[key]} for key in ("$ref", "anyOf", "oneOf") if key in node]
         parts += node.get("allOf", ())
         if not parts and "then" not in node and "else" not in node:
@@ -202,7 +203,9 @@ class Types:
             return _Type(self._object(node, place))
         if kind == "array":
             return _Type(self._array(node, place))
-        return _Type("number" if kind == "integer" else kind)
+        if kind in ("integer", "number"):
+            return _union([_NUMBER, _BIGINT]) if place.style.permissive else _NUMBER
+        return _Type(kind)
 
     def _array(self, node: Node, place: _Place) -> str:
         inside = replace(place, kinds=None, closed=False)

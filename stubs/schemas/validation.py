@@ -150,6 +150,8 @@ def _mismatch(choices: Sequence[Node], value: object, path: str) -> str:
         return f"{_subject(path)} must be left out"
     near = nearest(value, [option for option in options if isinstance(option, str)]) if isinstance(value, str) else []
     fix = "".join(f" (did you mean {shown(option)}?)" for option in near)
+    if isinstance(value, str) and len(value) > 15 and value.lstrip("-").isdigit() and {"integer", "number"} & {*kinds}:
+        fix = " (BigInt(text) is sent as a number with all its digits)"
     if value is None and path:
         fix = " (undefined leaves a key out)"
     return f"{_subject(path)} must be {' or '.join(wanted)}, not {shown(value)}{fix}"

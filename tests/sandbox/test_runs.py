@@ -44,7 +44,7 @@ async def test_a_write_behind_a_short_sleep_is_made(run):
     assert transcript.logs == []
 
 
-@pytest.mark.parametrize("timer", ["setTimeout(() => S.echo(), 600_000)", "setInterval(() => {}, 1)"])
+@pytest.mark.parametrize("timer", ["setTimeout(() => {}, 600_000)", "setInterval(() => {}, 1)"])
 async def test_a_leftover_timer_does_not_hold_the_answer_and_is_reported(run, timer):
     transcript = await run(f"{timer}; console.log('x'.repeat(99)); return 1", log_chars=10)
     assert transcript.result == 1

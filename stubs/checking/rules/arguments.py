@@ -15,7 +15,7 @@ from stubs.checking.compiler import Compiler, Diagnostic
 from stubs.checking.rules.calls import ToolCall
 from stubs.checking.rules.findings import Fault, Finding, byte_offsets
 from stubs.checking.rules.spelling import near_miss, nearest, plain
-from stubs.checking.script.tree import Tree, innermost, operator_of, parts, plays
+from stubs.checking.script.tree import Tree, innermost, operator_of, parent, parts, plays
 from stubs.text import cut
 
 UNKNOWN_KEY = {2353, 2561}
@@ -29,6 +29,7 @@ MAX_KEYS_COMPARED = 100
 TYPE_CHARS = 200
 DETAILS = "get_function_details gives its arguments."
 MISSING = re.compile(r"^Property '(.*?)' is missing|properties from type '.*': (.*?)\.?$")
+LONG_DIGITS = re.compile(r"""["'`]?(-?\d{16,40})["'`n]?""")
 WRONG_TYPE = re.compile(
     r"^(?:Type|Argument of type) '(.*)' is not assignable to (?:parameter of )?type '(.*?)'\.(?: Did|$)"
 )
@@ -98,7 +99,11 @@ class Literals:
             cause = diagnostic.chain()[-1]
             if call.argument and innermost(call.argument).type != "object":
                 wanted = WRONG_TYPE.search(cause.text)
-                fix = f"Pass {cut(wanted[2], TYPE_CHARS)}." if wanted and wanted[2].startswith("{") else DETAILS
+                fix = (
+                    f"Pass {cut(_without_bigint(wanted[2]), TYPE_CHARS)}."
+                    if wanted and wanted[2].startswith("{")
+                    else DETAILS
+                )
                 faults.append(Fault(node.start_byte, f"{call.name} takes one object of named arguments.", fix))
             elif "copyWithin" in offered or "': length, pop," in cause.text:
                 faults.append(Fault(node.start_byte, f"{call.name} takes an array here, not an object.", DETAILS))
@@ -123,7 +128,14 @@ class Literals:
             return Fault(node.start_byte, f"{call.name} needs '{names}'{key and ' in '}{key}.", DETAILS)
         if wrong := WRONG_TYPE.search(cause.text):
             meant = nearest(wrong[1].strip('"'), re.findall(r'"([^"]*)"', wrong[2])) if wrong[1][0] == '"' else None
-            message = f"{call.name}: {key or 'this value'} must be {cut(wrong[2], TYPE_CHARS)}, not {wrong[1]}."
+            wanted = cut(_without_bigint(wrong[2]), TYPE_CHARS)
+            message = f"{call.name}: {key or 'this value'} must be {wanted}, not {wrong[1]}."
+            written = self._tree.text_of(parent(node).child_by_field_name("value") if is_key else node)
+            if digits := LONG_DIGITS.fullmatch(written):
+                if written[-1] in "\"'`" and "number" in wanted:
+                    return Fault(node.start_byte, message, f"Write {digits[1]} without quotes: its digits are kept.")
+                if "string" in wanted:
+                    return Fault(node.start_byte, message, f'Write "{digits[1]}".')
             return Fault(node.start_byte, message, f'Did you mean "{meant}"?' if meant else "")
         return Fault(node.start_byte, f"{call.name}: {cause.text}", DETAILS)
 
@@ -153,6 +165,11 @@ class Literals:
             self._write(self._tree.text_of(node), node, call)
         else:
             self._write("...$" if node.type == "spread_element" and depth else "$", node, call)
+
+
+def _without_bigint(type_: str) -> str:
+    """As `get_function_details` shows it."""
+    return type_.replace("(number | bigint)", "number").replace("number | bigint", "number")
 
 
 def _key_of(member: Node) -> Node | None:

@@ -63,7 +63,7 @@ class Wrapped:
                 return f";return {entry}()"
             return f';return typeof {entry} === "function" ? {entry}() : {entry}'
         if not acting:
-            return f';console.warn("{NEVER_CALLED}")' if self._functions.by_name else ""
+            return f';throw new Error("{NEVER_CALLED}")' if self._functions.by_name else ""
         self._return_value_of(acting[-1])
         return ";return result" if self._declares_result(acting[-1]) else ""
 

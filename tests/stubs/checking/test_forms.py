@@ -105,8 +105,8 @@ async def test_a_failure_that_is_only_printed_still_fails_the_run(agent):
 
 
 async def test_a_script_that_calls_none_of_its_functions_is_told_so(agent):
-    answer = await agent.answer("export async function handler(event) { return event }")
-    assert "only declares functions" in answer["stderr"]
+    failure = await agent.failure("export async function handler(event) { return event }")
+    assert "only declares functions" in failure
 
 
 async def test_a_spare_helper_is_not_called(agent):
