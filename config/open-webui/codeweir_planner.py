@@ -232,7 +232,8 @@ class Turn:
                     raise Problem(f"{problem} The run is stored: send `status` to follow it again.") from None
         yield f"**{run['progress']}% done.**\n\n---"
         yield inert(re.sub(r"^#", "###", run["report"], flags=re.MULTILINE)).strip()
-        yield f"💾 The report is saved as the memory node `{run['memory_node_id']}`."
+        if "memory_node_id" in run:
+            yield f"💾 The report is saved as the memory node `{run['memory_node_id']}`."
 
     async def _status(self, description: str, *, done: bool = False) -> None:
         if self._emit:

@@ -25,6 +25,12 @@ from memory.tools import ToolError
 LOOK_EVERY_S = 5.0
 CLAIM_EVERY_S = 1.0
 PROGRESS_EVERY_S = 0.5
+STOP_WITHIN_S = 5.0
+STOPPED_EVERY_S = 0.05
+UNCONFIRMED = (
+    "The run is cancelled, but the process that worked on it has not confirmed that its workers have stopped. "
+    "If it is alive, a script that they had begun may still make calls."
+)
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +71,15 @@ class Planning:
         return status_of(await self._ended(run, request) if wait else run)
 
     async def cancel(self, list_id: str) -> Json:
-        return status_of(await self._graph.write(lifecycle.cancel, list_id))
+        """Answers once the workers have stopped, in whichever process they are."""
+        run = await self._graph.write(lifecycle.cancel, list_id)
+        try:
+            async with asyncio.timeout(STOP_WITHIN_S):
+                while await self._database.read(store.is_stopping, list_id):  # noqa: ASYNC110
+                    await asyncio.sleep(STOPPED_EVERY_S)
+        except (TimeoutError, DatabaseUnavailable):
+            return status_of(run) | {"message": UNCONFIRMED}
+        return status_of(run)
 
     async def recent(self, limit: int = 20) -> list[Json]:
         """Running plans, then the latest: as `mimir_execute` gives them, with `title`, `started_by` and `started`."""
@@ -78,7 +92,7 @@ class Planning:
     def continue_runs(self) -> None:
         """From now on, takes up the runs that others have left. For a process that is here to stay."""
         if self._chat and not self._closed:
-            self._looking = self._looking or asyncio.create_task(self._keep_looking())
+            self._looking = self._looking or asyncio.create_task(self._keep_looking(), context=contextvars.Context())
 
     async def close(self) -> None:
         """Leaves unfinished runs to another process. Call it before the gateway that workers use is closed."""

@@ -1,7 +1,6 @@
 """How workers reach the gateway: as a caller of their own, who acts for whoever started the run."""
 
 import asyncio
-import contextlib
 import time
 from typing import TYPE_CHECKING
 
@@ -11,11 +10,11 @@ from sqlalchemy import Connection
 from hosting.access import tokens
 from hosting.caller import Caller
 from hosting.database import Database
-from hosting.errors import DatabaseUnavailable
 from hosting.serving.messages import CAPABILITIES_KEY, NEW_REVISION, REVISION_KEY
 from hosting.toolset import Json, Request, ToolResult, Toolset
 from memory.planning.chat import Setback, json_client
 from memory.planning.runs.lifecycle import has_writing_token
+from memory.planning.runs.shift import clean_up
 from memory.planning.runs.state import Terms
 
 if TYPE_CHECKING:
@@ -72,9 +71,8 @@ class Gateway:
     async def close(self) -> None:
         if self._client:
             await self._client.aclose()
-        if self._identity:
-            with contextlib.suppress(DatabaseUnavailable):
-                await self._database.write(tokens.revoke_secret, self._identity[0])
+        if identity := self._identity:
+            await clean_up(self._database, lambda connection: tokens.revoke_secret(connection, identity[0]))
 
     async def _prepared(self) -> tuple[str, Caller]:
         """The workers' token and caller, for as long as the starter could still have started the run."""

@@ -59,19 +59,21 @@ def start(connection: Connection, order: Order) -> Run:
 
 
 def last_run(connection: Connection, list_id: str) -> Run:
-    if run := store.latest(connection, list_id):
+    if run := store.latest(connection, list_id) or store.stopped_by_deletion(connection, list_id):
         return run
     todos.members(connection, list_id)
     raise ToolError(f"The plan {list_id} has not been run.", 'Start it with action "start".')
 
 
 def finish(connection: Connection, index: SearchIndex, run: Run, status: RunStatus, closing: Closing) -> None:
-    """Saves the report. The run must be held."""
+    """Saves the report, unless that would bring back what was deleted. The run must be held."""
     report = report_of(run, status, closing, shared_time(connection) - run.started_at)
+    if not nodes.get_many(connection, [run.list_id]):
+        store.end(connection, run.id, status, Ending(report, None))
+        return
     properties = {"title": f"Report: {run.terms.title}", "content": report, "category": "workflow_report"}
     [node] = nodes.add(connection, index, [NewNode("memory", properties | {"todo_list_id": run.list_id})])
-    if nodes.get_many(connection, [run.list_id]):
-        edges.add(connection, [NewEdge(node.id, run.list_id, "references")])
+    edges.add(connection, [NewEdge(node.id, run.list_id, "references")])
     store.end(connection, run.id, status, Ending(report, node.id))
 
 
@@ -87,6 +89,11 @@ def cancel(connection: Connection, index: SearchIndex, list_id: str) -> Run:
                 store.save_task(connection, index, run.id, task, {})
         finish(connection, index, run, "cancelled", Closing())
     return last_run(connection, list_id)
+
+
+def cancel_if_deleted(connection: Connection, index: SearchIndex, run: Run) -> None:
+    if store.is_running(connection, run.id) and not nodes.get_many(connection, [run.list_id]):
+        cancel(connection, index, run.list_id)
 
 
 def has_writing_token(connection: Connection, caller: Caller) -> bool:

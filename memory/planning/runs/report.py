@@ -12,6 +12,7 @@ from memory.planning.runs.state import Run, RunStatus, Task
 KEY_OUTPUT_CHARS = 300
 ONLY_TEXT = "Workers only wrote text. They had no tools, so nothing was run, built or changed."
 UNATTENDED = "No process is working on it at this moment. One that has the same planning settings will carry it on."
+DELETED = "The plan's todo list was deleted, which ended the run. This report is not saved."
 MARKUP = re.compile(r"[\\`*~<]|(?<=!)\[|(?<![^\W_])_|_(?![^\W_])")
 
 
@@ -26,7 +27,8 @@ def status_of(run: Run) -> Json:
         "active_agents": {"worker": phases["worker"], "qc": phases["qc"]},
     }
     if run.ending:
-        return status | {"report": run.ending.report, "memory_node_id": run.ending.memory_node_id}
+        saved = {"memory_node_id": run.ending.memory_node_id} if run.ending.memory_node_id else {"message": DELETED}
+        return status | {"report": run.ending.report} | saved
     return status | ({"message": UNATTENDED} if run.epoch and not run.attended else {})
 
 

@@ -14,8 +14,8 @@ from memory.planning.runs.state import RunStatus, Task
 from memory.planning.runs.tasks import Assignment
 from memory.planning.runs.worker import REQUEST_CHARS
 
-# How soon workers stop after a cancel. They can start nothing new in the meantime.
-CANCEL_NOTICED_S = 0.5
+# How soon workers stop after a cancel, or the deletion of their plan. They can start nothing new in the meantime.
+CANCEL_NOTICED_S = 0.2
 REPORTED_CHARS = 12_000
 
 log = logging.getLogger(__name__)
@@ -33,11 +33,12 @@ async def work_shift(shift: Shift, gateway: Gateway | None) -> None:
     async def watch() -> None:
         while True:
             await asyncio.sleep(CANCEL_NOTICED_S)
-            if not await shift.graph.database.read(store.is_running, shift.run.id, shift.run.epoch):
+            if not await shift.graph.database.read(store.may_go_on, shift.run):
                 return
 
     with contextlib.suppress(ShiftOver):
         await until_first(run_and_report(), watch())
+    await shift.graph.write(lifecycle.cancel_if_deleted, shift.run)
 
 
 async def _run_tasks(shift: Shift, gateway: Gateway | None) -> None:

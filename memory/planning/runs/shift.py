@@ -1,11 +1,14 @@
 """One process's turn at a run. All that it writes or spends passes through here, and stops once the turn is over."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Collection, Coroutine, Sequence
 from typing import TypeVar
 
 from sqlalchemy import Connection
 
+from hosting.database import Database
+from hosting.errors import DatabaseUnavailable
 from hosting.toolset import Json
 from memory.graph.store import Graph
 from memory.planning.chat import Chat, Reply, Setback
@@ -16,9 +19,11 @@ from memory.search.index import SearchIndex
 
 T = TypeVar("T")
 
+CLEAN_UP_S = 1.0
+
 
 class ShiftOver(Exception):
-    """The run was cancelled, or another process has taken it up."""
+    """The run was cancelled, its plan was deleted, or another process has taken it up."""
 
 
 class Shift:
@@ -63,6 +68,13 @@ class Shift:
     def _hold(self, connection: Connection, /, **used: int) -> None:
         if not store.hold(connection, self.run, **used):
             raise ShiftOver
+
+
+async def clean_up(database: Database, work: Callable[[Connection], object]) -> None:
+    """Gives up something that would expire anyway, so a locked database is not waited for."""
+    with contextlib.suppress(DatabaseUnavailable, TimeoutError):
+        async with asyncio.timeout(CLEAN_UP_S):
+            await database.write_anyway(work)
 
 
 async def until_first(*works: Coroutine[None, None, object]) -> None:

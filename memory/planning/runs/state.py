@@ -80,7 +80,8 @@ class Task(msgspec.Struct):
 
 class Ending(msgspec.Struct):
     report: str
-    memory_node_id: str
+    memory_node_id: str | None
+    """None if the plan was deleted, since no report is saved then."""
 
 
 class Run(msgspec.Struct):

@@ -20,8 +20,9 @@ from memory.planning.runs.state import Ending, Run, RunStatus, Task, Terms, clai
 from memory.search.index import SearchIndex
 
 _RUNNING = plan_runs.c.status == "running"
+_HAS_LIST = exists().where(graph_nodes.c.id == plan_runs.c.list_id)
 # A run that has ended goes with its list.
-_KEPT = _RUNNING | exists().where(graph_nodes.c.id == plan_runs.c.list_id)
+_KEPT = _RUNNING | _HAS_LIST
 _TASK_HISTORY = (
     select(plan_tasks.c.state, plan_runs.c.terms)
     .join(plan_runs)
@@ -46,6 +47,13 @@ def add(connection: Connection, list_id: str, terms: Terms, tasks: Sequence[Task
 def latest(connection: Connection, list_id: str) -> Run | None:
     row = _latest_row(connection, list_id)
     return _run(connection, row) if row else None
+
+
+def stopped_by_deletion(connection: Connection, list_id: str) -> Run | None:
+    """The run that was going when its list was deleted. It is kept until any plan is next started."""
+    statement = select(plan_runs).where(plan_runs.c.list_id.in_(KEYS)).order_by(plan_runs.c.number.desc())
+    runs = (_run(connection, row) for row in rows_for(connection, statement.limit(1), [list_id]))
+    return next((run for run in runs if run.ending and run.ending.memory_node_id is None), None)
 
 
 def get(connection: Connection, run_id: str) -> Run | None:
@@ -73,8 +81,23 @@ def history(connection: Connection, task_id: str) -> list[tuple[Task, Terms]]:
     ]
 
 
-def is_running(connection: Connection, run_id: str, epoch: int | None = None) -> bool:
-    return connection.scalar(select(plan_runs.c.id).where(*_current(run_id, epoch))) is not None
+def is_running(connection: Connection, run_id: str) -> bool:
+    return connection.scalar(select(plan_runs.c.id).where(*_current(run_id, None))) is not None
+
+
+def may_go_on(connection: Connection, run: Run) -> bool:
+    return connection.scalar(select(plan_runs.c.id).where(*_current(run.id, run.epoch), _HAS_LIST)) is not None
+
+
+def is_stopping(connection: Connection, list_id: str) -> bool:
+    """Whether the workers of a run that has ended may still be at work."""
+    return _is_attended(connection, list_id) and not any(id == list_id for _, id, _ in unfinished(connection))
+
+
+def _is_attended(connection: Connection, list_id: str) -> bool:
+    """Whether some process may still have workers at this plan."""
+    claimed = exists().where(claim_rows.c.name == claim_of(list_id), claim_rows.c.expires_at > claims.now(connection))
+    return bool(connection.scalar(select(claimed)))
 
 
 def was_taken_over(connection: Connection, run: Run) -> bool:
@@ -91,9 +114,10 @@ def take_up(connection: Connection, run_id: str) -> Run | None:
 
 
 def hold(connection: Connection, run: Run, *, steps: int = 0, tokens: int = 0) -> bool:
-    """Counts what was used, and shuts out other writers. False if the run has ended or been taken up by another."""
+    """Counts what was used, and shuts out other writers. False if the run has ended, moved on or lost its list."""
     used = {"steps": plan_runs.c.steps + steps, "tokens": plan_runs.c.tokens + tokens}
-    return connection.execute(update(plan_runs).where(*_current(run.id, run.epoch)).values(used)).rowcount > 0
+    held = update(plan_runs).where(*_current(run.id, run.epoch), _HAS_LIST)
+    return connection.execute(held.values(used)).rowcount > 0
 
 
 def save_task(connection: Connection, index: SearchIndex, run_id: str, task: Task, todo: Json) -> None:
@@ -123,13 +147,10 @@ def _latest_row(connection: Connection, list_id: str) -> Row[Any] | None:
 
 def _run(connection: Connection, row: Row[Any]) -> Run:
     states = select(plan_tasks.c.state).where(plan_tasks.c.run_id == row.id).order_by(plan_tasks.c.position)
-    claimed = exists().where(
-        claim_rows.c.name == claim_of(row.list_id), claim_rows.c.expires_at > claims.now(connection)
-    )
     return Run(
         *(row.id, row.list_id, row.status, row.epoch, row.steps, row.tokens, row.started_at),
         terms=msgspec.json.decode(row.terms, type=Terms),
         ending=row.ending and msgspec.json.decode(row.ending, type=Ending),
         tasks=[msgspec.json.decode(state, type=Task) for state in connection.scalars(states)],
-        attended=row.status == "running" and bool(connection.scalar(select(claimed))),
+        attended=row.status == "running" and _is_attended(connection, row.list_id),
     )

@@ -16,7 +16,7 @@ from memory.planning.chat import Setback
 from memory.planning.prompts import PASS_SCORE, Verdict
 from memory.planning.runs import approvals, store
 from memory.planning.runs.gateway import Gateway
-from memory.planning.runs.shift import Shift, ShiftOver, until_first
+from memory.planning.runs.shift import Shift, ShiftOver, clean_up, until_first
 from memory.planning.runs.state import Script, Task, claim_of
 from memory.planning.runs.worker import Worker, context_of, instructions_for, scripts_of
 from memory.search.index import SearchIndex
@@ -53,8 +53,8 @@ class Assignment:
             log.exception("The task %s failed", task.id)
             await self._fail("The task failed inside the memory server, whose log has the cause.")
         finally:
-            with contextlib.suppress(DatabaseUnavailable, ToolError):
-                await self._shift.graph.database.write(self._release)
+            with contextlib.suppress(ToolError):
+                await clean_up(self._shift.graph.database, self._release)
 
     async def _begin(self) -> bool:
         """False while someone else holds the todo's lock."""

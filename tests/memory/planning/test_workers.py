@@ -224,3 +224,46 @@ async def test_an_approved_script_that_cannot_resume_yet_is_not_given_up(granted
             await asyncio.sleep(1.5 * ASK_AGAIN_S)
         run = await ended(mimir, list_id)
     assert (ledger.entries, run["tasks"][0]["output"]) == (["erase"], '{"result":"erased"}')
+
+
+@sqlite_only
+@pytest.mark.parametrize("where", ["builtin", "apart"])
+@pytest.mark.parametrize("ending", ["cancel", "delete and cancel", "delete", "clear"])
+async def test_workers_stop_when_another_server_cancels_or_deletes_the_plan(
+    granted, where, ending, chat, ledger, database
+):
+    chat.worker = steps(script("for (let n = 0; n < 900; n++) await Ledger.write({entry: `${n}`, wait_ms: 30})"))
+    async with granted(where) as (_, mimir), open_mimir(database) as other:
+        list_id, _ = await planned(mimir, chat, a="")
+        await mimir.mimir_execute(todo_list_id=list_id)
+        await happens(lambda: ledger.entries)
+        if "delete" in ending:
+            await other.todo_list("delete", list_id=list_id)
+        if ending == "clear":
+            await other.confirmed("memory_clear", type="ALL")
+        if "cancel" in ending:
+            run = await other.mimir_execute(todo_list_id=list_id, action="cancel")
+        else:
+            run = await ended(other, list_id)
+        written = ledger.entries
+        await asyncio.sleep(0.3)
+    assert (run["status"], "memory_node_id" in run) == ("cancelled", ending == "cancel")
+    assert ledger.entries == written
+
+
+@pytest.mark.parametrize(
+    ("policy", "reads"),
+    [
+        ([], False),
+        ([{"caller": "worker", "action": "allow"}, {"match": "Mimesis.*", "action": "allow"}], False),
+        ([{"match": "Mimesis.*", "caller": "worker", "action": "allow"}], True),
+    ],
+)
+async def test_a_worker_reads_its_starters_personal_memory_only_if_a_rule_says_just_that(chat, policy, reads):
+    chat.worker = steps(script('return (await Mimesis.mimesisContext({prompt: "health"})).briefing'))
+    memory = KEYWORDS_ONLY | {"planning": chat.settings(worker_tools=True)}
+    servers = [{"name": name, "builtin": name} for name in ("mimir", "mimesis")]
+    async with running(servers=servers, memory=memory, policy=policy) as agent:
+        await agent.value('await Mimesis.mimesisRemember({text: "My health: I have asthma"})')
+        run = await run_of(Client(await agent.gateway.builtins.toolset("mimir")), chat, a="")
+    assert ("asthma" in json.dumps(run)) == reads
