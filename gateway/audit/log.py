@@ -1,89 +1,168 @@
 """Writes the audit in batches, off the request's path."""
 
 import asyncio
+import contextlib
 import logging
-from collections.abc import Iterable
+import random
+import time
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, NoReturn
 
 import msgspec
 
 from gateway.audit.records import CallRecord, RunRecord
+from gateway.calls.shortening import shortened
+from gateway.runs.limits import Limits
 from gateway.secrets.masking import Masker
-from hosting.errors import DatabaseUnavailable
-from hosting.lazy import LazyDatabase
+from hosting.effects import current_effects
+from hosting.errors import DatabaseUnavailable, UserError
+from hosting.lazy import LazyDatabase, import_off_loop
 from hosting.toolset import Json
 from memory.personal.credentials import blank_credentials
 
 if TYPE_CHECKING:
-    from sqlalchemy import Connection
+    from gateway.audit.presence import Presence
 
 FLUSH_EVERY_S = 0.25
 KEPT_CHARS = {"script": 100_000, "logs": 20_000, "error": 4000, "arguments": 2000, "function": 200}
+# The Nth call of a run keeps an Nth of this many bytes of its arguments, and of its error, or else the least.
+CALL_TEXT_BYTES = 250_000
+LEAST_CALL_TEXT_BYTES = 200
 # While the database is away, new runs are refused before the audit's backlog can exhaust memory.
-MOST_UNWRITTEN = 100_000
+MOST_UNWRITTEN_BYTES = 32 * 2**20
+AWAY_AFTER_S = 2
+RECORD_BYTES = 300
+PATIENCE_S = 5
+ROWS_A_SECOND = 2000
+# The audit is brought back within `audit_mb` each time that it has grown by this share of it.
+TRIMMED_EVERY = 1 / 20
 
 log = logging.getLogger(__name__)
 
 
 class AuditLog:
-    def __init__(self, database: LazyDatabase, masker: Masker) -> None:
+    """Takes note of runs and calls at once, and keeps them in memory until they are committed."""
+
+    def __init__(self, database: LazyDatabase, masker: Masker, limits: Callable[[], Limits] = Limits) -> None:
         self._database = database
         self._masker = masker
+        self._limits = limits
         self._runs: dict[str, RunRecord] = {}
         self._calls: dict[tuple[str, int], CallRecord] = {}
+        self._unwritten_bytes = 0
+        self._unwritten_rows = 0
+        """Of the batch that is being written."""
+        self._behind_since: float | None = None
+        self._running: set[str] = set()
+        """The runs that are stored as running."""
+        self._presence: Presence | None = None
+        # It starts anywhere, so that short-lived processes, which each add little, also take their turns.
+        self._growth = random.random() * TRIMMED_EVERY
         self._changed = asyncio.Event()
         self._flushing = asyncio.Lock()
 
     def note(self, run: RunRecord, call: CallRecord | None = None) -> None:
         """Marks records to be written, as they then stand."""
-        self._runs[run.id] = run
-        if call is not None:
+        if run.id not in self._runs:
+            self._runs[run.id] = run
+            self._unwritten_bytes += RECORD_BYTES + len(run.script)
+        if call is None:
+            self._unwritten_bytes += len(run.logs) + len(run.error or "")
+        elif (run.id, call.number) in self._calls:
+            self._unwritten_bytes += len(call.error or "")
+        else:
             self._calls[run.id, call.number] = call
+            self._unwritten_bytes += RECORD_BYTES + len(call.arguments) + len(call.error or "")
         self._changed.set()
 
     def require_room(self) -> None:
-        if len(self._runs) + len(self._calls) > MOST_UNWRITTEN:
+        if self._unwritten_bytes > MOST_UNWRITTEN_BYTES and self._is_behind:
             raise DatabaseUnavailable("The audit cannot be written at the moment, so no new run is accepted.")
 
-    async def flush(self) -> None:
-        """Returns once all that was noted before is committed."""
-        flushing = asyncio.create_task(self._flush())
-        # If the caller has gone by then, asyncio would log a failure as a stack trace. The rows are kept.
-        flushing.add_done_callback(lambda _: flushing.cancelled() or flushing.exception())
-        # Shielded, so that a later batch never overtakes that of a cancelled caller.
-        await asyncio.shield(flushing)
+    async def flush(self, patience_s: float | None = PATIENCE_S) -> None:
+        """Returns once all that was noted before is committed. If it fails or is cancelled, the rows are kept."""
+        rows = len(self._runs) + len(self._calls) + self._unwritten_rows
+        effects = current_effects.set(None)  # our own record is no effect of a call that waits for it
+        try:
+            async with asyncio.timeout(patience_s and patience_s + rows / ROWS_A_SECOND), self._flushing:
+                if self._runs:
+                    await self._write_batch()
+        except TimeoutError:
+            raise DatabaseUnavailable("The database is busy or does not answer.") from None
+        finally:
+            current_effects.reset(effects)
+
+    async def catch_up(self) -> None:
+        """For a reader, who would rather see the audit as it is than wait long."""
+        with contextlib.suppress(UserError):
+            await self.flush(patience_s=1)
 
     async def keep_flushing(self) -> NoReturn:
         while True:
-            await self._changed.wait()
+            if not self._running:
+                await self._changed.wait()
             await asyncio.sleep(FLUSH_EVERY_S)
             self._changed.clear()
             try:
-                await self.flush()
+                await self.flush(patience_s=None)
+                if self._presence and self._running:
+                    await asyncio.to_thread(self._presence.show)
+                await self._trim()
             except Exception as error:
                 log.warning("The audit will be written later. %s", error)
                 self._changed.set()
                 await asyncio.sleep(2)
 
-    async def _flush(self) -> None:
-        async with self._flushing:
-            if not self._runs:
-                return
-            database = await self._database()
-            runs, calls, self._runs, self._calls = self._runs, self._calls, {}, {}
-            try:
-                await database.write(self._save, runs.values(), calls.items())
-            except BaseException:
-                self._runs, self._calls = runs | self._runs, calls | self._calls
-                raise
+    async def close(self) -> None:
+        """After the last flush. Any run that is still stored as running then counts as cut off."""
+        with contextlib.suppress(UserError, TimeoutError):
+            async with asyncio.timeout(1):
+                await self._trim()
+        if self._presence:
+            await asyncio.to_thread(self._presence.close)
 
-    def _save(
-        self, connection: "Connection", runs: Iterable[RunRecord], calls: Iterable[tuple[tuple[str, int], CallRecord]]
-    ) -> None:
-        from gateway.audit import store
+    @property
+    def _is_behind(self) -> bool:
+        return self._behind_since is not None and time.monotonic() - self._behind_since > AWAY_AFTER_S
 
-        call_rows = [self._row(call) | {"run_id": run_id} for (run_id, _), call in calls]
-        store.save(connection, [self._row(run) for run in runs], call_rows)
+    async def _write_batch(self) -> None:
+        self._behind_since = self._behind_since or time.monotonic()
+        database = await self._database()
+        if self._presence is None:
+            await import_off_loop("gateway.audit.store")
+        from gateway.audit import presence, store
+
+        self._presence = self._presence or presence.Presence(database)
+        runs, calls, self._runs, self._calls = self._runs, self._calls, {}, {}
+        size, self._unwritten_rows = self._unwritten_bytes, len(runs) + len(calls)
+        try:
+            run_rows, call_rows = await asyncio.to_thread(self._rows, runs.values(), calls.items())
+            running = {row["id"] for row in run_rows if row["outcome"] == "running"}
+            if running and not self._running:
+                await asyncio.to_thread(self._presence.show)
+            await database.write(store.save, run_rows, call_rows, self._presence.id)
+        except BaseException:
+            self._runs, self._calls = runs | self._runs, calls | self._calls
+            self._changed.set()
+            raise
+        finally:
+            self._unwritten_rows = 0
+        self._running = self._running - runs.keys() | running
+        self._unwritten_bytes -= size
+        self._behind_since = None
+        self._growth += size / (self._limits().audit_mb * 2**20)
+
+    async def _trim(self) -> None:
+        if self._growth >= TRIMMED_EVERY and self._presence:
+            retention = await import_off_loop("gateway.audit.retention")
+            await retention.enforce(await self._database(), self._limits())
+            self._growth = 0
+
+    def _rows(
+        self, runs: Iterable[RunRecord], calls: Iterable[tuple[tuple[str, int], CallRecord]]
+    ) -> tuple[list[Json], list[Json]]:
+        call_rows = [_within_share(self._row(call)) | {"run_id": run_id} for (run_id, _), call in calls]
+        return [self._row(run) for run in runs], call_rows
 
     def _row(self, record: RunRecord | CallRecord) -> Json:
         row = msgspec.structs.asdict(record)
@@ -92,5 +171,17 @@ class AuditLog:
                 # PostgreSQL cannot hold NUL, and neither database a lone surrogate.
                 text = text.encode(errors="replace").decode().replace("\0", "\ufffd")
                 text = self._masker.mask(text)[: 2 * most]
-                row[name] = (text if name == "function" else blank_credentials(text))[:most]
+                text = text if name == "function" else blank_credentials(text)
+                row[name] = text if name == "arguments" else text[:most]
         return row
+
+
+def _within_share(call: Json) -> Json:
+    """The further a run goes, the less it keeps of each call, so that no run takes more than a few megabytes."""
+    share = max(CALL_TEXT_BYTES // call["number"], LEAST_CALL_TEXT_BYTES)
+    text, json = call["arguments"], call["arguments"].encode()
+    if len(text) > (most := min(KEPT_CHARS["arguments"], share * len(text) // max(len(json), 1))):
+        call["arguments"] = shortened(json, most)
+    if len(error := (call["error"] or "").encode()) > share:
+        call["error"] = error[:share].decode(errors="ignore") + "…"
+    return call

@@ -10,7 +10,11 @@ from hosting.caller import Caller
 
 # A call is "unknown" from the moment that it may have left until its answer is in.
 CallOutcome = Literal["unsent", "unknown", "ok", "error", "refused", "waiting"]
-RunOutcome = Literal["running", "ok", "failed", "refused", "paused", "cancelled", "expired"]
+RunOutcome = Literal["running", "ok", "failed", "refused", "paused", "cancelled", "expired", "cut_off"]
+CUT_OFF = (
+    "The run was cut off: its gateway stopped before it had recorded the end. The last calls may be missing from "
+    "the record, and those whose outcome is unknown may have been made. Check before repeating any write."
+)
 
 
 class CallRecord(msgspec.Struct):

@@ -3,30 +3,50 @@
 import time
 from collections.abc import Sequence
 from operator import itemgetter
+from typing import Any
 
-from sqlalchemy import Connection, Table, delete, select
+from sqlalchemy import ColumnElement, Connection, Select, Table, case, select
 from sqlalchemy.sql.compiler import SQLCompiler
 
-from gateway.audit.records import CallRecord, RunRecord
+from gateway.audit.presence import is_gone
+from gateway.audit.records import CUT_OFF, CallRecord, RunRecord
 from hosting.database import upsert
 from hosting.tables.runs import run_calls, runs
 from hosting.toolset import Json
+from memory.personal import traces
 
-PRUNED_AT_ONCE = 2000
+# An earlier release did not record a run's process. By default, none of its runs lasted longer than this.
+LONGEST_UNOWNED_S = 300
 
 _statements: dict[tuple[str, Table], SQLCompiler] = {}
 
 
-def save(connection: Connection, run_rows: Sequence[Json], call_rows: Sequence[Json]) -> None:
-    _replace(connection, runs, run_rows)
+def save(
+    connection: Connection, run_rows: Sequence[Json], call_rows: Sequence[Json], process: int | None = None
+) -> None:
+    owned = [row | {"process": process if row["outcome"] == "running" else None, "size": None} for row in run_rows]
+    traces.hold_off(connection)
+    _replace(connection, runs, owned)
     _replace(connection, run_calls, call_rows)
+    traces.erase_from_batch(connection, {row["id"] for row in run_rows}, min(row["started_at"] for row in run_rows))
+
+
+def outcome(connection: Connection) -> ColumnElement[str]:
+    """A run's outcome, which is `cut_off` if it is stored as running and its process is gone.
+
+    It is worked out at each reading, and so needs neither a running gateway nor a write.
+    """
+    processes = connection.scalars(select(runs.c.process).where(runs.c.process.is_not(None)).distinct()).all()
+    orphaned = runs.c.process.in_([process for process in processes if is_gone(connection, process)])
+    unowned = runs.c.process.is_(None) & (runs.c.started_at < time.time() - LONGEST_UNOWNED_S)
+    return case(((runs.c.outcome == "running") & (orphaned | unowned), "cut_off"), else_=runs.c.outcome)
 
 
 def recent_runs(
     connection: Connection, *, limit: int, caller: str | None = None, before: float | None = None
 ) -> list[RunRecord]:
     """Newest first."""
-    query = select(runs).order_by(runs.c.started_at.desc()).limit(limit)
+    query = _records(connection).order_by(runs.c.started_at.desc()).limit(limit)
     if caller is not None:
         query = query.where(runs.c.caller == caller)
     if before is not None:
@@ -35,28 +55,25 @@ def recent_runs(
 
 
 def find_run(connection: Connection, run_id: str) -> RunRecord | None:
-    row = connection.execute(select(runs).where(runs.c.id == run_id)).mappings().first()
+    row = connection.execute(_records(connection).where(runs.c.id == run_id)).mappings().first()
     return RunRecord(**row) if row else None
 
 
 def calls_of(connection: Connection, run_id: str) -> list[CallRecord]:
     columns = (run_calls.c[name] for name in CallRecord.__struct_fields__)
     rows = connection.execute(select(*columns).where(run_calls.c.run_id == run_id).order_by(run_calls.c.number))
-    return [CallRecord(*row) for row in rows]
+    calls = [CallRecord(*row) for row in rows]
+    unsettled = [call for call in calls if call.outcome in ("unsent", "waiting")]
+    if unsettled and connection.scalar(select(outcome(connection)).where(runs.c.id == run_id)) == "cut_off":
+        for call in unsettled:  # it may have left after its row was written
+            call.outcome = "unknown"
+    return calls
 
 
-def retention_start(connection: Connection, days: float, most: int) -> float:
-    """The time up to which runs need not be kept."""
-    newest_surplus = connection.scalar(
-        select(runs.c.started_at).order_by(runs.c.started_at.desc()).offset(most).limit(1)
-    )
-    return max(time.time() - days * 86_400, newest_surplus or 0)
-
-
-def prune(connection: Connection, cutoff: float) -> bool:
-    """Deletes some of the runs up to that time, and says whether more may be left."""
-    old = select(runs.c.id).where(runs.c.started_at <= cutoff).order_by(runs.c.started_at).limit(PRUNED_AT_ONCE)
-    return connection.execute(delete(runs).where(runs.c.id.in_(old))).rowcount == PRUNED_AT_ONCE
+def _records(connection: Connection) -> Select[Any]:
+    ended = outcome(connection)
+    derived = {"outcome": ended, "error": case((ended == "cut_off", CUT_OFF), else_=runs.c.error)}
+    return select(*(derived.get(name, runs.c[name]).label(name) for name in RunRecord.__struct_fields__))
 
 
 def _replace(connection: Connection, table: Table, rows: Sequence[Json]) -> None:
@@ -64,9 +81,9 @@ def _replace(connection: Connection, table: Table, rows: Sequence[Json]) -> None
     if rows:
         if (key := (connection.dialect.name, table)) not in _statements:
             insert = upsert(connection, table)
-            changes = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
+            changes = {name: insert.excluded[name] for name in rows[0] if not table.c[name].primary_key}
             statement = insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
-            _statements[key] = statement.compile(connection)
+            _statements[key] = statement.compile(connection, column_keys=list(rows[0]))
         compiled = _statements[key]
         values = list(map(itemgetter(*compiled.positiontup), rows)) if compiled.positiontup else rows
         connection.exec_driver_sql(str(compiled), values)

@@ -45,6 +45,8 @@ def audit(run_id: str | None, caller: str | None, limit: int, as_json: bool, con
 def _print(run: RunRecord, calls: list[CallRecord], *, whole: bool) -> None:
     heading = f"{local_time(run.started_at)}  {run.id}  {visible(run.caller)}  {run.outcome}  {run.duration_ms:.0f} ms"
     click.secho(heading, bold=True)
+    if run.outcome == "cut_off" and not whole:
+        click.echo(f"  {run.error}")
     shown = calls if whole else calls[:CALLS_IN_A_LIST]
     for call in shown:
         arguments = call.arguments if whole or len(call.arguments) < 70 else call.arguments[:69] + "…"

@@ -34,9 +34,13 @@ class Limits(Section):
     """The largest result that is kept for `Gateway.result`."""
     stored_result_s: PositiveFloat = 3600
     """How long it is kept."""
+    total_stored_mb: PositiveInt = 1024
+    """All stored results together. Past it, whoever holds the most loses their oldest."""
     pause_s: PositiveFloat = 86_400
     """How long a run waits for a person."""
     audit_days: PositiveFloat = 30
     """How long the audit keeps a run."""
     audit_runs: PositiveInt = 200_000
     """The most runs that the audit keeps."""
+    audit_mb: PositiveInt = 512
+    """The size of the audit. Past it, bulky runs go first, then the oldest of whoever takes the most."""

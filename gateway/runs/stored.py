@@ -2,24 +2,24 @@
 
 import secrets
 import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
 
 from sqlalchemy import Connection, delete, insert, select
 
 from gateway.runs.limits import Limits
+from hosting.errors import UserError
+from hosting.tables.runs import result_id_of
 from hosting.tables.runs import stored_results as results
 
 LARGEST_KEPT_PER_CALLER = 4
 
 
-def keep(connection: Connection, owner: str, json: bytes, limits: Limits) -> str:
-    """Makes room by dropping that caller's oldest results."""
-    room = LARGEST_KEPT_PER_CALLER * limits.stored_result_mb * 2**20 - len(json)
-    newest_first = select(results.c.id, results.c.size).where(results.c.caller == owner)
-    for old in connection.execute(newest_first.order_by(results.c.expires_at.desc())).all():
-        room -= old.size
-        if room < 0:
-            connection.execute(delete(results).where(results.c.id == old.id))
-    result_id = f"r_{secrets.token_hex(6)}"
+def keep(connection: Connection, owner: str, json: bytes, limits: Limits, run_id: str | None = None) -> str:
+    if len(json) > limits.total_stored_mb * 2**20:
+        raise UserError(f"It is larger than limits.total_stored_mb ({limits.total_stored_mb} MB).")
+    _make_room(connection, owner, len(json), limits)
+    result_id = result_id_of(run_id or secrets.token_hex())
     expires_at = time.time() + limits.stored_result_s
     connection.execute(
         insert(results).values(id=result_id, caller=owner, expires_at=expires_at, size=len(json), json=json)
@@ -33,5 +33,29 @@ def fetch(connection: Connection, owner: str, result_id: str) -> bytes | None:
     return json
 
 
-def prune(connection: Connection) -> None:
+def expired(connection: Connection) -> Sequence[str]:
+    return connection.scalars(select(results.c.id).where(results.c.expires_at <= time.time())).all()
+
+
+def drop(connection: Connection, result_id: str) -> None:
+    connection.execute(delete(results).where(results.c.id == result_id))
+
+
+def _make_room(connection: Connection, owner: str, size: int, limits: Limits) -> None:
+    """Drops the owner's oldest results past their share, and then the oldest of whoever holds the most."""
     connection.execute(delete(results).where(results.c.expires_at <= time.time()))
+    kept = defaultdict[str, deque[tuple[str, int]]](deque)
+    held = Counter({owner: size})
+    for old in connection.execute(select(*results.c["id", "caller", "size"]).order_by(results.c.expires_at)).all():
+        kept[old.caller].append((old.id, old.size))
+        held[old.caller] += old.size
+
+    def drop_oldest(caller: str) -> None:
+        result_id, freed = kept[caller].popleft()
+        held[caller] -= freed
+        drop(connection, result_id)
+
+    while kept[owner] and held[owner] > LARGEST_KEPT_PER_CALLER * limits.stored_result_mb * 2**20:
+        drop_oldest(owner)
+    while held.total() > limits.total_stored_mb * 2**20:
+        drop_oldest(max(filter(kept.get, held), key=held.__getitem__))

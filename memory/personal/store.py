@@ -170,7 +170,7 @@ class PersonalMemory:
             return result
 
         try:
-            return await self.database.write(in_turn)
+            return await (self.database.prune if action == "delete" else self.database.write)(in_turn)
         finally:
             self.index.wake()
 

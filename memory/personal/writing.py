@@ -7,6 +7,7 @@ from hosting.caller import Caller
 from hosting.tables.personal import items
 from hosting.toolset import Json
 from memory.graph.model import timestamp
+from memory.personal import traces
 from memory.personal.errors import Conflict
 from memory.personal.items import MEMORY, Item, digest_of, memory_id_for, new_candidate_id
 from memory.personal.rights import actor, is_owner_in_person
@@ -77,7 +78,9 @@ class Writer:
         item = self.shelf.get(id)
         if item.memory_id:
             item = self.shelf.get(item.memory_id)
-        self.shelf.erase([item, *self.shelf.candidates_of(item.id)])
+        gone = [item, *self.shelf.candidates_of(item.id)]
+        self.shelf.erase(gone)
+        traces.erase(self.shelf.connection, gone)
         self.index.remove(self.shelf.connection, space_of(self.shelf.account), [item.id])
 
     def _same_as(self, text: str) -> tuple[Item | None, Item | None]:

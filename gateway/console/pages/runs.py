@@ -21,7 +21,7 @@ _KEPT_OUT = case((runs.c.received_bytes > runs.c.answer_bytes, runs.c.received_b
 
 
 async def show(visit: Visit) -> Response:
-    await visit.gateway.audit.flush()
+    await visit.gateway.audit.catch_up()
     if run_id := visit.text("id"):
         return await _show_one(visit, run_id)
     filters = {key: value for key in ("caller", "outcome") if (value := visit.text(key))}
@@ -39,7 +39,7 @@ async def show(visit: Visit) -> Response:
 async def _show_one(visit: Visit, run_id: str) -> Response:
     if (run := await visit.database.read(store.find_run, run_id)) is None:
         raise HTTPException(
-            404, "There is no such run. `limits.audit_days` and `limits.audit_runs` bound what is kept."
+            404, "There is no such run. `limits.audit_days`, `audit_runs` and `audit_mb` bound what is kept."
         )
     calls = await visit.database.read(store.calls_of, run_id)
     start = int(visit.number("from"))
@@ -79,9 +79,13 @@ def _gist(opening: str) -> str:
 
 def _latest(connection: Connection, filters: dict[str, str], before: float) -> Sequence[RowMapping]:
     """Without whole scripts and logs, which may be large."""
-    columns = [column for column in runs.c if column.name not in ("script", "logs", "error")]
+    columns = [column for column in runs.c if column.name not in ("script", "logs", "error", "outcome")]
+    outcome = store.outcome(connection)
     opening = func.substr(runs.c.script, 1, OPENING_CHARS).label("opening")
-    query = select(*columns, opening, _KEPT_OUT.label("kept_out")).filter_by(**filters)
+    query = select(*columns, outcome.label("outcome"), opening, _KEPT_OUT.label("kept_out"))
+    query = query.where(
+        *({"caller": runs.c.caller, "outcome": outcome}[key] == value for key, value in filters.items())
+    )
     if before:
         query = query.where(runs.c.started_at < before)
     return connection.execute(query.order_by(runs.c.started_at.desc()).limit(PAGE + 1)).mappings().all()

@@ -1,0 +1,203 @@
+"""Erases a deleted memory from what the gateway keeps of its owner's runs: the audit, stored results and pauses.
+
+A script can build or reshape a text in any way, so a run loses all its texts if it may have handled the memory.
+Which functions it called, when, and with what outcome stays on record.
+"""
+
+import hashlib
+import re
+import secrets
+import time
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from sqlalchemy import ColumnElement, Connection, Row, case, delete, exists, func, insert, or_, select, update
+
+from hosting.tables.runs import erasures, pauses, result_id_of, run_calls, runs, stored_results
+from memory.personal.items import Item
+from memory.search.sql import is_postgres
+
+ERASED = "(erased with a personal memory)"
+NO_CALLS = msgspec.msgpack.encode([])
+# A text is known by its first words, since the audit shortens long ones.
+OPENING_WORDS = 8
+# A single word that is shorter could be in any script.
+TELLING_CHARS = 8
+ADDING = (".mimesisRemember", ".mimesisProposeMemory")
+# Long enough for any gateway to write the runs that it had not yet written.
+REMEMBERED_S = 86_400
+POSTGRES_LOCK = 0x65726173
+
+_ESCAPE = re.compile(r"\\+(?:u\{([0-9a-fA-F]{1,5})\}|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|[nrt])")
+_WORD = re.compile(r"[^\W_]+")
+_RESULT_ID = re.compile(r"r_[0-9a-f]{12}")
+_SPENT = pauses.c.status.in_(("resumed", "expired"))
+
+
+@dataclass(frozen=True)
+class Erasure:
+    """Enough to know a deleted item's traces by, without its text."""
+
+    id: str
+    account: str
+    created_at: float
+    deleted_at: float
+    words: int
+    digest: bytes
+
+    @classmethod
+    def of(cls, item: Item) -> "Erasure":
+        opening = _words(item.text)[:OPENING_WORDS]
+        created_at = datetime.fromisoformat(item.created_at).timestamp()
+        return cls(secrets.token_hex(8), item.account, created_at, time.time(), len(opening), _digest(opening))
+
+    @property
+    def owners(self) -> tuple[str, str]:
+        return self.account, f"worker for {self.account}"
+
+    def is_in(self, text: str | None) -> bool:
+        words = _words(text or "")
+        if self.words < 2:
+            words = [word for word in words if len(word) >= TELLING_CHARS]
+        return any(_digest(words[at : at + self.words]) == self.digest for at in range(len(words) * bool(self.words)))
+
+    def passed_through(self, call: Row[Any]) -> bool:
+        """Whether this call to personal memory may have made the item, or have given it to the script."""
+        answered = call.outcome in ("ok", "error", "refused")
+        ended_at = call.started_at + call.duration_ms / 1000 if answered else self.deleted_at
+        if call.function.endswith(ADDING):
+            made_it = call.started_at - 0.001 <= self.created_at <= ended_at  # whose time is cut to milliseconds
+            return made_it or any(_digest(_words(text)) == self.digest for text in call.arguments.split('"'))
+        return bool(self.created_at <= ended_at and call.started_at <= self.deleted_at)
+
+
+def erase(connection: Connection, items: Sequence[Item]) -> None:
+    """In the transaction that deletes the items."""
+    if is_postgres(connection):  # or this and a gateway's batch could each miss the other
+        connection.execute(select(func.pg_advisory_xact_lock(POSTGRES_LOCK)))
+    for item in items:
+        erasure = Erasure.of(item)
+        connection.execute(insert(erasures).values(asdict(erasure)))
+        # Both databases can look for a plain word far faster than `is_in` can.
+        clue = max(filter(str.isascii, _words(item.text)[:OPENING_WORDS]), key=len, default="")
+        _erase_runs(connection, erasure, _may_hold(clue), clue)
+        _erase_copies(connection, erasure, clue)
+
+
+def hold_off(connection: Connection) -> None:
+    """Keeps `erase` waiting until this transaction ends. A gateway calls it before it writes a batch."""
+    if is_postgres(connection):
+        connection.execute(select(func.pg_advisory_xact_lock_shared(POSTGRES_LOCK)))
+
+
+def erase_from_batch(connection: Connection, run_ids: Collection[str], earliest_start: float) -> None:
+    """For runs just written by a gateway, which may have held them in memory while an item was deleted."""
+    if not connection.scalar(select(exists().where(erasures.c.deleted_at >= earliest_start))):
+        return
+    batch = runs.c.started_at >= earliest_start
+    for row in connection.execute(select(erasures).where(erasures.c.deleted_at >= earliest_start)).mappings().all():
+        _erase_runs(connection, Erasure(**row), batch & (runs.c.started_at <= row["deleted_at"]), "", run_ids)
+    _blank(
+        connection, [id for id in connection.scalars(select(runs.c.id).where(batch, runs.c.erased)) if id in run_ids]
+    )
+
+
+def prune(connection: Connection) -> None:
+    """Forgets old erasures, and finishes those that had to wait for a pause to end."""
+    connection.execute(delete(erasures).where(erasures.c.deleted_at < time.time() - REMEMBERED_S))
+    erased = exists().where(runs.c.id == pauses.c.run_id, runs.c.erased)
+    connection.execute(update(pauses).where(_SPENT, pauses.c.calls != NO_CALLS, erased).values(calls=NO_CALLS))
+
+
+def _may_hold(clue: str) -> ColumnElement[bool]:
+    in_call = or_(
+        run_calls.c.function.contains(".mimesis"),
+        run_calls.c.function == "Gateway.result",
+        *(text.icontains(clue) for text in run_calls.c["arguments", "error"]),
+    )
+    return or_(
+        runs.c.script.icontains("mimesis"),
+        *(text.icontains(clue) for text in runs.c["script", "logs", "error"]),
+        exists().where(run_calls.c.run_id == runs.c.id, in_call),
+    )
+
+
+def _erase_runs(
+    connection: Connection, erasure: Erasure, among: ColumnElement[bool], clue: str, only: Collection[str] | None = None
+) -> None:
+    theirs = runs.c.caller.in_(erasure.owners)
+    suspects = select(runs.c.id).where(theirs, runs.c.erased.is_(None), among)
+    # Oldest first, since a run can read the stored result of an earlier one.
+    if ids := [id for id in connection.scalars(suspects.order_by(runs.c.started_at)) if only is None or id in only]:
+        results = set(map(result_id_of, connection.scalars(select(runs.c.id).where(theirs, runs.c.erased))))
+        for run_id in ids:
+            if _handled(connection, erasure, run_id, clue, results):
+                results.add(result_id_of(run_id))
+                _blank(connection, [run_id])
+
+
+def _handled(connection: Connection, erasure: Erasure, run_id: str, clue: str, erased_results: set[str]) -> bool:
+    run = connection.execute(select(runs).where(runs.c.id == run_id)).first()
+    if run is None:
+        return False
+    calls = connection.execute(select(run_calls).where(run_calls.c.run_id == run_id)).all()
+    personal = [call for call in calls if ".mimesis" in call.function]
+    read = (id for call in calls if call.function == "Gateway.result" for id in _RESULT_ID.findall(call.arguments))
+    texts = [run.script, run.logs, run.error, *(text for call in calls for text in (call.arguments, call.error))]
+    # With no call on record, nothing tells which text it was about to save.
+    stopped_short = not personal and run.outcome != "ok" and any(name in run.script for name in ADDING)
+    return (
+        stopped_short
+        or any(map(erasure.passed_through, personal))
+        or not erased_results.isdisjoint(read)
+        or any(erasure.is_in(text) for text in texts if text and clue in text.lower())
+    )
+
+
+def _erase_copies(connection: Connection, erasure: Erasure, clue: str) -> None:
+    """Results and pauses that hold the text itself, whether or not the audit still has their runs."""
+
+    def holds(data: bytes) -> bool:
+        return clue.encode() in data.lower() and erasure.is_in(data.decode(errors="replace"))
+
+    for id in connection.scalars(select(stored_results.c.id).where(stored_results.c.caller.in_(erasure.owners))).all():
+        if holds(connection.scalar(select(stored_results.c.json).where(stored_results.c.id == id)) or b""):
+            connection.execute(delete(stored_results).where(stored_results.c.id == id))
+    for pause in connection.execute(select(*pauses.c["id", "calls"]).where(pauses.c.caller.in_(erasure.owners))).all():
+        if any(map(holds, _texts_of(pause.calls))):
+            this = update(pauses).where(pauses.c.id == pause.id)
+            connection.execute(this.where(~_SPENT).values(expires_at=pauses.c.created_at))
+            connection.execute(this.values(calls=NO_CALLS, state=None))
+
+
+def _texts_of(waiting_calls: bytes) -> Iterable[bytes]:
+    for call in msgspec.msgpack.decode(waiting_calls):
+        yield from (call["arguments"], (call.get("about") or "").encode())
+
+
+def _blank(connection: Connection, run_ids: Iterable[str]) -> None:
+    for id in run_ids:
+        error = case((runs.c.error.is_not(None), ERASED))
+        blank = {"script": f"// {ERASED}", "logs": "", "error": error, "erased": True, "size": None}
+        connection.execute(update(runs).where(runs.c.id == id).values(blank))
+        calls = update(run_calls).where(run_calls.c.run_id == id)
+        error = case((run_calls.c.error.is_not(None), ERASED))
+        connection.execute(calls.values(arguments=f'"{ERASED}"', error=error))
+        connection.execute(delete(stored_results).where(stored_results.c.id == result_id_of(id)))
+        connection.execute(update(pauses).where(pauses.c.run_id == id, _SPENT).values(calls=NO_CALLS))
+
+
+def _words(text: str) -> list[str]:
+    """The same, whatever the case, the punctuation and the escapes."""
+
+    def unescaped(escape: re.Match[str]) -> str:
+        return chr(int(escape[escape.lastindex], 16)) if escape.lastindex else " "
+
+    return _WORD.findall(_ESCAPE.sub(unescaped, text).lower())
+
+
+def _digest(words: Sequence[str]) -> bytes:
+    return hashlib.blake2b(" ".join(words).encode(), digest_size=16).digest()

@@ -1,0 +1,84 @@
+"""A deleted personal memory leaves no text in what the gateway keeps of runs."""
+
+import json
+
+import pytest
+from sqlalchemy import select
+
+from gateway.audit import log, store
+from gateway.policy import pauses
+from gateway.upkeep import tidy
+from hosting.caller import LOCAL, Caller
+from hosting.tables import runs as tables
+from tests.support.gateway import Agent, codeweir, running, write_config
+from tests.support.mimir import KEYWORDS_ONLY
+
+MIMESIS = {"name": "mimesis", "builtin": "mimesis"}
+REMEMBER = 'return (await Mimesis.mimesisRemember({text: ["I take", "zolpi" + "dem", "nightly"].join(" ")})).id'
+BRIEFING = 'const { briefing } = await Mimesis.mimesisContext({prompt: "nightly"});'
+
+
+def everything(connection):
+    kept = (tables.runs, tables.run_calls, tables.pauses, tables.stored_results, tables.erasures)
+    return repr([connection.execute(select(table)).all() for table in kept]).lower()
+
+
+@pytest.fixture
+async def agent(ledger, database_url, monkeypatch):
+    monkeypatch.setattr(log, "FLUSH_EVERY_S", 600)  # the tests say when the audit is written
+    policy = [{"match": "Ledger.erase", "action": "ask"}]
+    async with running(
+        servers=[MIMESIS, ledger.server()], memory=KEYWORDS_ONLY, policy=policy, database=database_url
+    ) as agent:
+        yield agent
+
+
+async def delete(agent, id):
+    await (await agent.gateway.builtins.backend()).personal.delete(LOCAL, id)
+
+
+@pytest.mark.parametrize("written", [True, False])
+async def test_the_text_goes_however_scripts_spelt_or_reshaped_it_and_the_rest_stays(agent, database, written):
+    await agent.value('await Mimesis.mimesisContext({prompt: "kept before"})')
+    await agent.failure('await Mimesis.mimesisRemember({text: "I take zolpi" + "dem"}); nothing()')
+    id = await agent.value(REMEMBER)
+    await agent.value('await Mimesis.mimesisRemember({text: "kept fact"})')
+    await agent.value('await Ledger.write({entry: "I TAKE\\n\\u007aolpidem, nightly"})')
+    await agent.failure(f"{BRIEFING} console.log(briefing); await Ledger.write({{entry: briefing}}); throw briefing")
+    long = await agent.answer(f"{BRIEFING} return briefing.repeat(2000)")
+    await agent.value(f'console.log((await Gateway.result("{long["result_id"]}")).slice(0, 200))')
+    await agent.value('await Ledger.write({entry: "kept entry"})')
+    await Agent(agent.gateway, Caller("bob")).value('await Mimesis.mimesisContext({prompt: "kept by bob"})')
+    if written:
+        await agent.gateway.audit.flush()
+    await delete(agent, id)
+    await agent.value('await Mimesis.mimesisContext({prompt: "kept after"})')
+    await agent.gateway.audit.flush()
+    left = await database.read(everything)
+    assert "olpi" not in left
+    assert all(f"kept {word}" in left for word in ("before", "fact", "entry", "by bob", "after"))
+    assert len(await database.read(store.recent_runs, limit=99)) == 11
+
+
+async def test_the_text_goes_from_pauses_and_from_a_run_that_goes_on_afterwards(agent, database):
+    id = await agent.value(REMEMBER)
+    spent = (await agent.answer(f"{BRIEFING} await Ledger.erase({{paths: [briefing]}})"))["paused"]
+    await database.write(pauses.decide, spent, approve=True, by="test")
+    await agent.value(resume=spent)
+    quoting = (await agent.answer(f"{BRIEFING} await Ledger.erase({{paths: [briefing]}})"))["paused"]
+    other = (await agent.answer(f'{BRIEFING} await Ledger.erase({{paths: ["a"]}}); console.log(briefing)'))["paused"]
+    await delete(agent, id)
+    assert "expired" in await agent.failure(resume=quoting)
+    await database.write(pauses.decide, other, approve=True, by="test")
+    await agent.value(resume=other)
+    await agent.gateway.audit.flush()
+    await tidy(agent.gateway.database, agent.gateway.runner.limits)
+    assert "olpi" not in await database.read(everything)
+
+
+def test_the_command_erases_it_from_the_audit(tmp_path):
+    config = write_config(tmp_path, servers=[MIMESIS], memory=KEYWORDS_ONLY)
+    id = json.loads(codeweir("run", "-", "--config", config, input=REMEMBER).stdout)["result"]
+    assert codeweir("personal", "delete", id, "--config", config).returncode == 0
+    shown = codeweir("audit", "--json", "--config", config).stdout
+    assert ("olpi" in shown, "Mimesis.mimesisRemember" in shown) == (False, True)
