@@ -19,7 +19,7 @@ USER codeweir
 VOLUME /var/lib/codeweir
 EXPOSE 8080
 HEALTHCHECK --interval=10s --start-period=30s \
-    CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8080/ready')"]
+    CMD ["python", "-c", "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8080/ready')"]
 # tini reaps the processes that stdio servers leave behind.
 ENTRYPOINT ["tini", "--", "codeweir"]
 CMD ["start", "--host", "0.0.0.0"]

@@ -20,6 +20,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from gateway.audit.records import CallRecord, RunRecord
 from gateway.config.telemetry import Signal, TelemetrySettings
 from gateway.telemetry import Telemetry
+from gateway.telemetry.session import export_session
 
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 60, 300)
 
@@ -85,10 +86,15 @@ def _destinations(signal: Signal) -> Iterator[dict[str, Any]]:
     """Arguments for each exporter. With none, it reads the standard OTEL_EXPORTER_OTLP_* variables."""
     if not (signal.enabled and signal.exporters):
         if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT"):
-            yield {}
+            yield {"session": export_session()}
         return
     for exporter in signal.exporters:
         if exporter.protocol == "grpc":
             log.warning("A telemetry exporter is skipped: use OTLP over HTTP (usually port 4318) instead of gRPC.")
         else:
-            yield {"endpoint": exporter.url, "headers": exporter.headers(), "timeout": exporter.timeout / 1000}
+            yield {
+                "endpoint": exporter.url,
+                "headers": exporter.headers(),
+                "timeout": exporter.timeout / 1000,
+                "session": export_session(),
+            }

@@ -7,11 +7,12 @@ import time
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-import httpx
+import httpx2
 import jwt
 from starlette.exceptions import HTTPException
 
 from hosting.caller import Caller
+from hosting.http_clients import blocking_client
 from hosting.settings import JwtSettings, is_secure_url
 from hosting.toolset import Json
 
@@ -121,12 +122,12 @@ def _is_name(value: object) -> bool:
 
 
 def _published_keys(settings: JwtSettings) -> list[jwt.PyJWK]:
-    with httpx.Client(timeout=FETCH_TIMEOUT_S) as client:
+    with blocking_client(timeout=FETCH_TIMEOUT_S) as client:
         published = client.get(settings.jwks_url or _discover(client, settings.issuer)).raise_for_status().json()
     return [key for key in jwt.PyJWKSet.from_dict(published).keys if key.public_key_use in (None, "sig")]
 
 
-def _discover(client: httpx.Client, issuer: str) -> str:
+def _discover(client: httpx2.Client, issuer: str) -> str:
     """The address of the keys, by OpenID Connect Discovery or else by RFC 8414."""
     parts = urlsplit(issuer.rstrip("/"))
     for url in (

@@ -17,6 +17,7 @@ from memory.tools import ToolError
 
 if TYPE_CHECKING:
     import httpx
+    import httpx2
 
 BUSY = (408, 409, 429, 500, 502, 503, 504, 529)
 UNSUPPORTED = (400, 422, 501)
@@ -79,7 +80,7 @@ class Chat:
         in_query = (value for _, value in parse_qsl(parts.query) if len(value) >= SHORTEST_REAL_KEY)
         self._secrets = list(filter(None, (self._key, unquote(parts.password or ""), *in_query)))
         self._formats_refused: dict[str | None, int] = {}
-        self._client: httpx.AsyncClient | None = None
+        self._client: httpx2.AsyncClient | None = None
         self._opening = asyncio.Lock()
 
     async def ask(
@@ -111,12 +112,12 @@ class Chat:
         if self._client:
             await self._client.aclose()
 
-    async def _post(self, body: bytes) -> "httpx.Response":
+    async def _post(self, body: bytes) -> "httpx2.Response":
         if not (self._key.isascii() and self._key.isprintable()):
             raise Setback("memory.planning.api_key holds a character that a header cannot carry.")
         async with self._opening:
-            self._client = self._client or await asyncio.to_thread(json_client)
-        import httpx
+            self._client = self._client or await asyncio.to_thread(open_client)
+        import httpx2
 
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         for retry in range(self._settings.retries + 1):
@@ -127,7 +128,7 @@ class Chat:
                     response = await self._client.post(self._url, content=body, headers=headers)
             except TimeoutError:
                 problem = f"gave no answer within {self._settings.timeout_s:g} s (memory.planning.timeout_s)"
-            except (httpx.HTTPError, httpx.InvalidURL) as error:
+            except (httpx2.HTTPError, httpx2.InvalidURL) as error:
                 problem = f"cannot be reached: {str(error) or type(error).__name__}"
             else:
                 if response.status_code not in BUSY or is_last:
@@ -163,11 +164,18 @@ class Chat:
         return Setback(f"The chat endpoint {self.address} {what[:400]}", REMEDY)
 
 
+def open_client() -> "httpx2.AsyncClient":
+    """Blocks, as it imports httpx2 and loads certificates. Its users set their own time limits."""
+    import httpx2
+
+    from hosting.http_clients import async_client
+
+    return async_client(headers={"Content-Type": "application/json"}, timeout=httpx2.Timeout(None, connect=10))
+
+
 def json_client() -> "httpx.AsyncClient":
-    """Blocks, as it imports httpx and loads certificates. Its users set their own time limits."""
     import httpx
 
-    # A proxy that the environment names cannot reach this machine's loopback, and would see the credentials.
     direct = {"all://localhost": None, "all://127.0.0.1": None, "all://[::1]": None}
     timeout = httpx.Timeout(None, connect=10)
     return httpx.AsyncClient(headers={"Content-Type": "application/json"}, timeout=timeout, mounts=direct)

@@ -15,8 +15,8 @@ from gateway.upstreams.credentials.account import OAUTH_MARK, Account
 from gateway.upstreams.credentials.vault import Vault
 from gateway.upstreams.errors import NotSent
 from gateway.upstreams.settings import ClientCredentials, OAuth, ServerConfig
-from gateway.upstreams.transports.sockets import system_trust
 from hosting.errors import UserError
+from hosting.http_clients import async_client
 
 CLIENT_NAME = "Codeweir"
 ASSERTION_LIFETIME_S = 300
@@ -152,7 +152,7 @@ def _app(url: str, auth: OAuth | ClientCredentials, vault: Vault) -> oauth.OAuth
         store=oauth.InMemoryOAuthStore() if is_machine else _Store(vault),
         client_metadata_url=auth.client_metadata_url if isinstance(auth, OAuth) else None,
         server_settings={url: settings},
-        http_client_factory=lambda: httpx2.AsyncClient(verify=system_trust()),
+        http_client_factory=async_client,
     )
 
 

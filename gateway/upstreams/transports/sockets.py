@@ -1,20 +1,20 @@
-"""The network under HTTP: kept connections, proxies and certificates."""
+"""The network under calls to HTTP servers: kept connections, and what went wrong with one."""
 
-import functools
 import os
 import select
-import ssl
 import sys
-import urllib.request
 import weakref
 from typing import Any
 
 import aiohttp
-import truststore
 from aiohttp.connector import Connection
 from yarl import URL
 
-from hosting.access.addresses import is_loopback
+from gateway.upstreams.errors import NotSent
+from hosting import network
+from hosting.network import system_trust
+
+__all__ = ["Sockets", "describe", "proxy_for", "system_trust"]
 
 # A call that meets a closing connection has an unknown outcome, so ours must expire before the server's does:
 # after 5 s with Node and uvicorn, and after 60 s or more behind a load balancer.
@@ -36,24 +36,11 @@ class Sockets(aiohttp.TCPConnector):
 
 
 def proxy_for(url: URL) -> URL | None:
-    """Looked up once: aiohttp's `trust_env` does so for every request, and adds passwords from .netrc."""
-    proxies = urllib.request.getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or is_loopback(url.host or "") or urllib.request.proxy_bypass(f"{url.host}:{url.port}"):
-        return None
-    return URL(proxy if "://" in proxy else f"http://{proxy}")
-
-
-def system_trust() -> ssl.SSLContext:
-    """Slow the first time."""
-    return _trust(ssl.get_default_verify_paths().cafile)
-
-
-@functools.cache
-def _trust(bundle: str | None) -> ssl.SSLContext:
-    if sys.platform == "linux" and bundle:  # truststore would parse it again for every connection
-        return ssl.create_default_context()
-    return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        proxy = network.proxy_for(str(url))
+    except network.UnusableProxy as error:
+        raise NotSent(f"cannot be reached: {error}") from None
+    return URL(proxy) if proxy else None
 
 
 def describe(error: Exception) -> str:

@@ -10,7 +10,7 @@ import msgspec
 from memory.search.embedding.model import ModelUnavailable
 
 if TYPE_CHECKING:
-    import httpx
+    import httpx2
 
     from memory.search.arrays import Floats
 
@@ -38,7 +38,7 @@ class EndpointModel:
         self._address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"  # without credentials
         self._model = model
         self._api_key = (api_key or "").strip()
-        self._client: httpx.AsyncClient | None = None
+        self._client: httpx2.AsyncClient | None = None
         self._opening = asyncio.Lock()
 
     async def name(self) -> str:
@@ -62,18 +62,18 @@ class EndpointModel:
         if self._client:
             await self._client.aclose()
 
-    async def _opened(self) -> "httpx.AsyncClient":
+    async def _opened(self) -> "httpx2.AsyncClient":
         async with self._opening:
             self._client = self._client or await asyncio.to_thread(_client, self._api_key)
         return self._client
 
     async def _vectors(self, texts: list[str]) -> list[list[float]]:
         client = await self._opened()
-        import httpx
+        import httpx2
 
         try:
             response = await client.post(self._url, json={"model": self._model, "input": texts})
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             raise self._failure(f"cannot be reached: {str(error) or type(error).__name__}") from error
         if response.status_code in TOO_MUCH:
             if half := len(texts) // 2:
@@ -96,8 +96,9 @@ class EndpointModel:
         return ModelUnavailable(f"The embeddings endpoint {self._address} {what[:300]}", REMEDY)
 
 
-def _client(api_key: str) -> "httpx.AsyncClient":
-    import httpx
+def _client(api_key: str) -> "httpx2.AsyncClient":
     import numpy  # noqa: F401 (so that it is imported off the loop)
 
-    return httpx.AsyncClient(headers={"Authorization": f"Bearer {api_key}"} if api_key else {}, timeout=TIMEOUT_S)
+    from hosting.http_clients import async_client
+
+    return async_client(headers={"Authorization": f"Bearer {api_key}"} if api_key else {}, timeout=TIMEOUT_S)

@@ -102,10 +102,22 @@ def _fetch(name: str) -> tuple[Path, Path]:
     tokenizer, weights = (try_to_load_from_cache(name, file) for file in (TOKENIZER, HUB_WEIGHTS))
     if not (isinstance(tokenizer, str) and isinstance(weights, str)):
         print(f"Downloading the embedding model {name}. This happens once.", file=sys.stderr, flush=True)
+        _use_our_client()
         # Left to itself, the client draws its bar on a terminal only.
         bar: Any = functools.partial(tqdm, disable=False, mininterval=1)
         tokenizer, weights = (hf_hub_download(name, file, tqdm_class=bar) for file in (TOKENIZER, HUB_WEIGHTS))
     return Path(tokenizer), Path(weights)
+
+
+def _use_our_client() -> None:
+    from huggingface_hub import constants, set_client_factory
+    from huggingface_hub.utils._http import hf_request_event_hook
+
+    from hosting.http_clients import blocking_client
+
+    constants.HF_HUB_DISABLE_XET = True  # that downloader has its own rules for proxies and certificates
+    hooks = {"request": [hf_request_event_hook]}  # it enforces HF_HUB_OFFLINE
+    set_client_factory(lambda: blocking_client(event_hooks=hooks, follow_redirects=True, timeout=None))
 
 
 def _files_in(folder: Path) -> tuple[Path, Path]:
