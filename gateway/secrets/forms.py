@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import groupby
 from urllib.parse import quote
 
-MARKER = "[codeweir-masked-secret]"
+from hosting.credentials.marker import MARKER
 
 _ORDINARY = re.compile(r".{0,7}|[a-z]{8,20}", re.DOTALL)
 _NEVER_ESCAPED = re.compile(r"[A-Za-z0-9]+")

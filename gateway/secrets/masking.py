@@ -3,13 +3,13 @@
 import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import cache
 from typing import NamedTuple
 
 import msgspec
 
-from gateway.secrets.forms import MARKER, Form, encode, forms_of
+from gateway.secrets.forms import Form, encode, forms_of
 from gateway.secrets.splicing import Edit, splice, splice_json
+from hosting.credentials.marker import MARKER, holds_marker
 
 __all__ = ["MARKER", "Masker", "Secret"]
 
@@ -84,7 +84,7 @@ class Masker:
 
     def holds_marker(self, data: bytes) -> bool:
         """Whether sending `data` on could put the marker where a real secret was."""
-        return bool(_marker_masker()._edits(data)) if self._forms else MARKER.encode() in data
+        return holds_marker(data)
 
     def _hold(self, secret: Secret) -> None:
         self._uses[secret] += 1
@@ -146,11 +146,6 @@ class _Finder:
 
 def _anchored(forms: Iterable[Form]) -> list[tuple[bytes, Form]]:
     return [(encode(anchor), form) for form in forms for anchor in set(form.anchors())]
-
-
-@cache
-def _marker_masker() -> Masker:
-    return Masker([MARKER.strip("[]")])
 
 
 def _is_json_document(data: bytes) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
-from gateway.secrets.credentials import Credential, in_argument, in_value, whole_value
+from hosting.credentials.settings import Credential, in_argument, in_value, whole_value
 
 KeyPath = tuple[str | int, ...]
 T = TypeVar("T")
@@ -34,7 +34,7 @@ def credentials_at(settings: dict[str, Any], path: KeyPath, text: str) -> list[C
     if path[0] == "policy":
         return []
     if path[:-1] == ("args",) and isinstance(key, int):
-        return in_argument(settings["args"], key)
+        return in_argument(str(settings.get("command") or ""), settings["args"], key)
     if isinstance(key, int):
         return in_value("", text)
     in_auth = path[-3:-1] == ("auth", "headers") and not _DESCRIPTIVE_HEADER.fullmatch(key)

@@ -13,12 +13,13 @@ from urllib.parse import unquote
 from pydantic import ValidationError
 
 from gateway.config.mistakes import mistakes_in
-from gateway.secrets.credentials import in_value, is_credential_name, whole_value
 from gateway.secrets.masking import Masker, Secret
 from gateway.secrets.places import KeyPath, credentials_at, dotted, map_strings
 from gateway.secrets.references import Reference, parts, substitute
 from gateway.secrets.sources import MissingSecret, fetch, in_background
 from gateway.upstreams.settings import ServerConfig
+from hosting.credentials.names import is_credential_name
+from hosting.credentials.settings import in_value, whole_value
 
 __all__ = ["MissingSecret", "UnusableServer", "resolve_server", "resolve_settings", "secrets_in"]
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from gateway.secrets.forms import MARKER
+from hosting.credentials.marker import MARKER
 
 _NUMBER_BYTES = frozenset(b"0123456789+-.eE")
 _NUMBER = re.compile(rb"-?[0-9][0-9+.eE-]*")

@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 import msgspec
 
+from hosting.credentials.marker import MARKER
 from hosting.toolset import Json
 from memory.planning.settings import PlanningSettings, Role
 from memory.tools import ToolError
@@ -144,7 +145,7 @@ class Chat:
         for secret in self._secrets:
             if len(secret) >= SHORTEST_REAL_KEY:
                 for form in _spellings(secret):
-                    body = body.replace(form.encode(), b"[api_key]")
+                    body = body.replace(form.encode(), MARKER.encode())
         try:
             completion = msgspec.json.decode(body, type=_Completion)
             choice = completion.choices[0]
@@ -160,7 +161,7 @@ class Chat:
     def _failure(self, what: str) -> Setback:
         for secret in self._secrets:
             for form in _spellings(secret):
-                what = what.replace(form, "[api_key]")
+                what = what.replace(form, MARKER)
         return Setback(f"The chat endpoint {self.address} {what[:400]}", REMEDY)
 
 

@@ -6,15 +6,13 @@ from collections.abc import Iterator
 from itertools import count
 
 from gateway.config.dialects import Settings
-from gateway.secrets.credentials import Credential, is_credential_name
 from gateway.secrets.places import KeyPath, credentials_at, dotted, map_strings
 from gateway.secrets.references import Reference, parts, variable_name
 from gateway.secrets.sources import store_in_keychain
+from hosting.credentials.names import is_credential
+from hosting.credentials.settings import Credential
 
-# A file is for ever, so here a token counts by its looks too, whatever name it has.
-_TOKEN = re.compile(
-    r"(?<![\w-])(?:sk[-_]|gh[opsur]_|github_pat_|glpat-|xox[abp]-|ntn_|hf_|AIza|eyJ)(?=[\w.-]*\d)[\w.-]{20,}"
-)
+# A file is for ever, so here what only may be a token counts too.
 _TOKEN_IN_PATH = re.compile(r"(?<=/)(?=[\w=-]*\d)(?=[\w=-]*[A-Za-z])(?:[\w=]{24,}|[0-9a-f-]{36}|[\w=-]{48,})(?![^/?#])")
 _LITERAL_BESIDE_A_REFERENCE = re.compile(r"[^\0]{12,}")
 
@@ -42,7 +40,7 @@ class Stash:
         for part in parts(text):
             if isinstance(part, str):
                 yield part
-            elif part.default and (is_credential_name(part.name) or _literals(settings, path, part.default)):
+            elif part.default and (is_credential(part.name, part.default) or _literals(settings, path, part.default)):
                 self.notes.append(
                     f"Set {part.name} where the gateway starts: its default is a secret, and was left out."
                 )
@@ -59,7 +57,7 @@ class Stash:
         prefix = variable_name(server if server.isascii() else "server")
         label = name if name.startswith(prefix) else f"{prefix}_{name}"
         label = f"MCP_{label}" if label[0].isdigit() else label
-        label = label if is_credential_name(label) else f"{label}_SECRET"
+        label = label if is_credential(label, secret) else f"{label}_SECRET"
         labels = [label, *(f"{label}_{number}" for number in range(2, 10))]
         if entry := store_in_keychain(labels, secret):
             self.notes.append(f"{server}: {key} is kept in the keychain as {entry}.")
@@ -82,8 +80,8 @@ def _literals(settings: Settings, path: KeyPath, text: str) -> list[Credential]:
         "\0" * len(p.written) if isinstance(p, Reference) and p.kind != "literal" else _written(p) for p in parts(text)
     )
     found = credentials_at(settings, path, outline)
-    for pattern in (_TOKEN, _TOKEN_IN_PATH) if outline.startswith(("http://", "https://")) else (_TOKEN,):
-        found += (Credential(*match.span(), "token") for match in pattern.finditer(outline))
+    if outline.startswith(("http://", "https://")):
+        found += (Credential(*match.span(), "token") for match in _TOKEN_IN_PATH.finditer(outline))
     literals: list[Credential] = []
     for start, end, name in sorted(found, key=lambda credential: (credential.start, -credential.end)):
         if literals and start < literals[-1].end:

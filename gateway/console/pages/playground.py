@@ -11,6 +11,7 @@ from gateway.console.visit import Visit
 from gateway.policy import pauses
 from gateway.runs.answers import Answer
 from hosting.caller import LOCAL, Caller
+from hosting.credentials.marker import with_present_marker
 from hosting.errors import UserError
 from hosting.toolset import Json, Request
 from stubs.checking import Problem, Refused
@@ -27,7 +28,7 @@ async def show(visit: Visit) -> Response:
     if run_id := visit.text("run"):
         if (run := await visit.database.read(store.find_run, run_id)) is None:
             raise UserError("That run is no longer kept.")
-        code = run.script
+        code = with_present_marker(run.script)
     elif function := catalog.functions.get(visit.text("function")):
         code = f"return await {function.qualified}({{}});\n"
     return await visit.page(

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from hosting.credentials.marker import MARKER
 from memory.search.embedding.model import ModelUnavailable
 
 if TYPE_CHECKING:
@@ -92,7 +93,7 @@ class EndpointModel:
 
     def _failure(self, what: str) -> ModelUnavailable:
         if self._api_key:
-            what = what.replace(self._api_key, "[api_key]")
+            what = what.replace(self._api_key, MARKER)
         return ModelUnavailable(f"The embeddings endpoint {self._address} {what[:300]}", REMEDY)
 
 

@@ -58,7 +58,7 @@ def test_base64_at_any_offset_still_decodes_to_the_same_data_with_the_marker(sec
         before, after = b"\xff" * offset, b"\xfb" * (offset % 4)
         masked = masker.mask_json(json.dumps(encode(before + secret.encode() + after).decode()).encode())
         decoded = base64.urlsafe_b64decode(json.loads(masked))
-        assert re.fullmatch(before + rb"\[codeweir-masked-secret-*\]" + after, decoded)
+        assert re.fullmatch(before + rb"\[codeweir-masked-secret-\d+-*\]" + after, decoded)
         assert masker.holds_marker(masked)
         assert masker.holds_marker(decoded)
 

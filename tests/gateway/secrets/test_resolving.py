@@ -67,6 +67,16 @@ async def test_references_are_filled_in_anywhere_in_a_string_and_only_once(monke
         {"env": {"DATABASE_URL": f"postgres://app:{SECRET}@db/main"}},
         {"env": {"CONNECTION": f"Server=db;User Id=app;Password={SECRET};"}},
         {"env": {"OPENAPI_MCP_HEADERS": json.dumps({"Authorization": f"Bearer {SECRET}"})}},
+        {"env": {"AUTH_HEADER": f"Bearer {SECRET}"}},
+        {"env": {"UPSTREAM": f"Token {SECRET}"}},
+        {"env": {"UPSTREAM": f"Basic {base64.b64encode(f'me:{SECRET}'.encode()).decode()}"}},
+        {"env": {"HEADERS": f"Accept: text/plain, X-Api-Key: {SECRET}"}},
+        {"env": {"HEADERS": f"a=b,Authorization=Bearer {SECRET}"}},
+        {"env": {"CONFIG": str({"db": {"password": SECRET}})}},
+        {"env": {"MAPS_KEY": SECRET}},
+        {"env": {"BW_SESSION": SECRET}},
+        {"args": ["exec", "db", "mysql", f"-p{SECRET}"]},
+        {"args": ["-c", f"curl -u me:{SECRET} {URL}"]},
         {"args": ["--api-key", SECRET]},
         {"args": [f"--accessToken={SECRET}"]},
         {"args": ["run", "-e", f"SLACK_TOKEN={SECRET}"]},
@@ -97,11 +107,42 @@ async def test_other_settings_are_not_secrets(monkeypatch):
         "REGISTRY": "http://localhost:4873/@scope/package",
         "AUTHOR": "Somebody Else",
         "KEYBOARD": "Dvorak-Simplified",
+        "JOIN_KEY": "customer_id",
+        "LOOKUP_KEY": "orderNumber",
+        "S3_KEY": "reports/2026/q1.csv",
+        "TMUX_SESSION": "deploy-main",
+        "BROWSER_SESSION": "k8s-staging-2",
+        "EMAIL_SIGNATURE": "Best regards, Zoë",
+        "AZURE_AUTH": "managed_identity",
+        "SESSION_COOKIE": "connect.sid",
+        "PASSWORD_FIELD": "user_password",
+        "TOKEN_ENCODING": "cl100k_base",
+        "PLAN": "Basic monthly",
+        "LIMITER": "Token bucket",
+        "CACHE": "hf_model_cache_directory_v2",
+        "COMMIT": "9fceb02d0ae598e95dc970b74767f19372d61af8",
     }
     _, masker = await resolved(env=env, args=["--no-auth", "Positional-1", "--token", "--verbose-1", "${env:NOTES}"])
     assert not masker
     _, masker = await resolved(auth={"type": "custom", "headers": {"Content-Type": "application/json"}})
     assert not masker
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("GITHUB", "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"),
+        ("IDENTITY", "eyJhbGciOiJIUzI1NiJ9." + "eyJzdWIiOiIxIn0.aB3dE6gH9jK2"),
+        ("MAPS_KEY", "9fceb02d0ae598e95dc970b74767f193"),
+        ("MAPS_KEY", "3f2b8c1e-5a4d-4e7b-9c10-7d6e5f4a3b2c"),
+        ("MAPS_KEY", "my-secret-value"),
+        ("API_KEY", "correct-horse-battery"),
+        ("NEO4J_AUTH", "admin/letmein"),
+    ],
+)
+async def test_a_value_is_a_secret_by_its_form_or_by_a_name_that_leaves_no_doubt(name, value):
+    _, masker = await resolved(env={name: value})
+    assert masker.mask(f"echoed {value}") == f"echoed {MARKER}"
 
 
 async def test_a_short_url_password_is_masked_in_the_basic_header_made_from_it():

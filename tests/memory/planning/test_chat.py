@@ -7,6 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from gateway.config.loading import load_config
+from hosting.credentials.marker import MARKER
 from hosting.errors import UserError
 from tests.support.chat import KEY, Raw, in_turn, plan
 from tests.support.gateway import write_config
@@ -81,8 +82,8 @@ async def test_a_key_that_the_endpoint_echoes_reaches_no_answer_log_or_row(mimir
     refusal = Raw(400, json.dumps({"error": f"Bad header {KEY}"}).replace("/", "\\/"))
     chat.worker, chat.reporter = in_turn(f"I saw {KEY}", refusal), lambda asked: Raw(200, KEY)
     run = await run_of(mimir, chat, a="", b="a")
-    assert run["tasks"][0]["output"] == "I saw [api_key]"
-    assert "Bad header [api_key]" in run["tasks"][1]["error"]
+    assert run["tasks"][0]["output"] == f"I saw {MARKER}"
+    assert f"Bad header {MARKER}" in run["tasks"][1]["error"]
     stored = b"".join(path.read_bytes() for path in data_dir.glob("codeweir.db*")).decode(errors="ignore")
     assert "Bad header" in stored
     assert KEY[-16:] not in json.dumps(run) + caplog.text + stored

@@ -1,27 +1,21 @@
-"""Decides what is a secret: a value, or a part of one, that goes by a credential's name."""
+"""Finds the credentials in a setting: its whole value, or parts of it."""
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_ENDINGS = ("token", "secret", "password", "passwd", "passphrase", "apikey", "accesskey", "secretkey", "privatekey")
-_LAST_WORDS = {"auth", "authorization", "authentication", "bearer", "cookie", "credential", "credentials", "jwt", "key"}
-_LAST_WORDS |= {"pass", "pat", "pin", "pw", "pwd", "session", "sig", "signature"}
-_ABOUT_A_CREDENTIAL = {"arn", "budget", "cmd", "command", "count", "dir", "enabled", "endpoint", "env", "expiry"}
-_ABOUT_A_CREDENTIAL |= {"file", "header", "id", "length", "limit", "method", "mode", "name", "path", "prefix", "stdin"}
-_ABOUT_A_CREDENTIAL |= {"timeout", "ttl", "type", "uri", "url", "var", "version"}
-_OTHER_KEYS = {"cache", "foreign", "idempotency", "issue", "object", "partition", "primary", "project", "public"}
-_OTHER_KEYS |= {"routing", "sort", "space", "team"}
+from hosting.credentials.commands import after_short_flags
+from hosting.credentials.forms import by_form, by_prefix, lower_case
+from hosting.credentials.names import is_credential, is_credential_name, reads_as_words
 
-_MODE = re.compile(r"true|false|none|null|yes|no|on|off|[01]|auto|basic|bearer|oauth2?|interactive", re.IGNORECASE)
-_FILE = re.compile(r"(?:~|\.\.?)[/\\].*|[A-Za-z]:[/\\].*|/.*\.(?:json|pem|key|p8|p12|txt|ya?ml)|/.*/\.\w.*")
 _SCHEME = re.compile(r"\s*(?:(?:bearer|basic|token|apikey|api-key|key|bot)\s+)?", re.IGNORECASE)
 _USERINFO = re.compile(r"://(?P<user>[^\s/:?#@]*)(?::(?!\d+[/?#\",])(?P<password>[^\s/]+|[^\s@]{1,256}))?@")
-# A name, and the value after it: in a query or connection string, in JSON, and on a shell's command line.
+# A name, and the value after it: in a query or connection string, in JSON, in a header, and on a shell's command line.
 _PAIRS = (
     (re.compile(r"(?<![\w.-])([\w.-]++)="), re.compile(r"[^\s&;#\"']+")),
     (re.compile(r'"([\w.-]++)"\s*:\s*"'), re.compile(r'(?:[^"\\]|\\.)++')),
+    (re.compile(r"'([\w.-]++)'\s*:\s*'"), re.compile(r"[^']++")),
+    (re.compile(r"(?<![\w./:@-])([\w-]++): ++"), re.compile(rf"{_SCHEME.pattern}[^\s,;\"']+", re.IGNORECASE)),
     (re.compile(r"(?<!\S)(--[\w-]++) ++[\"']?"), re.compile(r"[^\s\"'-][^\s\"']*")),
 )
 _LONG_COOKIE = re.compile(r"(?<==)[^\s;]{16,}")
@@ -38,15 +32,6 @@ class Credential(NamedTuple):
     name: str
 
 
-def is_credential_name(name: str) -> bool:
-    words = [word.lower() for word in _WORDS.findall(name)]
-    if not words or name == "PWD" or words[0] in ("no", "use", "max") or words[-1] in _ABOUT_A_CREDENTIAL:
-        return False
-    if words[-1] == "key" and _OTHER_KEYS.intersection(words[-2:]):
-        return False
-    return words[-1] in _LAST_WORDS or any(word.endswith(_ENDINGS) for word in words)
-
-
 def whole_value(name: str, value: str) -> list[Credential]:
     """A value that is known to be a credential, less any scheme such as `Bearer`."""
     scheme = _SCHEME.match(value)
@@ -60,11 +45,14 @@ def in_value(name: str, value: str) -> list[Credential]:
     return [*_named(name, value), *(Credential(*cookie.span(), name) for cookie in cookies), *_embedded(value)]
 
 
-def in_argument(arguments: Sequence[str], index: int) -> list[Credential]:
-    """Knows `--token X`, `--token=X`, `-e TOKEN=X` and `--header "Authorization: X"`."""
+def in_argument(command: str, arguments: Sequence[str], index: int) -> list[Credential]:
+    """Knows `--token X`, `--token=X`, `-e TOKEN=X`, `--header "Authorization: X"` and `mysql -pX`."""
     argument = arguments[index]
     flag = arguments[index - 1] if index and _FLAG.fullmatch(arguments[index - 1]) else ""
     found = in_value("" if _FLAG.fullmatch(argument.partition("=")[0]) else flag, argument)
+    before = " ".join([command, *arguments[:index], ""])
+    in_line = (Credential(*span, "password") for span in after_short_flags(before + argument) if span[0] >= len(before))
+    found += _shifted(list(in_line), -len(before))
     offset = 0
     for _ in range(2):  # the second round is for `--header=Authorization: X`
         if pair := _WHOLE_PAIR.fullmatch(argument, offset):
@@ -74,6 +62,8 @@ def in_argument(arguments: Sequence[str], index: int) -> list[Credential]:
 
 
 def _embedded(value: str) -> Iterator[Credential]:
+    yield from (Credential(*span, "token") for span in (*by_form(value, lower_case(value)), *by_prefix(value)))
+    yield from (Credential(*span, "password") for span in after_short_flags(value))
     for match in _USERINFO.finditer(value):
         if match["password"]:
             yield Credential(*match.span("password"), "password")
@@ -89,8 +79,13 @@ def _embedded(value: str) -> Iterator[Credential]:
 
 
 def _named(name: str, value: str) -> list[Credential]:
-    is_secret = is_credential_name(name) and not _MODE.fullmatch(value) and not _FILE.fullmatch(value)
-    return whole_value(name, value) if is_secret else []
+    scheme = _SCHEME.match(value)
+    # A scheme says what follows, whatever the name. "Token bucket" and "Basic plan" are not such values.
+    written, rest = (scheme[0].strip().lower(), value[scheme.end() :].strip()) if scheme else ("", value)
+    is_header = bool(written) and " " not in rest and (written == "bearer" or not reads_as_words(rest))
+    if is_header and not is_credential_name(name):
+        return whole_value("token", value)
+    return whole_value(name, value) if is_header or is_credential(name, value) else []
 
 
 def _shifted(credentials: list[Credential], offset: int) -> list[Credential]:
