@@ -44,7 +44,8 @@ class Vault:
 
     async def swap(self, name: str, expected: str | None, value: str | None, lifetime_s: float | None = None) -> bool:
         """Stores `value`, or deletes if it is None, provided that `expected` is still there."""
-        return await (await self._database()).write(self._swap, name, expected, value, lifetime_s)
+        # A refreshed token must be kept even if the run that needed it has ended: the old one is spent.
+        return await (await self._database()).write_anyway(self._swap, name, expected, value, lifetime_s)
 
     async def write(self, name: str, value: str | None, lifetime_s: float | None = None) -> None:
         while not await self.swap(name, (await self.read(name))[0], value, lifetime_s):
