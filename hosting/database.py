@@ -186,6 +186,13 @@ class Database:
                     upgrade(connection)
         self._migrated = True
 
+    def require_files(self) -> None:
+        """Raises DatabaseFaulty if SQLite's files are no longer the ones that were opened."""
+        if not self.is_postgres:
+            from hosting.engines.sqlite import files_of
+
+            files_of[self.engine].require_in_place()
+
     def close(self) -> None:
         """Withdraws whatever has not begun to commit."""
         for job in self._jobs.copy():

@@ -16,18 +16,18 @@ async def import_off_loop(module: str) -> ModuleType:
 class LazyDatabase:
     def __init__(self, url: str | None = None) -> None:
         self.url = url
-        self._database: Database | None = None
+        self.opened: Database | None = None
         self._opening = asyncio.Lock()
 
     async def __call__(self) -> "Database":
-        if self._database is None:
+        if self.opened is None:
             async with self._opening:
-                self._database = self._database or await asyncio.to_thread(self._open)
-        return self._database
+                self.opened = self.opened or await asyncio.to_thread(self._open)
+        return self.opened
 
     async def close(self) -> None:
-        if self._database is not None:
-            await asyncio.to_thread(self._database.close)
+        if self.opened is not None:
+            await asyncio.to_thread(self.opened.close)
 
     def _open(self) -> "Database":
         from hosting.database import Database

@@ -20,7 +20,7 @@ from gateway.console.mount import Console
 from gateway.console.pages import approvals, functions, memory, personal, playground, runs, servers, session
 from gateway.console.rendering import Templates
 from gateway.console.visit import SESSION_HEADER, Visit
-from hosting.errors import DatabaseUnavailable, UserError
+from hosting.errors import DatabaseFaulty, DatabaseUnavailable, UserError
 from memory.personal.errors import Refusal
 
 PAGES = {
@@ -84,6 +84,8 @@ class Site:
                     raise HTTPException(401, "This needs the operator's login. Run `codeweir console` for a link.")
                 return await visit.page("locked.html", status=401)
             return await self._dispatch(visit)
+        except DatabaseFaulty as error:
+            return await visit.failure(error.cause, 503)
         except DatabaseUnavailable:
             # The cause names hosts and users, and whoever asks may be a stranger.
             return await visit.failure("The database is unavailable. Try again shortly.", 503)

@@ -28,6 +28,7 @@ Headers = Mapping[str, str]
 SCOPE_KEY = "codeweir.callers"
 METADATA_PATH = "/.well-known/oauth-protected-resource"
 REMEMBERED_TOKENS = 10_000
+REMEMBERED_S = 1.0
 FORWARDING_HEADERS = frozenset(
     {"forwarded", "via", "x-real-ip", "x-client-ip", "true-client-ip", "cf-connecting-ip", "x-original-forwarded-for"}
     | {f"x-forwarded-{part}" for part in ("for", "host", "proto", "port", "prefix", "scheme", "server")}
@@ -76,6 +77,7 @@ class Callers:
         self._proxied_host = None if is_loopback(public_host or "localhost") else public_host
         self._known: dict[str, tuple[Caller, float | None]] = {}
         self._known_version = 0
+        self._known_since = 0.0
 
     async def __aenter__(self) -> Self:
         self._following = asyncio.create_task(self.state.follow())
@@ -136,9 +138,11 @@ class Callers:
 
     async def _holder_of_our_token(self, token: str, afresh: bool) -> Caller | None:
         version = (await self.state.current()).version
-        if version != self._known_version or len(self._known) >= REMEMBERED_TOKENS:
+        # After a failover or a restore a version may be used again, so age counts too.
+        is_old = time.monotonic() - self._known_since > REMEMBERED_S
+        if is_old or version != self._known_version or len(self._known) >= REMEMBERED_TOKENS:
             # A new dict, so that a look-up which began before a revocation leaves its result in the old one.
-            self._known, self._known_version = {}, version
+            self._known, self._known_version, self._known_since = {}, version, time.monotonic()
         known = self._known
         found = None if afresh else known.get(token)
         if found is None:

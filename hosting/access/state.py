@@ -45,7 +45,7 @@ class AccessState:
         self._thread = ThreadPoolExecutor(1, "access-state")
         self._state = State()
         self._trusted_until = 0.0
-        self._reading: asyncio.Task[str | None] | None = None
+        self._reading: asyncio.Task[DatabaseUnavailable | None] | None = None
         self._failing = False
 
     async def current(self) -> State:
@@ -57,8 +57,13 @@ class AccessState:
         if not problem and time.monotonic() >= self._trusted_until:
             problem = await self._refresh()
         if problem:
-            raise DatabaseUnavailable(problem)
+            raise problem.with_traceback(None)
         return self._state
+
+    def require_files(self) -> None:
+        """A default database that has vanished reads as one with no tokens, so `current` does not tell."""
+        if isinstance(self._database, LazyDatabase) and self._database.opened:
+            self._database.opened.require_files()
 
     async def follow(self) -> None:
         """Runs until cancelled."""
@@ -71,19 +76,19 @@ class AccessState:
                 self._reading.cancel()
             self._thread.shutdown(wait=False)
 
-    def _refresh(self) -> Awaitable[str | None]:
+    def _refresh(self) -> Awaitable[DatabaseUnavailable | None]:
         if self._reading is None or self._reading.done():
             self._reading = asyncio.create_task(self._update())
         return asyncio.shield(self._reading)
 
-    async def _update(self) -> str | None:
+    async def _update(self) -> DatabaseUnavailable | None:
         """Gives the problem, if there is one."""
         began = time.monotonic()
         try:
             async with asyncio.timeout(WAIT_S):
                 state = await self._read()
         except Exception as error:
-            problem = str(error) or "The database does not answer."
+            problem = self._explained(error)
             if not self._failing:
                 log.error("Refusing requests until tokens can be checked again. %s", problem)
             self._failing = True
@@ -95,6 +100,18 @@ class AccessState:
         self._state = State(bool(state.token_required) or self._state.token_required, state.version)
         self._trusted_until = began + TRUSTED_S
         return None
+
+    def _explained(self, error: Exception) -> DatabaseUnavailable:
+        explained: Exception | None = error
+        if isinstance(error, sqlite3.Error):
+            from sqlalchemy import URL
+
+            from hosting.engines.sqlite import explain
+
+            explained = explain(error, URL.create("sqlite", database=str(self._file)))
+        if isinstance(explained, DatabaseUnavailable):
+            return explained
+        return DatabaseUnavailable(str(error) or "The database does not answer.")
 
     async def _read(self) -> State:
         if self._file:

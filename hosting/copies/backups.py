@@ -57,6 +57,7 @@ def restore(database: Database, key: Path, folder: Path) -> list[Path]:
     kept = (_restore_postgres if database.is_postgres else _restore_sqlite)(database, folder / wanted)
     if new_key and not (key.exists() and key.read_bytes() == new_key):
         kept += _set_aside(key)
+        key.touch(0o600)
         key.write_bytes(new_key)
         _make_private_and_durable(key)
     return kept

@@ -20,7 +20,7 @@ class Files:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._opened: dict[str, os.stat_result] = {}
-        self._reserve = reserve_of(path)
+        self.reserve = Path(f"{path.resolve()}.reserve")
         self._reserve_tried = False
 
     def remember(self) -> None:
@@ -46,17 +46,16 @@ class Files:
 
     def prepare_commit(self) -> None:
         if self.require_in_place() > RESERVE_FROM_BYTES and not self._reserve_tried:
-            self._reserve_tried = True
-            fill(self._reserve)
+            self.fill_the_reserve()
 
+    def fill_the_reserve(self) -> None:
+        """As far as there is room. The bytes are random, since a file system may compress zeros away."""
+        self._reserve_tried = True
+        with contextlib.suppress(OSError):
+            self.reserve.touch(0o600)
+            with self.reserve.open("ab", buffering=0) as file:
+                file.write(os.urandom(max(RESERVE_BYTES - file.tell(), 0)))
 
-def reserve_of(database: Path) -> Path:
-    return Path(f"{database.resolve()}.reserve")
-
-
-def fill(reserve: Path) -> None:
-    """As far as there is room. The bytes are random, since a file system may compress zeros away."""
-    with contextlib.suppress(OSError):
-        reserve.touch(0o600)
-        with reserve.open("ab", buffering=0) as file:
-            file.write(os.urandom(max(RESERVE_BYTES - file.tell(), 0)))
+    def release_the_reserve(self) -> None:
+        self._reserve_tried = True
+        self.reserve.unlink(missing_ok=True)

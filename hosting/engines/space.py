@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Engine
 
-from hosting.engines.files import RESERVE_BYTES, fill, reserve_of
-from hosting.engines.sqlite import Driver, file_of, is_out_of_room
+from hosting.engines.files import RESERVE_BYTES
+from hosting.engines.sqlite import Driver, files_of, is_out_of_room
 
 T = TypeVar("T")
 
@@ -22,8 +22,7 @@ REBUILD_FROM_SHARE = 0.25
 @contextlib.contextmanager
 def spending_the_reserve(engine: Engine) -> Iterator[None]:
     """The reserve is filled again at once, or ordinary writes would take its room."""
-    reserve = reserve_of(file_of(engine.url))
-    reserve.unlink(missing_ok=True)
+    files_of[engine].release_the_reserve()
     try:
         yield
     finally:
@@ -31,7 +30,7 @@ def spending_the_reserve(engine: Engine) -> Iterator[None]:
             with _driver(engine) as driver:
                 _empty_the_log(driver)
         finally:
-            fill(reserve)
+            files_of[engine].fill_the_reserve()
 
 
 def sparingly(delete: Callable[[Connection], T], connection: Connection) -> T:
@@ -69,8 +68,8 @@ def _step(engine: Engine) -> bool:
         if is_incremental and free > PAGES_A_STEP:
             return True
         _empty_the_log(driver)
-        if (reserve := reserve_of(driver.files.path)).exists():
-            fill(reserve)
+        if driver.files.reserve.exists():
+            driver.files.fill_the_reserve()
         return False
 
 

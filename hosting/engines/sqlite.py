@@ -3,6 +3,7 @@
 import contextlib
 import sqlite3
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from sqlalchemy import URL, Engine, create_engine, event
 
@@ -28,6 +29,8 @@ _FAULTS = {
     sqlite3.SQLITE_IOERR: "The database's disk cannot be read or written.",
 }
 
+files_of: WeakKeyDictionary[Engine, Files] = WeakKeyDictionary()
+
 
 class Driver(sqlite3.Connection):
     """A connection that knows which files it has open."""
@@ -48,6 +51,7 @@ def open_engine(url: URL, kept: int) -> Engine:
     with contextlib.suppress(OSError):
         files.path.touch(0o600, exist_ok=False)
     engine = create_engine(url, creator=lambda: _connect(files), pool_size=kept, max_overflow=-1)
+    files_of[engine] = files
     event.listen(engine, "engine_disposed", lambda _: files.forget())
     return engine
 

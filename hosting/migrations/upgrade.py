@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
 
-from hosting.errors import UserError
+from hosting.errors import DatabaseFaulty, UserError
 
 HERE = Path(__file__).parent
 POSTGRES_LOCK = 0x636F6465
@@ -17,7 +17,7 @@ def is_current(connection: Connection) -> bool:
     stored = set(connection.scalars(text("SELECT version_num FROM alembic_version")))
     revisions = sorted(path.stem for path in (HERE / "versions").glob("*_[0-9]*.py"))
     if unknown := stored.difference(revisions):
-        raise UserError(f"The database was written by a newer Codeweir (schema {min(unknown)}). Upgrade Codeweir.")
+        raise DatabaseFaulty(f"The database was written by a newer Codeweir (schema {min(unknown)}). Upgrade Codeweir.")
     return stored == set({revision.rpartition("_")[0]: revision for revision in revisions}.values())
 
 

@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from hosting.access.callers import METADATA_PATH, Callers, header_map
-from hosting.errors import DatabaseUnavailable, UserError
+from hosting.errors import DatabaseFaulty, DatabaseUnavailable, UserError
 from hosting.serving.messages import INVALID_REQUEST, ProtocolError, encode
 from hosting.toolset import Json
 
@@ -27,6 +27,7 @@ def build_routes(
         if draining():
             raise HTTPException(503, "The server is stopping.")
         await callers.state.current()
+        callers.state.require_files()
         return JSONResponse({"status": "ready"})
 
     async def metadata(request: Request) -> Response:
@@ -48,7 +49,9 @@ def build_routes(
 def refusal(error: Exception, *, as_json_rpc: bool = False) -> Response:
     """MCP clients show a refusal's text only if it comes as a JSON-RPC error."""
     log.debug("Refused a request: %s", error)
-    if isinstance(error, DatabaseUnavailable):
+    if isinstance(error, DatabaseFaulty):
+        error = HTTPException(503, error.cause)
+    elif isinstance(error, DatabaseUnavailable):
         # The cause names hosts and users, and whoever asks may be a stranger.
         error = HTTPException(503, "The database is unavailable. Try again shortly.", {"Retry-After": "1"})
     elif not isinstance(error, HTTPException):
