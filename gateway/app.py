@@ -12,6 +12,7 @@ from gateway.builtins import Builtins
 from gateway.calls.observing import ShapeObserver
 from gateway.calls.path import CallPath
 from gateway.config.loading import LoadedConfig
+from gateway.files.guard import FileGuard
 from gateway.policy.decisions import idle_rules
 from gateway.runs.runner import Runner
 from gateway.secrets.masking import Masker
@@ -27,6 +28,8 @@ from hosting.paths import cache_dir
 from sandbox import RUNTIME_DECLARATIONS, RUNTIME_LIBS, Sandbox
 from stubs.checking import Checker
 
+LAST_SAVE_S = 2
+
 log = logging.getLogger(__name__)
 
 
@@ -38,9 +41,12 @@ class Gateway:
         self.database = LazyDatabase(config.database)
         self.builtins = Builtins(self.database, config.memory)
         self._changed = asyncio.Event()
-        self.upstreams = Upstreams(self.database, self.masker, self.builtins.toolset, on_change=self._changed.set)
+        self._guard = FileGuard(loaded)
+        self.upstreams = Upstreams(
+            self.database, self.masker, self.builtins.toolset, on_change=self._changed.set, guard=self._guard
+        )
         self.views = Views(self.upstreams)
-        self.audit = AuditLog(self.database, self.masker)
+        self.audit = AuditLog(self.database, self.masker, lambda: self.runner.limits)
         self.observer = ShapeObserver(self.database)
         self.telemetry = telemetry_for(config.telemetry)
         path = CallPath(
@@ -53,6 +59,7 @@ class Gateway:
         )
         self.tools = GatewayTools(self.views, self.runner, self.observer, self.masker)
         self.builtins.gateway = self.tools
+        self._stays_up = False
         self._stack = contextlib.AsyncExitStack()
         self._background: set[asyncio.Task[object]] = set()
 
@@ -61,7 +68,9 @@ class Gateway:
             stack.push_async_callback(self.database.close)
             stack.push_async_callback(asyncio.to_thread, self.telemetry.close)
             stack.push_async_callback(self.builtins.close)
+            stack.push_async_callback(self.audit.close)
             stack.push_async_callback(self._save_what_is_pending)
+            stack.push_async_callback(self._guard.close)
             await stack.enter_async_context(self.upstreams)
             stack.push_async_callback(self._stop_background)
             await self.reconfigure(self.loaded)
@@ -81,11 +90,14 @@ class Gateway:
     async def reconfigure(self, loaded: LoadedConfig) -> None:
         """Applies servers, policy and limits. Runs in progress go on, under the new policy."""
         self.loaded = loaded
+        self._guard.follow(loaded)
         for secret in loaded.secrets:
             self.masker.add(secret)
         self.views.rules = loaded.config.policy
         self.runner.limits = loaded.config.limits
         await self.upstreams.configure(loaded.config.servers)
+        if self._stays_up:
+            self.in_background(self.builtins.continue_plans(loaded.config.servers))
         if loaded.config.policy:
             self.in_background(self._report_idle_rules())
 
@@ -94,6 +106,7 @@ class Gateway:
         view = await self.views.for_browsing(LOCAL)
         await self.runner.checker.warm(await view.api())
         gc.freeze()  # what start-up made lives as long as the process, and need never be walked again
+        self._stays_up = True
         await self.builtins.continue_plans(self.loaded.config.servers)
 
     async def watch_exposed(self, announce: Callable[[], object]) -> NoReturn:
@@ -124,8 +137,11 @@ class Gateway:
 
     async def _save_what_is_pending(self) -> None:
         try:
-            await self.audit.flush()
-            await self.observer.flush()
+            async with asyncio.timeout(LAST_SAVE_S):
+                await self.audit.flush()
+                await self.observer.flush()
+        except TimeoutError:
+            log.error("The last runs may be missing from the audit, as the database is busy.")
         except UserError as error:
             log.error("The last runs are missing from the audit. %s", error)
 

@@ -9,7 +9,9 @@ from functools import cached_property, lru_cache
 from gateway.audit.records import owner_of
 from gateway.calls.own import OWN_SERVER, RESOURCE_TOOLS, STORED_RESULT
 from gateway.definitions import TOOL_NAMES
+from gateway.files.locating import Locator, is_local
 from gateway.policy.decisions import Permission
+from gateway.policy.private import is_private
 from gateway.policy.rules import Rule
 from gateway.upstreams.catalog import is_offered
 from gateway.upstreams.pool import Upstreams
@@ -38,12 +40,20 @@ class View:
             for namespace, listing in whole.namespaces.items()
             if (state := self.servers.get(listing.name)) and _is_unusable(state)
         }
+        locators = {name: Locator(state.config) for name, state in self.servers.items() if is_local(state.config)}
+
+        def permission(function: Function, server: ServerConfig) -> Permission:
+            private, locator = is_private(function, server), locators.get(server.name)
+            return Permission(rules, function, server.builtin, caller, private=private, locator=locator)
+
         self.permissions = {
-            name: Permission(rules, function, self.servers[function.server].config.builtin, caller)
+            name: permission(function, self.servers[function.server].config)
             for name, function in whole.functions.items()
             if function.server != OWN_SERVER
         }
         self.denied = frozenset(name for name, permission in self.permissions.items() if permission.always_denied)
+        self.reads_disk = frozenset(name for name, permission in self.permissions.items() if permission.reads_disk)
+        """The functions whose calls must be decided on a thread."""
         self.catalog = _without(whole, self.denied)
         self._api: Api | None = None
 

@@ -30,6 +30,7 @@ COMMANDS: Commands = {
     "import": ("gateway.cli.servers.commands:import_servers", "Copy servers from an MCP client's configuration."),
     "login": ("gateway.cli.servers.login:login", "Log in to a server with OAuth."),
     "reload": ("gateway.cli.servers.commands:reload", "Apply a changed configuration to running gateways."),
+    "trust": ("gateway.cli.servers.commands:trust", "Accept a configuration that changed under a script's write."),
     "console": ("gateway.cli.console:console", "Print a link that opens the web console."),
     "token": ("gateway.cli.access.token:token", "Create, list and revoke callers' tokens."),
     "account": ("gateway.cli.access.account:account", "Create accounts and set their passwords."),

@@ -10,7 +10,7 @@ from typing import Any
 from gateway.config.document import SERVER_PLACES, Document
 from gateway.config.mistakes import nearest
 from gateway.config.model import Config
-from gateway.secrets.places import KeyPath, map_strings
+from gateway.secrets.places import KeyPath, dotted, map_strings
 from gateway.secrets.references import Reference, escape, parts, substitute, variable_name
 from gateway.upstreams.settings import OAuth, ServerConfig
 
@@ -35,6 +35,8 @@ _RENAMED = {
 _TRANSPORTS = {"stdio": None, "local": None, "remote": None, "http": "http", "streamablehttp": "http", "sse": "sse"}
 _CLIENTS_OWN = {"timeout", "description", "oauth", "version", "authProviderType"}
 _STARTS_A_GATEWAY = re.compile(r"(?:^|[\s/\\])(?:codeweir(?:\.exe|[@=\[]\S*)? start\b|scripts/start .*--stdio)")
+_COMMAND_ID = re.compile(r"[\w.:-]+")  # such as python.interpreterPath
+_SCRIPT = re.compile(r"\.(?:sh|py|js|exe|bat|cmd|ps1)$")
 _PCTX_LOGGER = {"trace": "debug", "warn": "warning", "compact": "pretty"}
 
 
@@ -103,6 +105,24 @@ def beyond_us(entry: Settings) -> str | None:
     if isinstance(auth, dict) and auth.get("type") == "oauth" and "client_id" in auth and "issuer" not in auth:
         return 'its OAuth client needs an "issuer" beside its id: the address of the authorization server.'
     return None
+
+
+def editors_command(entry: Settings, place: KeyPath, *, any_command: bool = False) -> str | None:
+    """Why an entry cannot be served, if it has a `${command:...}` that is the editor's and not a shell's."""
+    in_vs_code = place[0] != "mcpServers"
+    found: list[KeyPath] = []
+
+    def look(path: KeyPath, text: str) -> str:
+        for name in (part.name for part in parts(text) if isinstance(part, Reference) and part.kind == "command"):
+            is_id = _COMMAND_ID.fullmatch(name) and (in_vs_code or ("." in name and not _SCRIPT.search(name)))
+            if is_id or any_command:
+                found.append(path)
+        return text
+
+    map_strings(entry, look)
+    if not found:
+        return None
+    return f"{dotted(found[0])} has a ${{command:...}} that only the editor can run. Write its value there instead."
 
 
 def is_codeweir(entry: Settings) -> bool:

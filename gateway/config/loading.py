@@ -1,7 +1,9 @@
 """Finds the configuration file and reads it."""
 
+import itertools
 import logging
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,8 @@ from gateway.config.dialects import translate_settings
 from gateway.config.document import ConfigError, Document
 from gateway.config.mistakes import mistakes_in
 from gateway.config.model import Config
-from gateway.config.servers import absolute, read_servers
+from gateway.config.servers import absolute, env_files, read_servers
+from gateway.config.trust import check_trusted
 from gateway.secrets.masking import Secret
 from gateway.secrets.places import KeyPath, map_strings
 from gateway.secrets.references import substitute
@@ -20,6 +23,7 @@ from gateway.upstreams.settings import ServerConfig
 from hosting.paths import config_dir
 
 FILE_NAME = "codeweir.json"
+FILE_NAMES = (FILE_NAME, "pctx.json")
 BUILTINS = [{"name": name, "builtin": name} for name in ("mimir", "mnemosyne", "mimesis")]
 _PATH_SETTINGS = (("memory", "folders", "allowed"), ("memory", "embeddings", "folder"))
 # What stands in for a model's settings when they cannot be filled in. No other model does: its vectors would differ.
@@ -40,17 +44,27 @@ class LoadedConfig:
     """For the masker: those outside `servers`, and those that servers spell out."""
     searched: tuple[Path, ...] = ()
     """For the default configuration, where a file was looked for."""
+    env_files: tuple[Path, ...] = ()
+
+    @cached_property
+    def sources(self) -> tuple[Path, ...]:
+        """Every file that the next start may take settings from, whether or not it exists yet."""
+        own = (self.path, *(self.path.with_name(name) for name in FILE_NAMES)) if self.path else ()
+        return tuple(dict.fromkeys((*own, *self.env_files, *search_path(stdio=False))))
 
 
 def load_config(path: Path | None, *, stdio: bool = False) -> LoadedConfig:
     """May block while a `${command:...}` or `${keychain:...}` outside `servers` is fetched."""
     found = find_config(path, stdio=stdio)
+    check_trusted(_deciding_files(path, stdio=stdio))
     if found is None:
         return LoadedConfig(
             Config(servers=tuple(map(ServerConfig.model_validate, BUILTINS))), searched=search_path(stdio)
         )
     document = Document.read(found)
     servers = read_servers(document)
+    variables = env_files(document)
+    check_trusted([found, *variables])  # again, as a write may have come between the check and the reading
     settings = translate_settings(document)
     unknown = {key: settings.pop(key) for key in list(settings) if key not in Config.model_fields}
     try:
@@ -67,7 +81,7 @@ def load_config(path: Path | None, *, stdio: bool = False) -> LoadedConfig:
     except ValidationError as error:
         raise document.error(mistakes_in(error, Config, settings)) from None
     secrets += (secret for server in servers for secret in _written_secrets(server))
-    return LoadedConfig(config, found, tuple(dict.fromkeys(secrets)))
+    return LoadedConfig(config, found, tuple(dict.fromkeys(secrets)), env_files=variables)
 
 
 def find_config(path: Path | None, *, stdio: bool = False) -> Path | None:
@@ -76,10 +90,18 @@ def find_config(path: Path | None, *, stdio: bool = False) -> Path | None:
     return next((candidate for candidate in search_path(stdio) if candidate.exists()), None)
 
 
+def _deciding_files(path: Path | None, *, stdio: bool = False) -> tuple[Path, ...]:
+    """The file that is read, after those that would be read instead if they existed."""
+    found, searched = find_config(path, stdio=stdio), search_path(stdio) if path is None else ()
+    if found is None:
+        return searched
+    return (*itertools.takewhile(lambda file: file != found, searched), found)
+
+
 def search_path(stdio: bool) -> tuple[Path, ...]:
     """A configuration can run commands, so none is taken from a folder that a client picked."""
     folders = [config_dir().absolute()] if stdio else [Path.cwd(), config_dir().absolute()]
-    return tuple(folder / name for folder in folders for name in (FILE_NAME, "pctx.json"))
+    return tuple(folder / name for folder in folders for name in FILE_NAMES)
 
 
 def _resolved(settings: dict[str, Any], folder: str) -> tuple[dict[str, Any], list[Secret]]:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from gateway.config.dialects import ENV_FILE, NOTES, Settings, beyond_us, is_codeweir, translate_server
+from gateway.config.dialects import ENV_FILE, NOTES, Settings, beyond_us, editors_command, is_codeweir, translate_server
 from gateway.config.document import SERVER_PLACES, Document
 from gateway.config.mistakes import Mistake, mistake, mistakes_in
+from gateway.files.locating import with_variables
 from gateway.secrets.places import KeyPath, dotted
 from gateway.secrets.references import escape, substitute
 from gateway.secrets.resolving import UnusableServer
@@ -39,7 +40,7 @@ def read_servers(document: Document) -> tuple[ServerConfig, ...]:
     for entry in (entry for place in SERVER_PLACES for entry in entries(document, place)):
         if entry.from_client and _starts_this_gateway(entry, document):
             continue
-        if entry.from_client and (problem := beyond_us(entry.settings)):
+        if entry.from_client and (problem := beyond_us(entry.settings) or editors_command(entry.settings, entry.path)):
             servers[entry.path] = UnusableServer(name=entry.settings["name"] or "-", command="-", problem=problem)
         elif found := mistakes_of(entry):
             mistakes += found
@@ -48,6 +49,15 @@ def read_servers(document: Document) -> tuple[ServerConfig, ...]:
     if mistakes := mistakes or list(_clashes(servers)):
         raise document.error(mistakes)
     return tuple(servers.values())
+
+
+def env_files(document: Document) -> tuple[Path, ...]:
+    """Those that its servers name, even if they do not exist."""
+    files = []
+    for entry in (entry for place in SERVER_PLACES for entry in entries(document, place)):
+        if (written := entry.settings.get(ENV_FILE)) and isinstance(written, str):
+            files.append(Path(with_variables(absolute(written, document.folder))).absolute())
+    return tuple(dict.fromkeys(files))
 
 
 def entries(document: Document, place: KeyPath) -> Iterator[Entry]:

@@ -4,7 +4,12 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any
 
+from gateway.files.locating import Locator
+from gateway.files.patterns import is_about_files, may_reach, stays_within
+from gateway.policy.private import opens_to_workers
 from gateway.policy.rules import Action, Rule
 from hosting.caller import Caller
 from hosting.toolset import Json
@@ -27,10 +32,31 @@ MISSING = object()
 class Permission:
     """What one caller may do with one function. Only the arguments are still open."""
 
-    def __init__(self, rules: Sequence[Rule], function: Function, builtin: str | None, caller: Caller) -> None:
+    def __init__(
+        self,
+        rules: Sequence[Rule],
+        function: Function,
+        builtin: str | None,
+        caller: Caller,
+        *,
+        private: bool = False,
+        locator: Locator | None = None,
+    ) -> None:
+        """`locator` is for a server on this machine."""
         self._function = function
         self._rules = list(_applying(rules, function, builtin, caller))
-        self._starter = Permission(rules, function, builtin, caller.on_behalf_of) if caller.on_behalf_of else None
+        if private and caller.on_behalf_of and not opens_to_workers(r for r in rules if _function_matches(r, function)):
+            self._rules = [DENY]
+        self._locator = locator
+        starter = caller.on_behalf_of
+        self._starter = Permission(rules, function, builtin, starter, locator=locator) if starter else None
+
+    @cached_property
+    def reads_disk(self) -> bool:
+        """Whether `decide` looks files up, and so belongs on a thread."""
+        conditions = (condition for rule in self._rules for condition in rule.arguments.items())
+        on_paths = any(is_about_files(path, choice) for path, wanted in conditions for choice in _choices(wanted))
+        return (self._locator is not None and on_paths) or (self._starter is not None and self._starter.reads_disk)
 
     @property
     def always_denied(self) -> bool:
@@ -38,7 +64,9 @@ class Permission:
         return denied or (self._starter is not None and self._starter.always_denied)
 
     def decide(self, arguments: object) -> Action:
-        action = next(rule.action for rule in self._rules if _arguments_match(rule, self._function, arguments))
+        action = next(
+            rule.action for rule in self._rules if _arguments_match(rule, self._function, arguments, self._locator)
+        )
         return max(action, self._starter.decide(arguments), key=STRICTEST_LAST.index) if self._starter else action
 
 
@@ -108,16 +136,25 @@ def _takes_arguments(function: Function, rule: Rule) -> bool:
     return not properties or all(path in properties or path.split(".")[0] in properties for path in rule.arguments)
 
 
-def _arguments_match(rule: Rule, function: Function, arguments: object) -> bool:
+def _arguments_match(rule: Rule, function: Function, arguments: object, locator: Locator | None) -> bool:
     for path, wanted in rule.arguments.items():
         values = list(_values_at(arguments, function.definition.get("inputSchema"), path))
-        choices = wanted if isinstance(wanted, list) else [wanted]
+        choices = _choices(wanted)
         permits = rule.action == "allow"
         fits = [any(_fits(value, choice, strictly=permits) for choice in choices) for value in values]
+        patterns = [choice for choice in choices if is_about_files(path, choice)]
+        for index, value in enumerate(values if locator and patterns else ()):
+            # Where the path leads can only count against the call.
+            if locator and isinstance(value, str) and fits[index] == permits:
+                fits[index] = (stays_within if permits else may_reach)(locator, value, patterns)
         # Of a list, one item is enough to stop a call, and every item is needed to let it through.
         if not (fits and all(fits) if permits else any(fits)):
             return False
     return True
+
+
+def _choices(wanted: object) -> list[Any]:
+    return wanted if isinstance(wanted, list) else [wanted]
 
 
 def _values_at(value: object, schema: object, path: str) -> Iterator[object]:

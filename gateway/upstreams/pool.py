@@ -22,6 +22,7 @@ from hosting.errors import UserError
 from hosting.toolset import Json, Request, ToolResult, Toolset
 
 if TYPE_CHECKING:
+    from gateway.files.guard import FileGuard
     from hosting.database import Database
 
 LOGIN_POLL_S = 2.0
@@ -38,9 +39,11 @@ class Upstreams:
         builtin: Callable[[str], Awaitable[Toolset]],
         *,
         on_change: Callable[[], None] = lambda: None,
+        guard: "FileGuard | None" = None,
     ) -> None:
         """`on_change` is called when any caller's `states` may have changed."""
         self._services = Services(masker, builtin, KnownCatalogs(database, masker), Vault(database), on_change)
+        self._guard = guard
         self._configs: dict[str, ServerConfig] = {}
         self._links: dict[tuple[str, str | None], Link] = {}
         self._retiring: set[Link] = set()
@@ -99,12 +102,18 @@ class Upstreams:
         if not is_offered(link.config, tool):
             raise NotSent(f"Server {server} does not offer {tool}, because of its `include` or `exclude`")
         call = Call(request, self._services.masker, on_send)
-        return await link.carry(call, lambda connection: connection.call_tool(tool, arguments, call))
+
+        def send(checked: bytes) -> Awaitable[ToolResult]:
+            return link.carry(call, lambda connection: connection.call_tool(tool, checked, call))
+
+        return await (self._guard.call(link.state, tool, arguments, send) if self._guard else send(arguments))
 
     async def request(self, server: str, method: str, params: Json, request: Request) -> Json:
         """Any other request, such as `resources/read`. The result is not masked."""
         call = Call(request, self._services.masker, None)
         link = self._link(server, request.caller.name)
+        if self._guard:
+            await self._guard.check_request(link.state, params)
         return await link.carry(call, lambda connection: connection.request(method, params, call))
 
     def stderr(self, server: str, caller: Caller | None = None) -> str:

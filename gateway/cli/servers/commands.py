@@ -1,8 +1,9 @@
-"""The commands that manage servers: init, add, remove, list, import and reload."""
+"""The commands that manage servers: init, add, remove, list, import, reload and trust."""
 
 import asyncio
 import json
 import re
+import shlex
 from pathlib import Path
 
 import click
@@ -17,6 +18,8 @@ from gateway.config.managing.importing import CLIENTS, copy_server, read_source,
 from gateway.config.managing.stashing import Stash
 from gateway.config.reloading import reload_gateways
 from gateway.config.servers import located, namespace_of
+from gateway.config.trust import held
+from gateway.config.trust import trust as trust_file
 from gateway.secrets.resolving import MissingSecret, resolve_settings
 from hosting.errors import UserError
 from hosting.paths import config_dir
@@ -169,6 +172,7 @@ def import_servers(sources: tuple[str, ...], only: tuple[str, ...], config_path:
                 if source not in CLIENTS:
                     raise
                 click.echo(f"Skipped a file. {error}", err=True)
+    found.sort(key=lambda item: item[1].settings.get("disabled") is True)  # of two with one name, the one in use wins
     names = [str(entry.settings.get("name")) for _, entry in found]
     if not names:
         raise UserError(
@@ -206,6 +210,24 @@ def reload(config_path: Path | None, user: bool) -> None:
         raise UserError("There is no configuration file to apply. Make one with `codeweir init`, or pass --config.")
     if not _apply(path):
         raise UserError(f"No running gateway uses {path}. Pass the --config and CODEWEIR_DATA_DIR that it has.")
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=click.Path(dir_okay=False, path_type=Path))
+def trust(files: tuple[Path, ...]) -> None:
+    """Accept configuration files that changed while a script was writing. Read them first.
+
+    With no file, list those that are waiting.
+    """
+    if not files:
+        waiting = [f"{file} is waiting. To accept it: codeweir trust {shlex.quote(str(file))}" for file in held()]
+        click.echo("\n".join(waiting) or "No file is waiting.")
+    for file in (file.expanduser().absolute() for file in files):
+        if held([file]):
+            trust_file(file)
+            click.echo(f"Accepted {file} as it is now. `codeweir reload` applies it to running gateways.")
+        else:
+            click.echo(f"{file} was not waiting.")
 
 
 def _file_to_edit(config_path: Path | None, user: bool) -> Path:

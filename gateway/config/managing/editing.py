@@ -15,6 +15,7 @@ from gateway.config.loading import BUILTINS
 from gateway.config.managing.layout import appended, without
 from gateway.config.mistakes import nearest
 from gateway.config.servers import Entry, absolute, mistakes_of, namespace_of
+from gateway.config.trust import check_trusted, trust
 from gateway.secrets.places import KeyPath
 from hosting.paths import data_dir
 from stubs.names import GATEWAY
@@ -24,6 +25,7 @@ class Draft:
     """A file being edited. One that does not exist yet starts with the bundled servers."""
 
     def __init__(self, path: Path) -> None:
+        check_trusted([path])  # or an edit of ours would vouch for a script's
         self.is_new = not path.exists()
         self.document = Document.parse(path, '{\n  "servers": []\n}\n') if self.is_new else Document.read(path)
         for builtin in BUILTINS if self.is_new else ():
@@ -83,12 +85,14 @@ class Draft:
 @contextlib.contextmanager
 def editing(path: Path) -> Iterator[Draft]:
     """Saves the draft, whole or not at all. Two commands at once take turns."""
-    with FileLock(data_dir() / "editing.lock"):
+    with FileLock(data_dir() / "editing.lock", mode=0o600):
         draft = Draft(path)
         before = draft.document.text
         yield draft
         if draft.is_new or draft.document.text != before:
-            _replace(path, draft.document.text.encode(draft.document.encoding))
+            content = draft.document.text.encode(draft.document.encoding)
+            trust(path, content)  # a script may be writing just now
+            _replace(path, content)
 
 
 def moved(settings: Settings, source: Path, target: Path) -> Settings:

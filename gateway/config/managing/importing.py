@@ -8,17 +8,17 @@ from pathlib import Path
 
 import platformdirs
 
-from gateway.config.dialects import Settings, beyond_us, is_codeweir
+from gateway.config.dialects import Settings, beyond_us, editors_command, is_codeweir
 from gateway.config.document import SERVER_PLACES, ConfigError, Document
 from gateway.config.managing.editing import Draft, moved
 from gateway.config.managing.stashing import Stash
+from gateway.config.managing.switches import MAX_MEGABYTES, claude_state_file, switched_off
 from gateway.config.servers import Entry, entries, mistakes_of
 from gateway.secrets.places import map_strings
 from gateway.secrets.references import escape, variable_name
 from hosting.paths import APP
 
 CLIENTS = ("claude-code", "claude-desktop", "cursor", "vscode")
-_MAX_MEGABYTES = 32  # Claude Code keeps its history in the same file
 
 
 def usual_files(client: str) -> list[Path]:
@@ -27,7 +27,7 @@ def usual_files(client: str) -> list[Path]:
     applications = platformdirs.user_config_path(roaming=True)
     editors = [applications / edition / "User" for edition in ("Code", "Code - Insiders")]
     files = {
-        "claude-code": [here / ".mcp.json", Path(os.environ.get("CLAUDE_CONFIG_DIR") or home) / ".claude.json"],
+        "claude-code": [here / ".mcp.json", claude_state_file()],
         "claude-desktop": [applications / "Claude" / "claude_desktop_config.json"],
         "cursor": [here / ".cursor" / "mcp.json", home / ".cursor" / "mcp.json"],
         "vscode": [folder / name for folder in (here / ".vscode", *editors) for name in ("mcp.json", "settings.json")],
@@ -37,7 +37,7 @@ def usual_files(client: str) -> list[Path]:
 
 def read_source(path: Path) -> Document:
     """In a client's file for all projects, paths are relative to the one that is open."""
-    document = Document.read(path.expanduser().absolute(), _MAX_MEGABYTES)
+    document = Document.read(path.expanduser().absolute(), MAX_MEGABYTES)
     is_usual = any(document.path in usual_files(client) for client in CLIENTS)
     return dataclasses.replace(document, project=Path.cwd()) if is_usual else document
 
@@ -45,13 +45,28 @@ def read_source(path: Path) -> Document:
 def servers_in(source: Document) -> list[Entry]:
     here = Path.cwd()
     this_project = [("projects", folder, "mcpServers") for folder in dict.fromkeys((str(here), here.as_posix()))]
-    return [entry for place in (*this_project, *SERVER_PLACES) for entry in entries(source, place)]
+    found = [entry for place in (*this_project, *SERVER_PLACES) for entry in entries(source, place)]
+    is_off = switched_off(source)
+    return [
+        Entry(entry.path, entry.settings | {"disabled": True})
+        if entry.from_client and is_off(str(entry.path[-1]))
+        else entry
+        for entry in found
+    ]
 
 
 def copy_server(entry: Entry, source: Document, draft: Draft, stash: Stash) -> None:
     """Raises ConfigError with the reason for leaving it out."""
     settings = entry.settings
     if problem := beyond_us(settings):
+        raise ConfigError(problem)
+    # No client gives such text to a shell, so copying it must not turn it into something that runs.
+    is_clients_own = source.project is not None or source.path.name in (".mcp.json", "mcp.json", "settings.json")
+    if entry.from_client and (
+        problem := editors_command(
+            settings, entry.path, any_command=is_clients_own or entry.path[0] in ("servers", "mcp")
+        )
+    ):
         raise ConfigError(problem)
     if mistakes := mistakes_of(entry):
         raise source.error(mistakes)
@@ -71,5 +86,7 @@ def _steps(settings: Settings, written: Settings) -> Iterator[str]:
     for prompt in dict.fromkeys(re.findall(r"\$\{input:([^}]+)\}", str(written))):
         if variable_name(prompt) not in os.environ:
             yield f'{name}: set {variable_name(prompt)} where the gateway starts; VS Code asked for it as "{prompt}".'
+    if settings.get("disabled"):
+        yield f'{name} is disabled: it is turned off, or not approved, in its client. To use it, remove "disabled".'
     if "headersHelper" in written:
         yield f'{name}: headersHelper was left out. Give each header a "${{command:...}}" instead.'

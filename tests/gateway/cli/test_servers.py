@@ -1,5 +1,7 @@
+import contextlib
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +12,7 @@ from click.testing import CliRunner
 from gateway.cli.main import main
 from gateway.config.loading import load_config
 from gateway.secrets.masking import MARKER, Masker
-from gateway.secrets.resolving import resolve_server
+from gateway.secrets.resolving import MissingSecret, resolve_server
 from tests.support.keychain import NO_KEYCHAIN, keychain_environment
 
 SECRET = "Zq7-planted-81Xk"
@@ -232,3 +234,61 @@ def test_with_a_keychain_a_secret_goes_there_and_overwrites_no_other(tmp_path):
         "codeweir/WEB_TOKEN": "another project's",
         "codeweir/WEB_TOKEN_2": SECRET,
     }
+
+
+def commands(*names):
+    return {name: {"command": name} for name in names}
+
+
+def turned_off():
+    return {name for name, server in servers().items() if server.disabled}
+
+
+def test_what_claude_code_has_rejected_or_not_approved_comes_in_disabled(project):
+    choices = {"disabledMcpjsonServers": ["rejected"], "disabledMcpServers": ["paused", "local"]}
+    here = choices | {"enabledMcpjsonServers": ["approved"], "mcpServers": commands("local")}
+    save("~/.claude.json", {"mcpServers": commands("paused", "mine", "twin"), "projects": {str(project): here}})
+    save(".mcp.json", {"mcpServers": commands("rejected", "approved", "unseen", "later") | {"twin": {"command": "x"}}})
+    save(".claude/settings.local.json", {"enabledMcpjsonServers": ["later", "rejected"]})
+    save(".claude/settings.json", {"enableAllProjectMcpServers": True})
+    assert "unseen is disabled" in codeweir("import", "claude-code")
+    assert turned_off() == {"rejected", "paused", "local", "unseen"}
+    assert servers()["twin"].command == "twin"
+
+    Path("codeweir.json").unlink()
+    save("~/.claude.json", {"projects": {str(project): choices | {"hasTrustDialogAccepted": True}}})
+    codeweir("import", ".mcp.json")
+    assert turned_off() == {"rejected"}
+
+
+def test_what_an_editor_has_turned_off_comes_in_disabled(project):
+    applications = "~/Library/Application Support" if sys.platform == "darwin" else "~/.config"
+
+    def store(editor, key, items):
+        folder = f"{applications}/{editor}/User/workspaceStorage/1"
+        file = save(f"{folder}/workspace.json", {"folder": project.as_uri()}).with_name("state.vscdb")
+        with contextlib.closing(sqlite3.connect(file)) as database, database:
+            database.execute("CREATE TABLE ItemTable (key TEXT, value BLOB)")
+            database.execute("INSERT INTO ItemTable VALUES (?, ?)", (key, json.dumps(items)))
+
+    save("~/.cursor/mcp.json", {"mcpServers": commands("a", "b")})
+    save(".cursor/mcp.json", {"mcpServers": commands("c", "d")})
+    save(".vscode/mcp.json", {"servers": commands("e", "f")})
+    store("Cursor", "cursor/disabledMcpServers", ["user-a", "project-0-project-c"])
+    store("Code", "mcp.enablement", [["mcp.config.ws0.e", False], ["mcp.config.ws0.f", True]])
+    codeweir("import")
+    assert turned_off() == {"a", "c", "e"}
+    assert {"b", "d", "f"} < set(servers())
+
+
+async def test_an_editors_command_is_never_given_to_a_shell():
+    entries = {
+        "python": {"command": "${command:python.interpreterPath}", "args": ["server.py"]},
+        "spaced": {"command": "x", "env": {"A": "${command:echo ours}"}},
+    }
+    source = save(".vscode/mcp.json", {"servers": entries})
+    assert codeweir("import", "vscode").count("only the editor can run") == 2
+    assert list(servers()) == BUILTINS
+    with pytest.raises(MissingSecret, match="only the editor can run"):
+        await resolve_server(servers(source)["python"], Masker())
+    assert (await resolve_server(servers(source)["spaced"], Masker())).env == {"A": "ours"}

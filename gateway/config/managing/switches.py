@@ -1,0 +1,136 @@
+"""Which servers a person has turned off in an MCP client, or never approved. Clients keep that apart from the list."""
+
+import contextlib
+import json
+import os
+import re
+import sqlite3
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import platformdirs
+
+from gateway.config.document import ConfigError, Document
+
+MAX_MEGABYTES = 32  # Claude Code keeps its history in the same file
+
+IsOff = Callable[[str], bool]
+
+
+def claude_state_file() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
+
+
+def switched_off(source: Document) -> IsOff:
+    """Judges the names of this file's servers."""
+    path = source.path
+    if path.name == ".mcp.json":
+        return _claude_code(_object_in(claude_state_file()), path.parent, needs_approval=True)
+    if path.name == ".claude.json" or source.at(["projects"]):
+        return _claude_code(source.root.value, Path.cwd(), needs_approval=False)
+    if path.parent.name == ".cursor":
+        return _cursor(None if path.parent.parent == Path.home() else path.parent.parent)
+    if path.parent.name in (".vscode", "User"):
+        return _vs_code(path.parent.parent if path.parent.name == ".vscode" else None)
+    # Gemini CLI has its lists in the same file.
+    allowed, excluded = (_list(source.root.value.get("mcp"), key) for key in ("allowed", "excluded"))
+    return lambda name: name in excluded or (bool(allowed) and name not in allowed)
+
+
+def _claude_code(state: dict[str, Any], folder: Path, *, needs_approval: bool) -> IsOff:
+    repository = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), folder)
+    places = dict.fromkeys((folder, folder.resolve(), repository))
+    projects = [_member(state.get("projects"), key) for place in places for key in (str(place), place.as_posix())]
+    user = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    own = [state, *projects, _object_in(user / "settings.json")]
+    own += [_object_in(place / ".claude" / "settings.local.json") for place in places]
+    shared = [_object_in(place / ".claude" / "settings.json") for place in places]
+    # A repository's own file can approve its servers only once the person has trusted the folder.
+    approving = own + shared if any(_member(project, "hasTrustDialogAccepted") for project in projects) else own
+
+    def names(key: str, among: list[Any]) -> set[str]:
+        items = (item for settings in among for item in _list(settings, key))
+        return {_plain(str(_member(item, "serverName") or item)) for item in items}
+
+    off = names("disabledMcpServers", own + shared) | names("deniedMcpServers", own + shared)
+    if not needs_approval:
+        return lambda name: _plain(name) in off
+    off |= names("disabledMcpjsonServers", own + shared)
+    approved = names("enabledMcpjsonServers", approving)
+    approves_all = any(_member(settings, "enableAllProjectMcpServers") is True for settings in approving)
+    return lambda name: _plain(name) in off or not (approves_all or _plain(name) in approved)
+
+
+def _cursor(project: Path | None) -> IsOff:
+    here = project or Path.cwd()
+    keys = ("cursor/disabledGlobalMcpServers", "cursor/disabledMcpServers")
+    off = [item for key in keys for item in _editor_state("Cursor", here, key)]
+    approved = [
+        str(item).rsplit(":", 1)[0] for item in _editor_state("Cursor", here, "cursor/approvedProjectMcpServers")
+    ]
+    slug = re.sub(r"[^A-Za-z0-9]+", "-", str(here)).strip("-")
+    off_in_terminal = _json_in(Path.home() / ".cursor" / "projects" / slug / "mcp-disabled.json")
+
+    def is_off(name: str) -> bool:
+        known_as = f"project-0-{project.name}-{name}" if project else f"user-{name}"
+        unapproved = bool(project and approved) and known_as not in approved
+        return known_as in off or unapproved or (isinstance(off_in_terminal, list) and name in off_in_terminal)
+
+    return is_off
+
+
+def _vs_code(project: Path | None) -> IsOff:
+    editions = ("Code - Insiders", "Code")
+    pairs = [pair for name in editions for pair in _editor_state(name, project or Path.cwd(), "mcp.enablement")]
+    enabled = {str(pair[0]): pair[-1] for pair in pairs if isinstance(pair, list) and pair}
+    return lambda name: enabled.get(f"mcp.config.{'ws0' if project else 'usrlocal'}.{name}") is False
+
+
+def _editor_state(editor: str, project: Path, key: str) -> list[Any]:
+    """The items of a list that VS Code or a fork of it has stored: the user's, then this project's."""
+    user = platformdirs.user_config_path(roaming=True) / editor / "User"
+    workspaces = [
+        file.parent
+        for file in user.glob("workspaceStorage/*/workspace.json")
+        if unquote(str(_member(_json_in(file), "folder"))).casefold() == unquote(project.as_uri()).casefold()
+    ]
+    items: list[Any] = []
+    for folder in (user / "globalStorage", *workspaces):
+        address = f"{(folder / 'state.vscdb').as_uri()}?mode=ro"
+        with (
+            contextlib.suppress(sqlite3.Error, ValueError, TypeError),
+            contextlib.closing(sqlite3.connect(address, uri=True)) as database,
+        ):
+            for (value,) in database.execute("SELECT value FROM ItemTable WHERE key = ?", (key,)):
+                items += json.loads(value)
+    return items
+
+
+def _object_in(file: Path) -> dict[str, Any]:
+    try:
+        return dict(Document.read(file, MAX_MEGABYTES).root.value)
+    except ConfigError:
+        return {}
+
+
+def _json_in(file: Path) -> object:
+    try:
+        return json.loads(file.read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+def _member(value: object, key: str) -> object:
+    return value.get(key) if isinstance(value, dict) else None
+
+
+def _list(settings: object, key: str) -> list[Any]:
+    items = _member(settings, key)
+    return items if isinstance(items, list) else []
+
+
+def _plain(name: str) -> str:
+    """Claude Code compares names in this form."""
+    return re.sub(r"[^\w-]", "_", name)
