@@ -1,7 +1,7 @@
 """Starts the bundled memory in this process, when a configured server first needs it."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING
 
@@ -39,16 +39,14 @@ class Builtins:
     async def toolset(self, name: str) -> Toolset:
         return (await self.backend()).toolset(name)
 
-    def routes(self, servers: Sequence[ServerConfig]) -> "Sequence[BaseRoute]":
-        """Personal memory's HTTP API, where that server is configured."""
-        if not _has(servers, "mimesis"):
-            return ()
+    def routes(self, servers: Callable[[], Sequence[ServerConfig]]) -> "Sequence[BaseRoute]":
+        """Personal memory's HTTP API, for as long as that server is configured."""
         from memory.personal.routes import personal_routes
 
         async def personal() -> "PersonalMemory":
             return (await self.backend()).personal
 
-        return personal_routes(personal)
+        return personal_routes(personal, lambda: _has(servers(), "mimesis"))
 
     async def continue_plans(self, servers: Sequence[ServerConfig]) -> None:
         """Takes up the plans that other processes have left unfinished."""

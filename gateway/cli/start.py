@@ -67,7 +67,7 @@ async def _serve(gateway: "Gateway", host: str, port: int, sockets: Sequence[soc
             host=host,
             port=port,
             sockets=sockets,
-            routes=[*gateway.builtins.routes(gateway.loaded.config.servers), *console.routes()],
+            routes=[*gateway.builtins.routes(lambda: gateway.loaded.config.servers), *console.routes()],
             health=dict,
             changes=changes,
             on_ready=announce,

@@ -6,6 +6,7 @@ to a port that another program has since taken.
 
 import asyncio
 import contextlib
+import logging
 import secrets
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
@@ -21,12 +22,30 @@ if TYPE_CHECKING:
 Entry = TypeVar("Entry", bound=msgspec.Struct)
 
 _LOCK_TIMEOUT_S = 5
+_RETRY_S = 0.25
+
+log = logging.getLogger(__name__)
 
 
 @contextlib.asynccontextmanager
 async def listed(entry: msgspec.Struct) -> AsyncIterator[None]:
+    """If the entry cannot be written, as on a full disk, it is tried again until it can."""
+
+    async def write() -> OSError | None:
+        try:
+            await asyncio.to_thread(stack.enter_context, _listed(entry))
+        except OSError as error:
+            return error
+        return None
+
+    async def keep_trying() -> None:
+        while await write():  # noqa: ASYNC110
+            await asyncio.sleep(_RETRY_S)
+
     with contextlib.ExitStack() as stack:
-        await asyncio.to_thread(stack.enter_context, _listed(entry))
+        if error := await write():
+            log.warning("Commands cannot find this process until the data folder can be written: %s", error)
+            stack.callback(asyncio.create_task(keep_trying()).cancel)
         yield
 
 

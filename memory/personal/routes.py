@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import BaseRoute, Route
+from starlette.routing import BaseRoute, Match, Route
+from starlette.types import Scope
 
 from hosting.lazy import import_off_loop
 
@@ -37,14 +38,22 @@ ROUTES = (
 )
 
 
-def personal_routes(personal: Callable[[], Awaitable["PersonalMemory"]]) -> list[BaseRoute]:
+def personal_routes(
+    personal: Callable[[], Awaitable["PersonalMemory"]], offered: Callable[[], bool] = lambda: True
+) -> list[BaseRoute]:
+    """While `offered` says no, the paths do not exist."""
+
+    class OptionalRoute(Route):
+        def matches(self, scope: Scope) -> tuple[Match, Scope]:
+            return super().matches(scope) if offered() else (Match.NONE, {})
+
     async def answer(handler: str, request: Request) -> Response:
         api = await import_off_loop("memory.personal.api")
         response: Response = await api.answer(handler, request, await personal())
         return response
 
     return [
-        Route(prefix + path, functools.partial(answer, handler), methods=[method], name=handler)
+        OptionalRoute(prefix + path, functools.partial(answer, handler), methods=[method], name=handler)
         for prefix in PREFIXES
         for method, path, handler in ROUTES
     ]
