@@ -13,11 +13,13 @@ _LONG_FLAG = re.compile(rf"{_STARTS_ARGUMENT}(?P<name>-?[A-Za-z][\w-]{{1,40}}+)(
 _SAID_OF_A_FLAG = re.compile(
     r"(?:and|arguments?|as|flags?|for|from|if|in|instead|is|on|options?|or|parameters?|switch|to|was|when|with)[.,:;]?"
 )
+_LONGEST_COMMAND = 1000
 _PORTS = re.compile(r"[\d.]+:[\d:]+(?:/\w+)?")
 # It goes on after a line that ends in a backslash, or within a list. Both may be escaped for JSON.
 _REST_OF_COMMAND = re.compile(
-    r"(?:(?! ssh | scp )[^\n&|\\]|(?<!\s)[&|]|(?:\\{3}){1,2}n|(?<=[,\[])(?:\n|\\{1,4}n)|\\{1,16}+[^n]){0,1000}+"
+    r"(?:(?! ssh | scp )[^\n&|\\]|(?<!\s)[&|]|(?:\\{3}){1,2}n|(?<=[,\[])(?:\n|\\{1,4}n)|\\{1,16}+[^n])*+"
 )
+_COMMAND_FIELD = re.compile(rf"(?:command|cmd|program)(?:{QUOTE})?: ?{QUOTE}$")
 _LOGIN = re.compile(r"[^:%]*+[:%](?!//)(.+)")
 
 
@@ -82,8 +84,10 @@ def _after_program(text: str, program: re.Pattern[str], flag: re.Pattern[str], i
         position = named.end()
         if text[named.start() - 1 : named.start()].isalnum() and text[named.start() - 2] != "\\":
             continue  # the end of another word
-        rest = _REST_OF_COMMAND.match(text, position)
+        rest = _REST_OF_COMMAND.match(text, position, position + _LONGEST_COMMAND)
         end = rest.end() if rest else position
+        if _COMMAND_FIELD.search(text, max(named.start() - 24, 0), named.start()):  # its `args` may come first
+            position = text.rfind("{", max(named.start() - _LONGEST_COMMAND, 0), named.start()) + 1 or position
         while found := flag.search(text, position, end):
             span = _value_after(found)
             position = span[1] if span else found.end()

@@ -10,12 +10,12 @@ from hosting.credentials.values import NEXT_ITEM, QUOTE, SPACE, value_at
 _LONGEST_NAME = 64
 _NEARBY = 300
 _HINT = re.compile(
-    r"(?:pass|pw|secret|token|key|auth|cookie|credential|pat\b|jwt)[\w.-]{0,40}+(?=[\\\"'`=:\r\n]| [=:])"
+    r"(?:pass|pw|secret|token|key|auth|cookie|credential|pat\b|jwt)[\w.-]{0,40}+(?=[\]\\\"'`=:\r\n]| [=:])"
 )
 _START_OF_NAME = re.compile(r"(?:(?![nrt]\\)[\w.-])*+")  # read backwards
 _ASSIGNED = re.compile(rf"(?:{QUOTE}\]?)? {{0,8}}(?::{SPACE}(?={QUOTE})|= {{1,8}}(?={QUOTE})|=(?![=>])|(?P<header>: ))")
 _IS_A_NAME = re.compile(
-    rf"(?:name|key|header|field|label|element|selector|id)(?:{QUOTE})? ?[:=] ?(?:{QUOTE})?[\w #]{{0,24}}$"
+    rf"(?:name|key|header|field|label|element|selector|id)(?:{QUOTE})? ?[:=] ?(?:{QUOTE})?[\w #\[]{{0,24}}$"
 )
 _VALUE_FIELD = re.compile(rf"(?:value|(?<![a-z])(?:val|text))(?:{QUOTE})? ?[:=] {{0,8}}")
 _END_OF_ENTRY = re.compile(rf"\}}|(?:\n|\\n) *- |(?<![a-z])name(?:{QUOTE})?:")
@@ -26,6 +26,7 @@ _REST_OF_HEADER = re.compile(r"""[^"'`\\\r\n]{1,4000}+""")
 _HEADER_VALUE = re.compile(r"[\w.-]+=|(?:\w+ )?\S{8,}$")
 _SENTENCE = re.compile(r"[A-Za-z]+ [a-z]", re.IGNORECASE)
 _SCHEME = re.compile(r"(?:bearer|basic|token|bot|apikey) ")
+_NUMBER = re.compile(r"\d{4,}+(?=\s*[,}])")
 _QUOTE = re.compile(QUOTE)
 
 
@@ -72,6 +73,8 @@ def _in_entry(text: str, lowered: str, start: int, end: int) -> Span | None:
         field = _VALUE_FIELD.search(lowered, opening, start)
     if not field:
         return None
+    if number := _NUMBER.match(text, field.end()):
+        return number.span()
     is_yaml = not _QUOTE.match(text, end)
     return value_at(text, field.end()) if is_yaml or _QUOTE.match(text, field.end()) else None
 
@@ -98,6 +101,6 @@ def _is_secret(name: str, value: str) -> bool:
         case "token" if name.lower() not in ("token", "secret"):
             return len(value) >= 4
         case "token":
-            return not reads_as_words(value) or (len(value) >= 6 and any(map(str.isdigit, value)))
+            return not reads_as_words(value) or len(value) >= (6 if any(map(str.isdigit, value)) else 12)
     is_key = name.lower().endswith("key")
     return not is_key or name.isupper() or name.lower().startswith("x-")

@@ -35,7 +35,7 @@ _MODE = re.compile(r"true|false|none|null|yes|no|on|off|[01]|auto|basic|bearer|o
 _FILE = re.compile(r"(?:~|\.\.?)[/\\].*|[A-Za-z]:[/\\].*|/.*\.(?:json|pem|key|p8|p12|txt|ya?ml)|/.*/\.\w.*")
 _BETWEEN_WORDS = re.compile(r"[\s_.,:/-]+|[!?](?=\s)")
 _WORD = re.compile(
-    r".{0,3}|\d{1,8}|(?P<letters>[A-Z]{1,14}|[^\W\d_A-Z]{1,16}|[A-Z]?[a-z]{2,}(?:[A-Z][a-z]+){0,3})\d{0,4}"
+    r".{0,3}|\d{1,8}|(?P<letters>[A-Z]{1,14}|[^\W\d_A-Z]{1,14}|[A-Z]?[a-z]{2,14}(?:[A-Z][a-z]{1,14}){0,3})\d{0,4}"
 )
 _UNSPEAKABLE = re.compile(r"[b-df-hj-np-tv-xz]{6}|^[b-df-hj-np-tv-xz]{5,}$|.{33}", re.IGNORECASE)
 _CALLS_ITSELF_SECRET = re.compile(r"secret|passw", re.IGNORECASE)

@@ -1,5 +1,6 @@
 """Finds and blanks the credentials in any text. It imports nothing heavy, and takes linear time."""
 
+import re
 from collections.abc import Iterator
 
 from hosting.credentials.commands import on_command_lines
@@ -7,6 +8,8 @@ from hosting.credentials.fields import in_fields
 from hosting.credentials.forms import Span, by_form, lower_case
 from hosting.credentials.marker import MARKER
 from hosting.credentials.prose import in_prose
+
+_END_OF_KEY = re.compile(r'(\\*"): ?$')
 
 
 def holds_credential(text: str) -> bool:
@@ -19,7 +22,9 @@ def blank_credentials(text: str) -> str:
     position = 0
     for start, end in sorted(_spans(text)):
         if start >= position:
-            pieces += (text[position:start], MARKER)
+            key = _END_OF_KEY.search(text, max(start - 10, 0), start) if text[start:end].isdecimal() else None
+            quote = key[1] if key else ""  # a number in JSON becomes a string
+            pieces += (text[position:start], quote, MARKER, quote)
         position = max(position, end)
     return "".join([*pieces, text[position:]])
 

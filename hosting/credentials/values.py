@@ -19,6 +19,7 @@ AFTER_A_STRING = re.compile(r"\s*(?:[,:)}\];]|\+\s)")
 
 _OPENING = re.compile(QUOTE)
 _BARE = re.compile(r"""[^\s"'`\\]++""")
+_ONLY_STARTS_WITH_A_BRACKET = re.compile(r"(?!\[codeweir-)[<\[{(]\S*[^\s>\]})]")
 _LONGEST = 4000
 # By the opening quote. A value ends at the same quote, and never runs past the end of a string around it.
 _INSIDE = {
@@ -37,9 +38,10 @@ def value_at(text: str, position: int) -> Span | None:
         found = _QUOTED.get(opening[0], _DEEPLY_QUOTED).match(text, opening.end())
     else:
         found = _BARE.match(text, position, position + _LONGEST)
-    if not found or PLACEHOLDER.fullmatch(found[0]) or AFTER_A_STRING.match(found[0]):
+    if not found or AFTER_A_STRING.match(found[0]):
         return None
-    return found.span()
+    is_literal = opening and _ONLY_STARTS_WITH_A_BRACKET.fullmatch(found[0])
+    return found.span() if is_literal or not PLACEHOLDER.fullmatch(found[0]) else None
 
 
 def rest_of_argument(text: str, start: int, position: int) -> Span | None:

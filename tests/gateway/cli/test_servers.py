@@ -292,3 +292,11 @@ async def test_an_editors_command_is_never_given_to_a_shell():
     with pytest.raises(MissingSecret, match="only the editor can run"):
         await resolve_server(servers(source)["python"], Masker())
     assert (await resolve_server(servers(source)["spaced"], Masker())).env == {"A": "ours"}
+
+
+def test_import_moves_a_secret_out_by_its_form_and_leaves_ordinary_settings(project):
+    env = {"AUTH_HEADER": "Bearer planted0123456789", "JOIN_KEY": "customer_id", "TMUX_SESSION": "deploy-main"}
+    server = {"command": "mcp-remote", "args": ["--header", "Authorization:${AUTH_HEADER}"], "env": env}
+    output = codeweir("import", save("client.json", {"mcpServers": {"remote": server}}))
+    assert "planted" not in Path("codeweir.json").read_text() + output
+    assert servers()["remote"].env == env | {"AUTH_HEADER": "Bearer ${env:REMOTE_TOKEN}"}

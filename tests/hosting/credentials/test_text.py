@@ -114,6 +114,8 @@ IN_ARGUMENTS = [
     "mysql -h db -u root -p@ shop",
     "cd x\nmysqldump -p'@' shop",
     '{"command": "mysql", "args": ["-u", "root", "-p@"]}',
+    '{"args": ["-u", "root", "-p@"], "command": "mysql"}',
+    '{"name": "user[password]", "value": "@"}',
     "sshpass -p @ ssh -p 22 host",
     "docker login -u ann -p @ registry.example.com",
     "redis-cli -h cache -a @ ping",
@@ -136,12 +138,12 @@ def test_a_credential_in_arguments_is_blanked_at_any_depth_of_json_and_when_cut_
     for _ in range(3):
         assert blank_credentials(text) == expected
         assert blank_credentials(expected) == expected
-        if text.index(secret) > text.find("DB_PASSWORD") or "value" not in text:
+        if not form.startswith(('{"value"', '{"args"')):  # there the cut takes away what tells it
             assert secret[:7] not in blank_credentials(text[: text.index(secret) + len(secret) - 1])
         text, expected = json.dumps({"code": text}), json.dumps({"code": expected})
 
 
-@pytest.mark.parametrize("secret", ["swordfish", "correct horse battery", 'a"b\\c d', "it's-mine"])
+@pytest.mark.parametrize("secret", ["swordfish", "correct horse battery", 'a"b\\c d', "it's-mine", "(abc)123"])
 def test_a_password_in_json_is_blanked_whole_whatever_it_holds(secret):
     def shapes(value):
         return {"args": ["--password", value], "field": {"name": "password", "value": value}, "password": value}
@@ -188,3 +190,8 @@ def test_no_turn_of_everyday_conversation_is_taken_for_a_credential(shared):
 def test_blanking_leaves_a_list_of_arguments_a_list_of_as_many(arguments):
     written = json.dumps(["".join(pieces).replace("@", "hunter2") for pieces in arguments])
     assert len(json.loads(blank_credentials(written))) == len(arguments)
+
+
+def test_a_password_that_is_a_number_becomes_a_string():
+    blanked = blank_credentials('{"password":123456,"field":{"name":"password","value":123456}}')
+    assert json.loads(blanked) == {"password": MARKER, "field": {"name": "password", "value": MARKER}}
