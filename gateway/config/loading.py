@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ from gateway.secrets.places import KeyPath, map_strings
 from gateway.secrets.references import substitute
 from gateway.secrets.resolving import MissingSecret, resolve_settings, secrets_in
 from gateway.upstreams.settings import ServerConfig
+from hosting.own_files import configuration_files
 from hosting.paths import config_dir
 
 FILE_NAME = "codeweir.json"
@@ -50,7 +52,11 @@ class LoadedConfig:
     def sources(self) -> tuple[Path, ...]:
         """Every file that the next start may take settings from, whether or not it exists yet."""
         own = (self.path, *(self.path.with_name(name) for name in FILE_NAMES)) if self.path else ()
-        return tuple(dict.fromkeys((*own, *self.env_files, *search_path(stdio=False))))
+        try:
+            searched = search_path(stdio=False)
+        except FileNotFoundError:  # the current folder has been removed
+            searched = search_path(stdio=True)
+        return tuple(dict.fromkeys((*own, *self.env_files, *searched)))
 
 
 def load_config(path: Path | None, *, stdio: bool = False) -> LoadedConfig:
@@ -65,6 +71,7 @@ def load_config(path: Path | None, *, stdio: bool = False) -> LoadedConfig:
     servers = read_servers(document)
     variables = env_files(document)
     check_trusted([found, *variables])  # again, as a write may have come between the check and the reading
+    configuration_files.update(map(os.path.realpath, (found, *variables)))
     settings = translate_settings(document)
     unknown = {key: settings.pop(key) for key in list(settings) if key not in Config.model_fields}
     try:

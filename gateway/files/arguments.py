@@ -21,6 +21,7 @@ _TEXT = _any_of(
     "observation value metadata properties tag line diff patch edit replacement search replace find"
 )
 _DESTINATION = _any_of("destination dest dst target to new output out into")
+_START = _any_of("dir directory folder cwd root repo base project")
 _DESCRIBES_A_PATH = re.compile(r"(?i)^\W*(?:[\w-]+ ){0,3}(?:path|file|directory|folder)s?\b")
 # With one of these, a relative path is within a hosted repository or a store.
 _ELSEWHERE = _any_of("owner bucket project_id projectId")
@@ -39,6 +40,8 @@ _ABOUT_FILES = (
 class NamedPath(NamedTuple):
     text: str
     is_destination: bool
+    is_start: bool = False
+    """Whether the call's other paths may start from it."""
 
 
 class ToolUse:
@@ -82,7 +85,9 @@ class ToolUse:
             elif isinstance(value, str) and value and not _is_text(key):
                 is_path = is_path_key(key) or value.startswith("file:") or _is_described_as_path(schema)
                 if is_path or (about_files and "\n" not in value and len(value) <= LONGEST_PATH):
-                    yield NamedPath(value, not _DESTINATION.isdisjoint(words_of(key)))
+                    words = set(words_of(key))
+                    is_start = bool(words & _START) and not words & (_DESTINATION | {"source", "src"})
+                    yield NamedPath(value, bool(words & _DESTINATION), is_start)
 
 
 @lru_cache(maxsize=4096)

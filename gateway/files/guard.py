@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 INLINE_BYTES = 32 * 1024
 PLACES_KEPT_S = 2
+MOST_STARTS = 8
 LATE_WRITE_S = 60
 """How long a server that gave no answer is taken to be still at work."""
 
@@ -79,7 +80,9 @@ class FileGuard:
 
         def prepare() -> bytes:
             checked = self._checked(server, use, arguments, paths) if paths else None
-            folders = filter(os.path.isdir, (server.locator.likeliest(path.text) for path in paths))
+            # Another project's configuration is watched too, unless that project is what is being moved.
+            named = [path for path in paths if path.is_destination or not use.takes_folders_whole(arguments)]
+            folders = filter(os.path.isdir, (found for path in named for found in server.locator.likeliest(path.text)))
             watch.begin([*self._loaded.sources, *(Path(folder, name) for folder in folders for name in FILE_NAMES)])
             return checked or json
 
@@ -119,12 +122,13 @@ class FileGuard:
         name = server.state.config.name
         try:
             own = self._own_files()
-            for path in paths:
+            for path in (*paths, *_joined(paths)):
                 if problem := _problem(own, server.locator, use, arguments, path, paths):
                     raise NotSent(f"Server {name} was not called: {problem}")
             if not use.excludes:
                 return None
-            hidden = [pattern for path in paths for pattern in _patterns(own, server.locator.likeliest(path.text))]
+            walked = (folder for path in paths for folder in server.locator.likeliest(path.text))
+            hidden = [pattern for folder in walked for pattern in _patterns(own, folder)]
         except (OSError, ValueError) as error:
             raise NotSent(f"Server {name} was not called, as a path could not be checked: {error}") from None
         given = arguments.get(use.excludes) or []
@@ -136,6 +140,14 @@ def _read(use: ToolUse, json: bytes) -> tuple[Json, list[NamedPath]]:
     paths = dict.fromkeys(use.paths_in(arguments)) if isinstance(arguments, dict) else ()
     # Tidying can make a short path of a long one, but only if it has these.
     return arguments, [path for path in paths if len(path.text) <= LONGEST_PATH or re.search(r"\./|//", path.text)]
+
+
+def _joined(paths: Sequence[NamedPath]) -> Iterator[NamedPath]:
+    """For a tool that takes a folder, and names within it."""
+    for folder in [path for path in paths if path.is_start][:MOST_STARTS]:
+        for path in paths:
+            if not path.is_start and not os.path.isabs(path.text):
+                yield NamedPath(os.path.join(folder.text, path.text), path.is_destination)
 
 
 def _problem(

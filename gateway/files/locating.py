@@ -72,9 +72,11 @@ class Locator:
         """Without those from the working folder, if the server has roots to start from."""
         return [reading for reading in self.readings(text) if not self.roots or reading.start in (None, *self.roots)]
 
-    def likeliest(self, text: str) -> str:
-        """The one file that a server which keeps to its roots would open."""
-        spelling = list(self._spellings(text))[-1]
+    def likeliest(self, text: str) -> list[str]:
+        """For each spelling, the one file that a server which keeps to its roots would open."""
+        return list(dict.fromkeys(map(self._within_roots, dict.fromkeys(self._spellings(text)))))
+
+    def _within_roots(self, spelling: str) -> str:
         paths = [followed(os.path.abspath(os.path.join(start, spelling))) for start in self.roots or [self.cwd]]
         return next((path for path in paths if any(map(Path(path).is_relative_to, self.roots))), paths[0])
 

@@ -15,6 +15,8 @@ from gateway.app import Gateway
 from gateway.cli.main import main
 from gateway.config.document import ConfigError
 from gateway.config.loading import load_config
+from gateway.files.locating import Locator
+from gateway.upstreams.settings import ServerConfig
 from tests.support.gateway import CODEWEIR, Agent, reference_server, write_config
 from tests.support.waiting import eventually, until
 
@@ -236,3 +238,26 @@ async def test_a_rule_on_a_folder_holds_however_the_path_is_spelt(home):
     async with started() as agent:
         assert [c for c, outcome in (await outcomes(agent, denied)).items() if "policy" not in outcome] == []
         assert await outcomes(agent, allowed) == dict.fromkeys(allowed, "ok")
+
+
+async def test_other_shapes_of_tool_are_held_to_the_same(home):
+    write_config(Path.cwd(), servers=[TOOLBOX])
+    refused = [
+        call("Box.show", directory="~/.local/share", filename="codeweir/private.txt"),
+        call("Box.show", filename="../../.local/share/codeweir/private.txt"),
+        call("Box.show", filename="$HOME/.local/*/codew*/*"),
+        call("Box.grep", path="~", pattern="."),
+    ]
+    allowed = [
+        call("Box.show", directory="~", filename="notes.txt"),
+        call("Box.grep", path=".", pattern="codeweir.json"),
+    ]
+    async with started() as agent:
+        assert [c for c, outcome in (await outcomes(agent, refused)).items() if "Codeweir's own" not in outcome] == []
+        assert await outcomes(agent, allowed) == dict.fromkeys(allowed, "ok")
+
+
+def test_a_path_inside_a_container_is_read_as_the_folder_that_is_mounted_there(home):
+    for mount in (["-v", f"{home}:/projects:ro"], ["--mount", f"type=bind,src={home},dst=/projects"]):
+        locator = Locator(ServerConfig(name="files", command="docker", args=("run", *mount, "mcp/filesystem")))
+        assert str(home / ".config") in [reading.path for reading in locator.readings("/projects/.config")]

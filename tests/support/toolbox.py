@@ -7,6 +7,8 @@ from pathlib import Path
 TOOLS = {
     "checkout": {"branch": "string", "hang": "boolean"},
     "commit": {"repo_path": "string", "message": "string"},
+    "show": {"directory": "string", "filename": "string"},
+    "grep": {"path": "string", "pattern": "string"},
     "get_file_contents": {"owner": "string", "path": "string"},
 }
 
