@@ -107,7 +107,9 @@ class Database:
 
     async def write_anyway(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """For our own records: it is no effect of the current call, and goes on if its caller is cancelled."""
-        return await asyncio.shield(asyncio.create_task(self.write(work, *args, **kwargs), context=Context()))
+        task = asyncio.create_task(self.write(work, *args, **kwargs), context=Context())
+        task.add_done_callback(lambda _: task.cancelled() or task.exception())  # nobody may be left to be told
+        return await asyncio.shield(task)
 
     async def prune(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """A `write` that deletes. It works on a full disk, and SQLite's files then keep neither the room nor the text.
@@ -320,6 +322,12 @@ async def _see_the_commit_out(job: Job, running: Future[Any]) -> None:
             job.doubt()
         if not ended.cancel():
             ended.exception()  # nobody is left to be told
+
+
+def forget_deleted_words(connection: Connection) -> None:
+    """SQLite's keyword index keeps the words of a deleted document until it is rewritten. A full disk puts that off."""
+    if connection.dialect.name == "sqlite" and connection.exec_driver_sql("PRAGMA secure_delete").scalar() == 1:
+        connection.exec_driver_sql("INSERT INTO search_text (search_text) VALUES ('optimize')")
 
 
 def upsert(connection: Connection, table: Table) -> "sqlite.Insert | postgresql.Insert":
