@@ -7,8 +7,6 @@ from collections.abc import Hashable
 
 from sqlalchemy import Connection, Table
 
-from hosting.engines.sqlite import file_of
-
 # Another server has another start, and recovery from a crash resets the statistics. A restore makes the table anew.
 _POSTGRES = """
     SELECT concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()),
@@ -21,7 +19,5 @@ def lineage(connection: Connection, table: Table) -> Hashable:
     """While this stays the same, every commit to `table` that was once seen is still there."""
     if connection.dialect.name == "postgresql":
         return connection.exec_driver_sql(_POSTGRES.format(table.name)).scalar()
-    if "file" not in connection.info:
-        connection.info["file"] = file_of(connection.engine.url).stat().st_ino
-    # SQLite raises this number when it restores a backup into an open file.
-    return connection.info["file"], connection.exec_driver_sql("PRAGMA schema_version").scalar()
+    # SQLite raises this number when it restores a backup into an open file. A file that was replaced is not read.
+    return connection.exec_driver_sql("PRAGMA schema_version").scalar()

@@ -1,7 +1,6 @@
 """Hands work to SPARQL processes. One is enough until a slow query holds it up."""
 
 import asyncio
-import contextvars
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -81,7 +80,7 @@ class Pool:
 
     async def _supervise(self, worker: Worker, job: Callable[[Worker], T]) -> T:
         loop = asyncio.get_running_loop()
-        outcome = loop.run_in_executor(self._threads, contextvars.copy_context().run, job, worker)
+        outcome = loop.run_in_executor(self._threads, job, worker)
         try:
             while not outcome.done():
                 worker.enforce(self._settings)

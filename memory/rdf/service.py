@@ -79,9 +79,14 @@ class RdfGraphs:
         update = Update(self._database, sparql, graph_id, allow_wipe=allow_wipe)
         await self._pool.run(update.evaluate)
         delta = await self._database.write(update.store_unless_stale)
-        if delta is None:
+        if delta is not None:
+            return delta
+        try:
             return await self._contention.outwait(lambda: self._pool.run(update.evaluate_and_store))
-        return delta
+        except asyncio.CancelledError:
+            if not update.withdraw():
+                await asyncio.to_thread(update.wait_for_commit)
+            raise
 
     async def _mark_queried(self) -> None:
         def mark(connection: Connection, graph_ids: set[str]) -> None:

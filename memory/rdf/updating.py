@@ -1,11 +1,14 @@
 """One SPARQL update: evaluated on a copy, and stored only if the database still agrees with that copy."""
 
+import contextvars
+import threading
 from collections.abc import Hashable
 
 from sqlalchemy import Connection
 
 from hosting.contention import be_impatient
-from hosting.database import Database
+from hosting.database import COMMIT_WAIT_S, Database
+from hosting.effects import Effects
 from hosting.lineage import lineage
 from hosting.tables.rdf import rdf_graphs
 from memory.rdf.copies import catch_up, refresh, retire_if_worn, versions_of
@@ -26,6 +29,9 @@ class Update:
         self._steps: list[Step] = []
         self._scope: Scope = None
         self._read: tuple[Hashable, dict[str, int]] | None = None
+        self._call = contextvars.copy_context()
+        self._commit = Effects()
+        self._storing = threading.Lock()
 
     def evaluate(self, worker: Worker) -> None:
         """With no lock held, so that a runaway holds up no writer."""
@@ -47,13 +53,25 @@ class Update:
         """Under the lock, for an update that is now known to end. Raises LockHeld rather than keep `worker` waiting."""
         self._prepare(worker)
         refresh(worker, self._database)
+        with self._storing:
+            return self._call.run(self._evaluate_and_store, worker)
+
+    def withdraw(self) -> bool:
+        """Keeps `evaluate_and_store` from committing. False if it is too late. It does not block."""
+        return self._commit.withdraw()
+
+    def wait_for_commit(self) -> None:
+        if self._storing.acquire(timeout=COMMIT_WAIT_S):
+            self._storing.release()
+
+    def _evaluate_and_store(self, worker: Worker) -> int:
         with self._database.writing() as connection:
             be_impatient(connection)
             writer = Writer(connection, self._scope)
             catch_up(worker, connection, writer.graphs, self._scope)
             self._steps = worker.ask_within_limits(Evaluate(), list[Step])
             delta = self._store(writer)
-            worker.require_wanted()
+            self._commit.begin()
         return delta
 
     def _prepare(self, worker: Worker) -> list[str] | None:

@@ -77,7 +77,8 @@ class Worker:
         return msgspec.msgpack.decode(reply.value, type=answer)
 
     def ask_within_limits(self, request: Request, answer: Any) -> Any:
-        self.require_wanted()
+        if self.abandoned:
+            raise ToolError(ABANDONED)
         if not self._started:
             with self.getting_ready():
                 self.ask(Settle([]), None)
@@ -86,10 +87,6 @@ class Worker:
             return self.ask(request, answer)
         finally:
             self._asked = None
-
-    def require_wanted(self) -> None:
-        if self.abandoned:
-            raise ToolError(ABANDONED)
 
     @contextmanager
     def getting_ready(self) -> Iterator[None]:

@@ -45,7 +45,7 @@ class Space:
     def search(self, connection: Connection, query: Query, meaning: Meaning | None) -> tuple[list[Hit], int]:
         """A page of hits, and how many there were to take it from.
 
-        It must be the transaction's first read, or SQLite could show it an older state than the last search saw.
+        The transaction must have begun after the last search, or SQLite could show it an older state than that saw.
         """
         with self._lock:
             prefer_indexes(connection)

@@ -31,7 +31,8 @@ class Server:
         self.run("pg_ctl", "-l", self.folder / "log", "-o", options, "start")
 
     def kill(self):
-        self.run("pg_ctl", "-m", "immediate", "stop", check=False)
+        if (self.folder / "postmaster.pid").exists():
+            self.run("pg_ctl", "-m", "immediate", "stop", check=False)
 
     def promote(self):
         self.run("pg_ctl", "promote")

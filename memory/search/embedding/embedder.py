@@ -91,9 +91,9 @@ class Embedder:
         name = await self._model.name()
         number, is_indexed = await self._database.read(queue.registration, name, dimensions)
         if number is None:
-            number = await self._database.write(queue.register, name, dimensions)
+            number = await self._database.write_anyway(queue.register, name, dimensions)
         if dimensions and not is_indexed:
-            await self._database.write(queue.index_with_pgvector, number, dimensions)
+            await self._database.write_anyway(queue.index_with_pgvector, number, dimensions)
         return number
 
     async def embed(self, texts: Sequence[str]) -> tuple[int, "Floats"]:
