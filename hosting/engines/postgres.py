@@ -45,7 +45,8 @@ END_THE_FROZEN = f"""
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
     WHERE datname = current_database() AND usename = session_user
         AND application_name = current_setting('application_name')
-        AND wait_event_type = 'Client' AND state_change < now() - interval '{FROZEN_S}s' AND query !~ '^COPY'
+        AND xact_start IS NOT NULL AND wait_event_type = 'Client'
+        AND state_change < now() - interval '{FROZEN_S}s' AND query !~ '^COPY'
         AND pid IN (SELECT pid FROM pg_locks WHERE mode NOT IN ('AccessShareLock', 'SIReadLock')
             AND locktype != 'virtualxid')
 """
@@ -91,6 +92,7 @@ def open_engine(url: URL, kept: int) -> Engine:
         _in_use().add(connection)
 
     @event.listens_for(engine, "checkin")
+    @event.listens_for(engine, "detach")
     def stop_pulse(connection: "_Watchful", *_: object) -> None:
         _in_use().discard(connection)
 
