@@ -14,7 +14,22 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Row, case, delete, exists, func, insert, or_, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    and_,
+    case,
+    delete,
+    exists,
+    false,
+    func,
+    insert,
+    or_,
+    select,
+    true,
+    update,
+)
 
 from hosting.tables.runs import erasures, pauses, result_id_of, run_calls, runs, stored_results
 from memory.personal.items import Item
@@ -26,6 +41,10 @@ NO_CALLS = msgspec.msgpack.encode([])
 OPENING_WORDS = 8
 # A single word that is shorter could be in any script.
 TELLING_CHARS = 8
+CLUES = 3
+# An item's time is cut to milliseconds.
+ROUNDING_S = 0.001
+ANSWERED = ("ok", "error", "refused")
 ADDING = (".mimesisRemember", ".mimesisProposeMemory")
 # Long enough for any gateway to write the runs that it had not yet written.
 REMEMBERED_S = 86_400
@@ -58,18 +77,20 @@ class Erasure:
     def owners(self) -> tuple[str, str]:
         return self.account, f"worker for {self.account}"
 
-    def is_in(self, text: str | None) -> bool:
-        words = _words(text or "")
+    def is_in(self, text: str, clues: Sequence[str]) -> bool:
+        """`clues` are some of its words, if they are still known, which are far quicker to look for."""
+        if not all(map(text.lower().__contains__, clues)):
+            return False
+        words = _words(text)
         if self.words < 2:
             words = [word for word in words if len(word) >= TELLING_CHARS]
         return any(_digest(words[at : at + self.words]) == self.digest for at in range(len(words) * bool(self.words)))
 
     def passed_through(self, call: Row[Any]) -> bool:
         """Whether this call to personal memory may have made the item, or have given it to the script."""
-        answered = call.outcome in ("ok", "error", "refused")
-        ended_at = call.started_at + call.duration_ms / 1000 if answered else self.deleted_at
+        ended_at = call.started_at + call.duration_ms / 1000 if call.outcome in ANSWERED else self.deleted_at
         if call.function.endswith(ADDING):
-            made_it = call.started_at - 0.001 <= self.created_at <= ended_at  # whose time is cut to milliseconds
+            made_it = call.started_at - ROUNDING_S <= self.created_at <= ended_at
             return made_it or any(_digest(_words(text)) == self.digest for text in call.arguments.split('"'))
         return bool(self.created_at <= ended_at and call.started_at <= self.deleted_at)
 
@@ -81,10 +102,9 @@ def erase(connection: Connection, items: Sequence[Item]) -> None:
     for item in items:
         erasure = Erasure.of(item)
         connection.execute(insert(erasures).values(asdict(erasure)))
-        # Both databases can look for a plain word far faster than `is_in` can.
-        clue = max(filter(str.isascii, _words(item.text)[:OPENING_WORDS]), key=len, default="")
-        _erase_runs(connection, erasure, _may_hold(clue), clue)
-        _erase_copies(connection, erasure, clue)
+        clues = sorted(_words(item.text)[:OPENING_WORDS], key=len)[-CLUES:]
+        _erase_runs(connection, erasure, _may_hold(erasure, clues), clues)
+        _erase_copies(connection, erasure, clues)
 
 
 def hold_off(connection: Connection) -> None:
@@ -99,7 +119,7 @@ def erase_from_batch(connection: Connection, run_ids: Collection[str], earliest_
         return
     batch = runs.c.started_at >= earliest_start
     for row in connection.execute(select(erasures).where(erasures.c.deleted_at >= earliest_start)).mappings().all():
-        _erase_runs(connection, Erasure(**row), batch & (runs.c.started_at <= row["deleted_at"]), "", run_ids)
+        _erase_runs(connection, Erasure(**row), batch & (runs.c.started_at <= row["deleted_at"]), [], run_ids)
     _blank(
         connection, [id for id in connection.scalars(select(runs.c.id).where(batch, runs.c.erased)) if id in run_ids]
     )
@@ -112,21 +132,35 @@ def prune(connection: Connection) -> None:
     connection.execute(update(pauses).where(_SPENT, pauses.c.calls != NO_CALLS, erased).values(calls=NO_CALLS))
 
 
-def _may_hold(clue: str) -> ColumnElement[bool]:
+def _may_hold(erasure: Erasure, clues: Sequence[str]) -> ColumnElement[bool]:
+    """Narrows a large audit down to the few runs that `_handled` need look at."""
+
+    def has_clues(text: ColumnElement[str]) -> ColumnElement[bool]:
+        # SQLite knows the case of ASCII letters only.
+        spellings = ([clue] if clue.isascii() else [clue, clue.upper(), clue.title()] for clue in clues)
+        return and_(true() if clues else false(), *(or_(*map(text.icontains, each)) for each in spellings))
+
+    call = run_calls.c
+    ended_since = call.outcome.not_in(ANSWERED) | (call.started_at + call.duration_ms / 1000 >= erasure.created_at)
+    added_later = or_(*map(call.function.endswith, ADDING)) & (call.started_at - ROUNDING_S > erasure.created_at)
     in_call = or_(
-        run_calls.c.function.contains(".mimesis"),
-        run_calls.c.function == "Gateway.result",
-        *(text.icontains(clue) for text in run_calls.c["arguments", "error"]),
+        call.function.contains(".mimesis") & ended_since & ~added_later,
+        call.function == "Gateway.result",
+        *map(has_clues, call["arguments", "error"]),
     )
     return or_(
-        runs.c.script.icontains("mimesis"),
-        *(text.icontains(clue) for text in runs.c["script", "logs", "error"]),
-        exists().where(run_calls.c.run_id == runs.c.id, in_call),
+        (runs.c.outcome != "ok") & runs.c.script.contains(".mimesis"),
+        *map(has_clues, runs.c["script", "logs", "error"]),
+        exists().where(call.run_id == runs.c.id, in_call),
     )
 
 
 def _erase_runs(
-    connection: Connection, erasure: Erasure, among: ColumnElement[bool], clue: str, only: Collection[str] | None = None
+    connection: Connection,
+    erasure: Erasure,
+    among: ColumnElement[bool],
+    clues: Sequence[str],
+    only: Collection[str] | None = None,
 ) -> None:
     theirs = runs.c.caller.in_(erasure.owners)
     suspects = select(runs.c.id).where(theirs, runs.c.erased.is_(None), among)
@@ -134,12 +168,14 @@ def _erase_runs(
     if ids := [id for id in connection.scalars(suspects.order_by(runs.c.started_at)) if only is None or id in only]:
         results = set(map(result_id_of, connection.scalars(select(runs.c.id).where(theirs, runs.c.erased))))
         for run_id in ids:
-            if _handled(connection, erasure, run_id, clue, results):
+            if _handled(connection, erasure, run_id, clues, results):
                 results.add(result_id_of(run_id))
                 _blank(connection, [run_id])
 
 
-def _handled(connection: Connection, erasure: Erasure, run_id: str, clue: str, erased_results: set[str]) -> bool:
+def _handled(
+    connection: Connection, erasure: Erasure, run_id: str, clues: Sequence[str], erased_results: set[str]
+) -> bool:
     run = connection.execute(select(runs).where(runs.c.id == run_id)).first()
     if run is None:
         return False
@@ -153,15 +189,15 @@ def _handled(connection: Connection, erasure: Erasure, run_id: str, clue: str, e
         stopped_short
         or any(map(erasure.passed_through, personal))
         or not erased_results.isdisjoint(read)
-        or any(erasure.is_in(text) for text in texts if text and clue in text.lower())
+        or any(erasure.is_in(text, clues) for text in texts if text)
     )
 
 
-def _erase_copies(connection: Connection, erasure: Erasure, clue: str) -> None:
+def _erase_copies(connection: Connection, erasure: Erasure, clues: Sequence[str]) -> None:
     """Results and pauses that hold the text itself, whether or not the audit still has their runs."""
 
     def holds(data: bytes) -> bool:
-        return clue.encode() in data.lower() and erasure.is_in(data.decode(errors="replace"))
+        return erasure.is_in(data.decode(errors="replace"), clues)
 
     for id in connection.scalars(select(stored_results.c.id).where(stored_results.c.caller.in_(erasure.owners))).all():
         if holds(connection.scalar(select(stored_results.c.json).where(stored_results.c.id == id)) or b""):

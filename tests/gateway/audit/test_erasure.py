@@ -82,3 +82,13 @@ def test_the_command_erases_it_from_the_audit(tmp_path):
     assert codeweir("personal", "delete", id, "--config", config).returncode == 0
     shown = codeweir("audit", "--json", "--config", config).stdout
     assert ("olpi" in shown, "Mimesis.mimesisRemember" in shown) == (False, True)
+
+
+async def test_a_text_in_another_alphabet_goes_in_any_case(agent, database):
+    id = await agent.value('return (await Mimesis.mimesisRemember({text: "Люблю зелёный чай"})).id')
+    await agent.value('await Ledger.write({entry: "ЛЮБЛЮ ЗЕЛЁНЫЙ ЧАЙ"})')
+    await agent.value('await Ledger.write({entry: "Люблю кофе"})')
+    await agent.gateway.audit.flush()
+    await delete(agent, id)
+    left = await database.read(everything)
+    assert ("чай" in left, "кофе" in left) == (False, True)
