@@ -14,11 +14,11 @@ from gateway.audit.records import CallRecord, RunRecord
 from gateway.calls.shortening import shortened
 from gateway.runs.limits import Limits
 from gateway.secrets.masking import Masker
+from hosting.credentials.text import blank_credentials
 from hosting.effects import current_effects
 from hosting.errors import DatabaseUnavailable, UserError
 from hosting.lazy import LazyDatabase, import_off_loop
 from hosting.toolset import Json
-from memory.personal.credentials import blank_credentials
 
 if TYPE_CHECKING:
     from gateway.audit.presence import Presence

@@ -6,10 +6,10 @@ import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from hosting.credentials.text import holds_credential
 from hosting.errors import UserError
 from hosting.toolset import Json
 from memory.graph.model import timestamp
-from memory.personal.credentials import holds_credential
 from memory.personal.errors import HoldsCredential
 
 PROFILE_KINDS = ("identity", "preference")

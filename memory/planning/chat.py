@@ -17,7 +17,6 @@ from memory.planning.settings import PlanningSettings, Role
 from memory.tools import ToolError
 
 if TYPE_CHECKING:
-    import httpx
     import httpx2
 
 BUSY = (408, 409, 429, 500, 502, 503, 504, 529)
@@ -172,14 +171,6 @@ def open_client() -> "httpx2.AsyncClient":
     from hosting.http_clients import async_client
 
     return async_client(headers={"Content-Type": "application/json"}, timeout=httpx2.Timeout(None, connect=10))
-
-
-def json_client() -> "httpx.AsyncClient":
-    import httpx
-
-    direct = {"all://localhost": None, "all://127.0.0.1": None, "all://[::1]": None}
-    timeout = httpx.Timeout(None, connect=10)
-    return httpx.AsyncClient(headers={"Content-Type": "application/json"}, timeout=timeout, mounts=direct)
 
 
 def _spellings(secret: str) -> set[str]:

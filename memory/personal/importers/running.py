@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from hosting.caller import Caller
+from hosting.credentials.text import blank_credentials, holds_credential
 from hosting.errors import UserError
-from memory.personal.credentials import blank_credentials, holds_credential
 from memory.personal.errors import HoldsCredential
 from memory.personal.importers.sources import Finding, Record, Source
 from memory.personal.items import MAX_TEXT_CHARS, Item, digest_of, memory_id_for, new_candidate_id, storable

@@ -4,7 +4,7 @@ import contextlib
 import re
 from datetime import UTC, datetime
 
-from memory.personal.credentials import holds_credential
+from hosting.credentials.text import holds_credential
 from memory.personal.importers.sources import Finding
 
 # As seconds, this is in the year 5138.

@@ -12,13 +12,13 @@ from hosting.caller import Caller
 from hosting.database import Database
 from hosting.serving.messages import CAPABILITIES_KEY, NEW_REVISION, REVISION_KEY
 from hosting.toolset import Json, Request, ToolResult, Toolset
-from memory.planning.chat import Setback, json_client
+from memory.planning.chat import Setback, open_client
 from memory.planning.runs.lifecycle import has_writing_token
 from memory.planning.runs.shift import clean_up
 from memory.planning.runs.state import Terms
 
 if TYPE_CHECKING:
-    import httpx
+    import httpx2
 
 TOOLS = ("list_functions", "get_function_details", "execute")
 AGENT = "worker"
@@ -48,7 +48,7 @@ class Gateway:
         self._terms = terms
         self._identity: tuple[str, Caller] | None = None
         self._renew_at = 0.0
-        self._client: httpx.AsyncClient | None = None
+        self._client: httpx2.AsyncClient | None = None
         self._preparing = asyncio.Lock()
 
     async def tools(self) -> list[Json]:
@@ -81,14 +81,14 @@ class Gateway:
             raise NotSent(f"{starter.name} started this run, and no longer has a token that may write.")
         async with self._preparing:
             if isinstance(self._target, str):
-                self._client = self._client or await asyncio.to_thread(json_client)
+                self._client = self._client or await asyncio.to_thread(open_client)
             if self._identity is None or time.time() > self._renew_at:
                 self._identity = await self._database.write(_issue, starter)
                 self._renew_at = time.time() + TOKEN_LIFETIME_S / 2
             return self._identity
 
     async def _post(self, url: str, secret: str, method: str, params: Json) -> Json:
-        import httpx
+        import httpx2
 
         assert self._client
         meta = {REVISION_KEY: NEW_REVISION, CAPABILITIES_KEY: {}}
@@ -103,9 +103,9 @@ class Gateway:
                 response = await self._client.post(
                     f"{url.rstrip('/').removesuffix('/mcp')}/mcp", content=body, headers=headers
                 )
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.InvalidURL):
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.InvalidURL, httpx2.ProxyError):
             raise Unreachable(f"{gateway} cannot be reached.") from None
-        except (httpx.HTTPError, TimeoutError):
+        except (httpx2.HTTPError, TimeoutError):
             raise cut_off(f"{gateway} did not answer.") from None
         if response.status_code == 401:
             raise NotSent(f"{gateway} does not know the workers' token. It must use the same database as the memory.")

@@ -9,7 +9,8 @@ from sqlalchemy import create_engine, text
 from gateway.audit import store
 from hosting.database import Database
 from hosting.migrations.upgrade import HERE
-from tests.support.gateway import CODEWEIR, codeweir, running, write_config
+from tests.support.console import SESSION, as_script, printed_link, spend
+from tests.support.gateway import CODEWEIR, codeweir, running, started, write_config
 from tests.support.waiting import until
 
 SLOW = 'await Ledger.write({entry: "one"}); await Ledger.write({entry: "two", wait_ms: 50000})'
@@ -39,6 +40,12 @@ async def test_a_run_is_cut_off_once_its_process_is_killed_and_not_while_it_is_o
     [shown] = json.loads(codeweir("audit", "--json", "--config", config).stdout)
     assert (shown["outcome"], [call["outcome"] for call in shown["calls"]]) == ("cut_off", ["ok", "unknown"])
     assert "may be missing" in shown["error"]
+    with started(config) as server:
+        session = spend(server.base, printed_link(server)).headers[SESSION]
+        with as_script(server.base, session) as console:
+            assert run.id in console.get("runs?outcome=cut_off").text
+            assert run.id not in console.get("runs?outcome=running").text
+            assert "may be missing" in console.get(f"runs?id={run.id}").text
 
 
 async def test_a_run_stays_running_when_its_connections_to_the_database_are_broken(ledger, database, database_url):

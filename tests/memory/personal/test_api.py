@@ -113,6 +113,6 @@ async def test_llms_txt_describes_every_route_to_anyone(http):
 
 
 def test_mounting_the_routes_and_blanking_credentials_import_nothing_heavy():
-    code = "import sys, memory.personal.routes, memory.personal.credentials; print(*sys.modules)"
+    code = "import sys, memory.personal.routes, hosting.credentials.text; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert {"sqlalchemy", "numpy", "jsonschema_rs"}.isdisjoint(loaded)
