@@ -92,7 +92,7 @@ async def test_a_first_local_request_loads_no_heavy_library():
     database = Database()
     database.migrate()
     database.close()
-    heavy = ["sqlalchemy", "mcp", "httpx", "jwt", "opentelemetry"]
+    heavy = ["sqlalchemy", "mcp", "httpx2", "jwt", "opentelemetry"]
     async with running("0") as server, http_client((await server.stdout.readline()).decode().strip()) as client:
         traced = {"traceparent": f"00-{'a' * 32}-{'1' * 16}-01"}
         response = await client.post("/mcp", json=call("loaded", modules=[*heavy, "msgspec"]), headers=traced)

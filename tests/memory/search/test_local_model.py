@@ -29,7 +29,7 @@ from tests.support.search import open_store
 async def main():
     async with open_store(Database(), EmbeddingSettings()) as store:
         await store.put()
-        assert not {{"numpy", "onnxruntime", "tokenizers", "huggingface_hub", "httpx"}} & set(sys.modules)
+        assert not {{"numpy", "onnxruntime", "tokenizers", "huggingface_hub", "httpx2"}} & set(sys.modules)
         async with time_limit({LIMIT_S}):
             await store.put(cat="A cat sleeps on the sofa", tax="File the tax return")
             print(*await store.ids("napping kitten"))
