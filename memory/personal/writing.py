@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from hosting.caller import Caller
+from hosting.database import forget_deleted_words
 from hosting.tables.personal import items
 from hosting.toolset import Json
 from memory.graph.model import timestamp
@@ -82,6 +83,7 @@ class Writer:
         self.shelf.erase(gone)
         traces.erase(self.shelf.connection, gone)
         self.index.remove(self.shelf.connection, space_of(self.shelf.account), [item.id])
+        forget_deleted_words(self.shelf.connection)
 
     def _same_as(self, text: str) -> tuple[Item | None, Item | None]:
         """The candidate and the memory that have this text."""

@@ -9,6 +9,7 @@ from gateway.audit import log, store
 from gateway.policy import pauses
 from gateway.upkeep import tidy
 from hosting.caller import LOCAL, Caller
+from hosting.paths import data_dir
 from hosting.tables import runs as tables
 from tests.support.gateway import Agent, codeweir, running, write_config
 from tests.support.mimir import KEYWORDS_ONLY
@@ -82,6 +83,7 @@ def test_the_command_erases_it_from_the_audit(tmp_path):
     assert codeweir("personal", "delete", id, "--config", config).returncode == 0
     shown = codeweir("audit", "--json", "--config", config).stdout
     assert ("olpi" in shown, "Mimesis.mimesisRemember" in shown) == (False, True)
+    assert not [file for file in data_dir().glob("codeweir.db*") if file.is_file() and b"olpidem" in file.read_bytes()]
 
 
 async def test_a_text_in_another_alphabet_goes_in_any_case(agent, database):
