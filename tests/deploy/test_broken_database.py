@@ -1,11 +1,16 @@
 """Servers whose SQLite file cannot be used."""
 
+import contextlib
 import shutil
+import sqlite3
 
 import pytest
 
+from gateway.calls.observing import ShapeObserver
+from hosting.caller import LOCAL
+from sandbox import Reply
 from tests.deploy.test_outage import KEYWORDS_ONLY, MIMIR, WAYS_TO_WRITE
-from tests.support.gateway import started, write_config
+from tests.support.gateway import running, started, write_config
 from tests.support.serving import http_client
 
 
@@ -29,3 +34,16 @@ async def test_writes_fail_once_the_data_folder_is_removed(command, data_dir, tm
             shutil.rmtree(data_dir)
             for response in await client.post("/mcp", json=WAYS_TO_WRITE[command]), await client.get("/ready"):
                 assert "deleted, moved or replaced" in response.text
+
+
+async def test_details_show_a_shape_that_a_locked_database_has_not_saved(data_dir):
+    async with running(servers=[MIMIR], memory=KEYWORDS_ONLY) as agent:
+        (await agent.gateway.database()).migrate()
+        function = (await agent.gateway.views.for_browsing(LOCAL)).catalog.find("Mimir.memoryNode")
+        with contextlib.closing(sqlite3.connect(data_dir / "codeweir.db")) as other:
+            other.execute("BEGIN IMMEDIATE")
+            agent.gateway.observer.observe("local", function, Reply(1, json=b'{"colour": 1}'))
+            shapes = await agent.gateway.observer.shapes("local", [function.qualified])
+        assert "colour" in str(shapes)
+        await agent.gateway.observer.flush()
+        assert await ShapeObserver(agent.gateway.database).shapes("local", [function.qualified]) == shapes
