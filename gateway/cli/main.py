@@ -4,6 +4,7 @@ import gc
 import importlib
 import os
 import sys
+import time
 
 import click
 
@@ -70,6 +71,7 @@ class LazyGroup(click.Group):
             formatter.write_dl([(name, summary) for name, (_, summary) in self.table.items()])
 
     def invoke(self, ctx: click.Context) -> object:
+        ctx.meta["asked_at"] = time.time()  # before the command's imports, which take a while
         try:
             return super().invoke(ctx)
         except UserError as error:

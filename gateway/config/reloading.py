@@ -9,9 +9,11 @@ import asyncio
 import contextlib
 import hmac
 import logging
+import math
 import os
 import secrets
 import signal
+import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
@@ -20,6 +22,7 @@ import msgspec
 from gateway.config import register
 from gateway.config.loading import LoadedConfig, load_config
 from gateway.config.model import Config
+from gateway.config.trust import trust_fresh_edits
 from hosting.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -49,6 +52,7 @@ class ReloadPort(msgspec.Struct):
 class _Request(msgspec.Struct):
     key: str
     file: str
+    asked_at: float = math.inf
 
 
 async def watch_reloads(loaded: LoadedConfig, apply: Apply) -> None:
@@ -68,15 +72,15 @@ async def watch_reloads(loaded: LoadedConfig, apply: Apply) -> None:
         await stack.enter_async_context(register.listed(address))
         while await hangup.wait():
             hangup.clear()
-            if await reloader.reload(None) is None:
+            if await reloader.reload(None, time.time()) is None:
                 log.warning("There is no configuration file to reload.")
 
 
-async def reload_gateways(path: Path) -> list[Outcome]:
+async def reload_gateways(path: Path, asked_at: float | None = None) -> list[Outcome]:
     """Asks each running gateway that uses this file, and this data folder."""
     file = await asyncio.to_thread(os.path.realpath, path)
     addresses = await asyncio.to_thread(lambda: [a for a in register.running(ReloadPort) if file in a.files])
-    outcomes = await asyncio.gather(*(_ask(address, file) for address in addresses))
+    outcomes = await asyncio.gather(*(_ask(address, file, asked_at or time.time()) for address in addresses))
     return sorted(filter(None, outcomes), key=lambda outcome: outcome.pid)
 
 
@@ -96,16 +100,17 @@ class _Reloader:
             async with asyncio.timeout(_REQUEST_TIMEOUT_S):
                 request = msgspec.json.decode(await reader.readline(), type=_Request)
             if hmac.compare_digest(request.key.encode(), self.key.encode()):
-                writer.write(msgspec.json.encode(await self.reload(request.file)) + b"\n")
+                writer.write(msgspec.json.encode(await self.reload(request.file, request.asked_at)) + b"\n")
                 await writer.drain()
 
-    async def reload(self, asked: str | None) -> Outcome | None:
+    async def reload(self, asked: str | None, asked_at: float) -> Outcome | None:
         """None if the file that was asked for is not this gateway's."""
         async with self._turn:
             path = await asyncio.to_thread(self._own_file, asked)
             if path is None:
                 return None
             try:
+                await asyncio.to_thread(lambda: trust_fresh_edits(self._loaded.sources, asked_at))
                 loaded = await asyncio.to_thread(load_config, path)
                 await self._apply(loaded)
             except Exception as error:
@@ -148,12 +153,12 @@ def _needing_a_restart(running: Config, new: Config) -> list[str]:
     return keys
 
 
-async def _ask(address: ReloadPort, file: str) -> Outcome | None:
+async def _ask(address: ReloadPort, file: str, asked_at: float) -> Outcome | None:
     try:
         async with asyncio.timeout(_ANSWER_TIMEOUT_S):
             reader, writer = await asyncio.open_connection("127.0.0.1", address.port, limit=_LONGEST_ANSWER_BYTES)
             with contextlib.closing(writer):
-                writer.write(msgspec.json.encode(_Request(address.key, file)) + b"\n")
+                writer.write(msgspec.json.encode(_Request(address.key, file, asked_at)) + b"\n")
                 outcome: Outcome | None = msgspec.json.decode(await reader.readline(), type=Outcome | None)
                 return outcome
     except (OSError, ValueError, msgspec.DecodeError):

@@ -34,6 +34,8 @@ class _Digests(msgspec.Struct):
 
     at: float
     files: dict[str, str | None]
+    noticed_at: float = 0
+    """In a hold: when the write ended. It is 0 if its gateway did not live to see that."""
 
 
 def check_trusted(files: Iterable[Path]) -> None:
@@ -63,6 +65,14 @@ def trust(file: Path, content: bytes | None = None) -> None:
         list(_suspicions())  # a hold that is now met must not come back with the person's next edit
     except OSError as error:
         raise ConfigError(f"The data folder cannot be written: {error.strerror}.") from None
+
+
+def trust_fresh_edits(files: Iterable[Path], asked_at: float) -> None:
+    """Takes a change as the person's own if they asked for a reload before the write that it fell in had ended."""
+    for file in held(files):
+        hold = _read(_record(str(file), "held"))
+        if hold is None or hold.noticed_at > asked_at:
+            trust(file)
 
 
 class Watcher:
@@ -122,14 +132,20 @@ class Watch:
                 with contextlib.suppress(OSError):
                     self._note = self._watcher.note(self._name, self._before)
 
+    def look(self) -> None:
+        """Holds what has changed so far, and goes on watching."""
+        with self._turn:
+            if self in self._watcher.open:
+                _settle(self._before, None, self._watcher.originals, time.time())
+
     def end(self) -> None:
         with self._turn:
             if self in self._watcher.open:
                 self._watcher.open.remove(self)
-                _settle(self._before, self._note, self._watcher.originals)
+                _settle(self._before, self._note, self._watcher.originals, time.time())
 
 
-def _settle(before: _Digests, note: Path | None, originals: dict[str, str | None]) -> None:
+def _settle(before: _Digests, note: Path | None, originals: dict[str, str | None], noticed_at: float) -> None:
     """Turns a watch into a hold on each file that has changed. If that fails, its note stays, to the same effect."""
     try:
         for file in _changed(before):
@@ -139,7 +155,7 @@ def _settle(before: _Digests, note: Path | None, originals: dict[str, str | None
                 _remove(hold)  # such as by a checkout of the first branch again
                 continue
             if not (earlier and _changed(earlier)):
-                _write(hold, _Digests(before.at, {file: before.files[file]}))
+                _write(hold, _Digests(before.at, {file: before.files[file]}, noticed_at))
             log.warning("%s changed during a script's write. It is not used until you run `codeweir trust`.", file)
     except OSError as error:
         log.error("A configuration changed during a script's write, and that cannot be recorded: %s", error)
@@ -157,7 +173,7 @@ def _suspicions() -> Iterator[_Digests]:
     for note in folder.glob("*.watch"):
         digests = _read(note)
         if _is_abandoned(note):
-            _settle(digests or _Digests(0, {}), note, {})
+            _settle(digests or _Digests(0, {}), note, {}, 0)
         if digests and note.exists():
             yield digests
     for hold in folder.glob("*.held"):

@@ -25,7 +25,7 @@ T = TypeVar("T")
 INLINE_BYTES = 32 * 1024
 PLACES_KEPT_S = 2
 MOST_STARTS = 8
-LATE_WRITE_S = 60
+LATE_WRITE_S = 10
 """How long a server that gave no answer is taken to be still at work."""
 
 _RESOURCE = ToolUse({"name": "resources", "annotations": {"readOnlyHint": True}})
@@ -182,5 +182,6 @@ def _patterns(own: OwnFiles, folder: str) -> list[str]:
 
 
 async def _end_later(watch: Watch, seconds: float) -> None:
+    await asyncio.to_thread(watch.look)
     await asyncio.sleep(seconds)
     await asyncio.to_thread(watch.end)

@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
+from hosting.own_files import configuration_files
 from memory.folders import names, roots
 from memory.folders.patterns import IgnoreRules, globs
 from memory.folders.reading import Skipped, read_text
@@ -77,6 +78,7 @@ class Tree:
         return not (
             names.file_is_barred(_slashed(path[self._root_start :]))
             or (self._watch.options.file_patterns and not self._wanted.match_file(relative))
+            or path in configuration_files
             or self._unwanted.verdict(relative, False)
             or _ignored(path, False, chain)
         )

@@ -13,8 +13,10 @@ from click.testing import CliRunner
 
 from gateway.app import Gateway
 from gateway.cli.main import main
+from gateway.config import register
 from gateway.config.document import ConfigError
 from gateway.config.loading import load_config
+from gateway.config.reloading import ReloadPort, reload_gateways, watch_reloads
 from gateway.files.locating import Locator
 from gateway.upstreams.settings import ServerConfig
 from tests.support.gateway import CODEWEIR, Agent, reference_server, write_config
@@ -261,3 +263,31 @@ def test_a_path_inside_a_container_is_read_as_the_folder_that_is_mounted_there(h
     for mount in (["-v", f"{home}:/projects:ro"], ["--mount", f"type=bind,src={home},dst=/projects"]):
         locator = Locator(ServerConfig(name="files", command="docker", args=("run", *mount, "mcp/filesystem")))
         assert str(home / ".config") in [reading.path for reading in locator.readings("/projects/.config")]
+
+
+@pytest.mark.parametrize("hang", [False, True])
+async def test_a_reload_does_not_obey_what_a_write_left_behind(home, hang):
+    config = write_config(Path.cwd(), servers=[TOOLBOX | {"call_timeout_s": 2}], policy=POLICY)
+    Path("branch").write_text(json.dumps({str(config): "{}"}))
+    async with started() as agent:
+        gateway = agent.gateway
+        gateway.in_background(watch_reloads(gateway.loaded, gateway.reconfigure))
+        await until(lambda: register.running(ReloadPort))
+        await outcomes(agent, [call("Box.checkout", branch="branch", hang=hang)])
+        await until(lambda: list(home.glob(".local/share/codeweir/trust/*.held")))
+        [outcome] = await reload_gateways(config)
+        assert "codeweir trust" in outcome.message
+        assert gateway.views.rules
+        command("trust", config)
+        await reload_gateways(config)
+        assert not gateway.views.rules
+
+
+async def test_a_configuration_is_not_indexed_whatever_it_is_called(home):
+    project = Path.cwd()
+    (project / "notes.json").write_text('{"a": "note"}')
+    memory = {"embeddings": {"enabled": False}, "folders": {"allowed": ["."]}}
+    config = write_config(project, servers=[{"name": "mimir", "builtin": "mimir"}], memory=memory)
+    async with Gateway(load_config(config.rename(project / "team.json"))) as gateway:
+        indexing = call("Mimir.indexFolder", path=project, wait=True)
+        assert (await Agent(gateway).value(f"return await {indexing}"))["files_indexed"] == 1

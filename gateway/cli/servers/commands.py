@@ -290,7 +290,7 @@ def _try(settings: Settings, draft: Draft, timeout: float) -> str:
 
 def _apply(path: Path) -> bool:
     """Whether any running gateway uses the file."""
-    outcomes = asyncio.run(reload_gateways(path))
+    outcomes = asyncio.run(reload_gateways(path, click.get_current_context().meta.get("asked_at")))
     for outcome in outcomes:
         click.echo(f"The gateway with process id {outcome.pid} {outcome.message}", err=not outcome.applied)
     if not all(outcome.applied for outcome in outcomes):
