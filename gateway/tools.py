@@ -1,6 +1,7 @@
 """The gateway as an MCP client sees it: three tools, and any that are exposed beside them."""
 
 import asyncio
+import contextlib
 import dataclasses
 from collections.abc import Sequence
 from typing import Annotated, TypeVar
@@ -24,6 +25,7 @@ from hosting.toolset import Json, Request, ToolResult
 T = TypeVar("T", bound=msgspec.Struct)
 
 MOST_DETAILS = 100
+OBSERVED_WAIT_S = 3
 
 
 class Listing(msgspec.Struct, forbid_unknown_fields=True):
@@ -87,6 +89,9 @@ class GatewayTools:
                 raise UserError("Give either code, a TypeScript script, or resume, the id of a paused run.")
         except UserError as error:
             answer = Answer("failed", f"{error}\n{NOTHING_RAN}")
+        except asyncio.CancelledError as stop:
+            stop.__notes__ = [self._masker.mask(note) for note in getattr(stop, "__notes__", ())]
+            raise
         return dataclasses.replace(answer, text=self._masker.mask(answer.text)) if self._masker else answer
 
     async def list_functions(self, wanted: Listing, caller: Caller) -> str:
@@ -103,10 +108,11 @@ class GatewayTools:
             view = await self._views.for_browsing(caller)
         found = await asyncio.to_thread(lambda: [view.catalog.find(name) for name in names[:MOST_DETAILS]])
         undeclared = [function.qualified for function in found if function and not function.declares_result]
-        try:
-            observed = await self._observer.shapes(owner_of(caller), undeclared) if undeclared else {}
-        except DatabaseUnavailable:
-            observed = {}
+        observed = {}
+        if undeclared:
+            with contextlib.suppress(DatabaseUnavailable, TimeoutError):
+                async with asyncio.timeout(OBSERVED_WAIT_S):
+                    observed = await self._observer.shapes(owner_of(caller), undeclared)
         return await asyncio.to_thread(view.catalog.details, names, observed)
 
     async def _call_other(self, name: str, arguments: Json, request: Request) -> ToolResult:

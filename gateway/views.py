@@ -40,6 +40,7 @@ class View:
             for namespace, listing in whole.namespaces.items()
             if (state := self.servers.get(listing.name)) and _is_unusable(state)
         }
+        self.ordered = {name for name, state in self.servers.items() if orders_writes(state.config)}
         locators = {name: Locator(state.config) for name, state in self.servers.items() if is_local(state.config)}
 
         def permission(function: Function, server: ServerConfig) -> Permission:
@@ -137,6 +138,13 @@ class Views:
         # Callers who see the same servers share one catalog, and so one snapshot in the checker.
         same = (view.whole for view in list(self._views.values()) if list(view.whole.namespaces.values()) == listings)
         return View(caller, states, rules, next(same, None) or Catalog(listings))
+
+
+def orders_writes(server: ServerConfig) -> bool:
+    """A server on this machine is mostly made for one person, and saves by rewriting a file."""
+    if server.parallel_writes is not None:
+        return not server.parallel_writes
+    return bool(server.builtin) or is_local(server)
 
 
 def _is_exposed(config: ServerConfig, tool: str) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Profile = Literal["owner", "agent", "propose", "read"]
+PROFILES_BY_RIGHTS: tuple[Profile, ...] = ("read", "propose", "agent", "owner")
 
 
 @dataclass(frozen=True, slots=True)

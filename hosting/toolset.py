@@ -42,4 +42,7 @@ class Toolset(Protocol):
         """Tool definitions in wire form."""
 
     async def call_tool(self, name: str, arguments: Json, request: Request) -> ToolResult:
-        """Gives `is_error` for anything a model should read. Is cancelled when the client cancels."""
+        """Gives `is_error` for anything a model should read. Is cancelled when the client cancels.
+
+        It is also cancelled when the server stops. The client then gets any notes that it adds to the cancellation.
+        """

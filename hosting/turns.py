@@ -17,11 +17,11 @@ def current_party() -> Hashable:
 class Turns:
     """A number of places, given to the waiting parties in rotation, so that a long queue delays only its own party.
 
-    The last `reserved` places are kept for parties that hold none, since the others' work may be slow.
+    The last `reserved` places are kept for parties that hold next to none, since the others' work may be slow.
     """
 
     def __init__(self, places: int, *, reserved: int | None = None) -> None:
-        self._free = places
+        self._places = self._free = places
         self._reserved = places // 8 if reserved is None else reserved
         self._held: Counter[Hashable] = Counter()
         self._waiting: dict[Hashable, deque[asyncio.Future[None]]] = {}
@@ -54,11 +54,19 @@ class Turns:
         self._held[party] -= 1
         if not self._held[party]:
             del self._held[party]
+        self._fill()
+
+    def resize(self, places: int, *, reserved: int) -> None:
+        self._free += places - self._places
+        self._places, self._reserved = places, reserved
+        self._fill()
+
+    def _fill(self) -> None:
         while chosen := next(([party] for party in self._waiting if self.has_room_for(party)), None):
             self._call_up(*chosen)
 
     def has_room_for(self, party: Hashable) -> bool:
-        return self._free > (self._reserved if party in self._held else 0)
+        return self._free > (self._reserved if self._held[party] > self._reserved // 4 else 0)
 
     def _seat(self, party: Hashable) -> None:
         self._free -= 1

@@ -88,11 +88,14 @@ def tool_of_operations(
     schema = closed({"operation": one_of(operations)} | {f"{key}?": value for key, value in arguments.items()})
     results = {"by": "operation", "schemas": {key: _standalone(each.result) for key, each in operations.items()}}
     effects = {operation.effect for operation in operations.values()}
-    return Tool(
-        _definition(name, f"{description}\n{usage}", schema, effects, results),
-        call,
-        only_reads=lambda given: operations[given["operation"]].effect == "reads",
-    )
+    reading = [key for key, operation in operations.items() if operation.effect == "reads"]
+    defined = _definition(name, f"{description}\n{usage}", schema, effects, results)
+    return Tool(reads_when(defined, "operation", reading), call)
+
+
+def reads_when(definition: Json, argument: str, values: list[str]) -> Json:
+    """Declares which calls of a tool that can write only read."""
+    return definition | {"_meta": definition["_meta"] | {"codeweir/reads": {"by": argument, "values": values}}}
 
 
 def _definition(name: str, description: str, schema: Json, effects: set[Effect], results: Json) -> Json:

@@ -29,8 +29,11 @@ class Tool:
     """Gets arguments that fit the input schema, and gives anything that msgspec can write as JSON."""
     private: bool = False
     """It works on the caller's own store, and applies the caller's profile itself. Any other tool is shared."""
-    only_reads: Callable[[Json], bool] = lambda arguments: False
-    """For a tool without `readOnlyHint`: whether these arguments ask for nothing but a read."""
+
+    def only_reads(self, arguments: Json) -> bool:
+        reads = self.definition.get("_meta", {}).get("codeweir/reads")
+        always = self.definition.get("annotations", {}).get("readOnlyHint")
+        return bool(always or (reads and arguments.get(reads["by"]) in reads["values"]))
 
     @cached_property
     def validator(self) -> jsonschema_rs.Validator:
@@ -69,8 +72,7 @@ class MemoryToolset:
             # The message starts with the value, which may be long, and ends with the fault.
             raise ToolError(f"Invalid {place}: {error.message[-300:]}")
         if not tool.private:
-            reads = tool.definition.get("annotations", {}).get("readOnlyHint") or tool.only_reads(arguments)
-            check_shared_access(caller, writes=not reads)
+            check_shared_access(caller, writes=not tool.only_reads(arguments))
         return tool
 
 

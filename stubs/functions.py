@@ -1,16 +1,21 @@
 """One tool, as a script sees it."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import msgspec
+
 from stubs.names import function_name
 from stubs.schemas.arguments import Arguments
 from stubs.schemas.dialect import Schema
 from stubs.schemas.reading import read_schema
+from stubs.verbs import name_reads
 
 _MAX_OPERATIONS = 100
+_Members = dict[str, msgspec.Raw]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -40,6 +45,22 @@ class Function:
     @cached_property
     def read_only(self) -> bool:
         return self._field("annotations", "readOnlyHint") is True
+
+    def may_write(self, arguments: bytes) -> bool:
+        """For keeping calls in order, and for the account of a run. Policy trusts `read_only` alone."""
+        if self._always_reads:
+            return False
+        key, reading = self._field("_meta", "codeweir/reads", "by"), self._field("_meta", "codeweir/reads", "values")
+        if isinstance(key, str) and isinstance(reading, list):
+            with contextlib.suppress(ValueError, LookupError, RecursionError):
+                return msgspec.json.decode(msgspec.json.decode(arguments, type=_Members)[key]) not in reading
+        return True
+
+    @cached_property
+    def _always_reads(self) -> bool:
+        if any(self._field("annotations", hint) is not None for hint in ("readOnlyHint", "destructiveHint")):
+            return self.read_only
+        return name_reads(self.tool, self.server)
 
     @cached_property
     def destructive(self) -> bool:

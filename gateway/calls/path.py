@@ -13,12 +13,13 @@ from gateway.audit.records import CallOutcome, CallRecord, RunRecord, owner_of
 from gateway.calls.observing import ShapeObserver
 from gateway.calls.own import OWN_SERVER, resource_method
 from gateway.calls.replies import error_text, masked, reply_to, size_of
+from gateway.calls.shortening import shortened
 from gateway.secrets.masking import Masker
 from gateway.telemetry import Telemetry
 from gateway.upstreams.errors import NotSent, OutcomeUnknown
 from gateway.upstreams.pool import Upstreams
 from gateway.views import DENIED, View, Views
-from hosting.effects import Effects, current_effects
+from hosting.effects import Effects, Withdrawn, current_effects
 from hosting.errors import UserError
 from hosting.lazy import LazyDatabase
 from hosting.toolset import Request, ToolResult
@@ -37,10 +38,27 @@ class CallRefused(UserError):
 
 
 @dataclass(slots=True)
+class BegunCall:
+    """A call that is on its run's record, and not yet judged."""
+
+    run: RunRecord
+    record: CallRecord
+    arguments: bytes
+    effects: Effects
+    ordered_at: str | None
+    """Its server, if that takes a run's writes one at a time."""
+    is_bundled: bool
+
+
+@dataclass(slots=True)
 class CheckedCall:
     function: Function
     arguments: bytes
     needs_approval: bool
+
+    @property
+    def route(self) -> tuple[str, str]:
+        return self.function.server, self.function.tool
 
 
 class CallPath:
@@ -62,41 +80,68 @@ class CallPath:
         self._telemetry = telemetry
         self._database = database
 
-    def begin(self, run: RunRecord, name: str, arguments: bytes) -> CallRecord:
+    async def view(self, request: Request) -> View:
+        return await self._views.current(request.caller)
+
+    def for_the_record(self, arguments: bytes) -> str:
+        """Masked first, since a secret that a cut has halved would not be found."""
+        most = KEPT_CHARS["arguments"]
+        return shortened(self._masker.mask_json(arguments) if len(arguments) > most else arguments, most)
+
+    def begin(self, view: View, run: RunRecord, name: str, arguments: bytes, shown: str) -> BegunCall:
+        """`shown` is what `for_the_record` gave, which may take a thread."""
         run.call_count += 1
-        # Twice what is kept, so that a secret which straddles the cut is still whole when it is masked.
-        start = arguments[: 2 * KEPT_CHARS["arguments"]].decode(errors="ignore")
-        call = CallRecord(run.call_count, name, start, time.time())
-        self._audit.note(run, call)
-        return call
+        return self.take_up(view, run, CallRecord(run.call_count, name, shown, time.time()), arguments)
+
+    def take_up(self, view: View, run: RunRecord, record: CallRecord, arguments: bytes) -> BegunCall:
+        """For a call that is numbered already, as those of a paused run are."""
+        function = view.catalog.functions.get(record.function)
+        server = view.servers.get(function.server) if function else None
+        record.writes = function is None or function.may_write(arguments)
+        record.outcome = "unsent"
+        self._audit.note(run, record)
+        ordered_at = function.server if function and function.server in view.ordered else None
+        return BegunCall(run, record, arguments, Effects(run.id), ordered_at, bool(server and server.config.builtin))
 
     async def check(self, request: Request, name: str, arguments: bytes) -> CheckedCall:
         """Judges a call by the catalog and policy in force now. Raises CallRefused."""
         view = await self._views.current(request.caller)
+        if name in view.reads_disk:
+            return await asyncio.to_thread(self._check, view, name, arguments)
         return await by_size(len(arguments), lambda: self._check(view, name, arguments))
 
-    def refuse(self, run: RunRecord, call: CallRecord, reason: str) -> None:
-        call.outcome, call.error = "refused", reason
-        self._audit.note(run, call)
+    def refuse(self, call: BegunCall, reason: str) -> None:
+        call.record.outcome, call.record.error = "refused", reason
+        self._audit.note(call.run, call.record)
 
     async def reply(
-        self, run: RunRecord, call: CallRecord, checked: CheckedCall, request: Request, call_id: int, *, journal: bool
+        self, call: BegunCall, checked: CheckedCall, request: Request, call_id: int, *, journal: bool
     ) -> Reply:
         """Sends the call, and gives its result as a script's value."""
         function = checked.function
-        result = await self._send(run, call, checked, request, journal=journal)
+        result = await self._send(call, checked, request, journal=journal)
         if result.is_error:
-            return Reply(call_id, error=call.error)
-        to_mask = call.received_bytes if self._masker else 0
+            return Reply(call_id, error=call.record.error)
+        to_mask = call.record.received_bytes if self._masker else 0
         reply = await by_size(to_mask, lambda: reply_to(call_id, result, self._masker, unwrap=function.unwraps_result))
         if not function.declares_result and function.server != OWN_SERVER:
-            self._observer.observe(run.caller, function, reply)
+            self._observer.observe(call.run.caller, function, reply)
         return reply
 
-    async def result(self, run: RunRecord, call: CallRecord, checked: CheckedCall, request: Request) -> ToolResult:
+    async def result(self, call: BegunCall, checked: CheckedCall, request: Request) -> ToolResult:
         """Sends the call, and gives its result in the tool's own form."""
-        result = await self._send(run, call, checked, request, journal=False)
-        return await by_size(call.received_bytes, lambda: masked(result, self._masker))
+        result = await self._send(call, checked, request, journal=False)
+        return await by_size(call.record.received_bytes, lambda: masked(result, self._masker))
+
+    async def look_up(self, request: Request, name: str, arguments: bytes) -> ToolResult:
+        """A read of the gateway's own, with the caller's rights. It is no call of any run. Raises CallRefused."""
+        checked = await self.check(request, name, arguments)
+        if checked.needs_approval or not checked.function.read_only:
+            raise CallRefused(f"{name} is not free to read.")
+        try:
+            return masked(await self._upstreams.call(*checked.route, checked.arguments, request), self._masker)
+        except UserError as error:
+            raise CallRefused(str(error)) from error
 
     def _check(self, view: View, name: str, json: bytes) -> CheckedCall:
         if name in view.denied:
@@ -123,18 +168,17 @@ class CallPath:
             raise CallRefused(f"{name} was not called: with these arguments {DENIED}.")
         return CheckedCall(function, json, action == "ask")
 
-    async def _send(
-        self, run: RunRecord, call: CallRecord, checked: CheckedCall, request: Request, *, journal: bool
-    ) -> ToolResult:
+    async def _send(self, begun: BegunCall, checked: CheckedCall, request: Request, *, journal: bool) -> ToolResult:
         """With `journal`, the call is on record before it leaves. A failure comes back as an error result."""
-        call.writes = not checked.function.read_only
+        run, call, effects = begun.run, begun.record, begun.effects
         call.started_at = time.time()
-        current_effects.set(Effects(run.id))
         with self._telemetry.call(call):
+            token = None
             try:
                 if journal:
                     await self._journal(run, call)
-                result = await self._dispatch(call, checked, request)
+                token = current_effects.set(effects)
+                result = await self._dispatch(begun, checked, request)
                 call.outcome = "error" if result.is_error else "ok"
                 call.received_bytes = size_of(result)
                 run.received_bytes += call.received_bytes
@@ -143,7 +187,13 @@ class CallPath:
                 # A script that catches the error, and a client of an exposed tool, get no list of calls.
                 doubt = f"\n{MAY_HAVE_RUN}" if call.outcome == "unknown" and call.writes else ""
                 result = ToolResult.text(f"{error}{doubt}", is_error=True)
+            except BaseException:
+                if effects.withdraw() and call.writes:
+                    call.outcome = "unsent"
+                raise
             finally:
+                if token:
+                    current_effects.reset(token)
                 call.duration_ms = (time.time() - call.started_at) * 1000
                 self._audit.note(run, call)
             if result.is_error:
@@ -155,11 +205,11 @@ class CallPath:
         call.outcome = "unknown"
         self._audit.note(run, call)
         try:
-            await self._audit.flush()
+            await self._audit.flush(patience_s=None)
         except UserError as error:
             raise NotSent(f"{call.function} was not called, as it could not be recorded first. {error}") from error
 
-    async def _dispatch(self, call: CallRecord, checked: CheckedCall, request: Request) -> ToolResult:
+    async def _dispatch(self, call: BegunCall, checked: CheckedCall, request: Request) -> ToolResult:
         function = checked.function
         if function.server == OWN_SERVER:
             return await self._stored_result(request, msgspec.json.decode(checked.arguments)["id"])
@@ -171,9 +221,10 @@ class CallPath:
             return ToolResult([], msgspec.Raw(msgspec.json.encode(declared)))
 
         def on_send() -> None:
-            call.outcome = "unknown"
+            call.record.outcome = "unknown"
+            self._audit.note(call.run, call.record)
 
-        return await self._upstreams.call(function.server, function.tool, checked.arguments, request, on_send=on_send)
+        return await self._upstreams.call(*checked.route, checked.arguments, request, on_send=on_send)
 
     async def _stored_result(self, request: Request, result_id: str) -> ToolResult:
         database = await self._database()
@@ -193,4 +244,4 @@ async def by_size(size: int, work: Callable[[], T]) -> T:
 def _outcome_of(error: UserError) -> CallOutcome:
     if isinstance(error, OutcomeUnknown):
         return "unknown"
-    return "unsent" if isinstance(error, NotSent) else "error"
+    return "unsent" if isinstance(error, NotSent | Withdrawn) else "error"

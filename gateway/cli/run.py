@@ -1,5 +1,7 @@
 """`codeweir run` and `codeweir types`."""
 
+import asyncio
+import signal
 import sys
 from pathlib import Path
 from typing import BinaryIO, TextIO
@@ -9,11 +11,13 @@ import click
 from gateway.app import Gateway
 from gateway.cli.options import config_option
 from gateway.cli.running import open_gateway
-from gateway.policy.asking import visible
+from gateway.policy.asking import APPROVAL_FORM, described, visible
 from gateway.runs.answers import Answer
+from gateway.runs.failures import NOTHING_RAN
 from hosting.caller import LOCAL
 from hosting.errors import UserError
 from hosting.serving import loop
+from hosting.serving.signals import stop_signal
 from hosting.toolset import Json, Request
 from sandbox import RUNTIME_DECLARATIONS
 
@@ -40,7 +44,9 @@ def run(script: BinaryIO | None, timeout_s: float | None, resume: str | None, co
 
     async def execute(gateway: Gateway) -> Answer:
         async with gateway:
-            answer = await gateway.tools.execute(arguments, request)
+            answer = await _until_stopped(gateway, arguments, request)
+            while answer.pause_id and request.elicit and await _decide_here(gateway, answer.pause_id):
+                answer = await _until_stopped(gateway, {"resume": answer.pause_id}, request)
             click.echo(answer.text)
             return answer
 
@@ -71,11 +77,49 @@ def types(output: TextIO, config_path: Path | None) -> None:
     click.echo(f"Wrote {output.name}", err=True)
 
 
+async def _until_stopped(gateway: Gateway, arguments: Json, request: Request) -> Answer:
+    """After Ctrl-C or SIGTERM, the answer is the account of what the script had done."""
+    with stop_signal() as stop:
+        running = asyncio.create_task(gateway.tools.execute(arguments, request))
+        running.add_done_callback(lambda _: stop.set())
+        await stop.wait()
+        running.cancel()
+        try:
+            return await running
+        except asyncio.CancelledError as stopped:
+            return Answer("failed", "\n".join(getattr(stopped, "__notes__", None) or [NOTHING_RAN]))
+
+
+async def _decide_here(gateway: Gateway, pause_id: str) -> bool:
+    """Whether the person decided."""
+    database = await gateway.database()
+    from gateway.policy import pauses
+
+    pause = await database.read(pauses.find, pause_id)
+    if pause is None or (approved := _confirm(described(pause))) is None:
+        return False
+    await database.write(pauses.decide_in_client, pause_id, approve=approved, by="command line")
+    return True
+
+
 async def _prompt(question: Json) -> Json:
-    """A terminal can say yes or no. It cannot fill in an upstream's form."""
-    if question.get("requestedSchema", {}).get("properties") or question.get("url"):
+    """A terminal can say yes or no to an upstream, but cannot fill in its form."""
+    form = question.get("requestedSchema", {})
+    if form is APPROVAL_FORM:  # left to `_decide_here`, so that the audit says who decided
+        return {"action": "cancel"}
+    if form.get("properties") or question.get("url"):
         return {"action": "decline"}
-    message = "\n".join(map(visible, str(question.get("message")).split("\n")))
-    # On the loop's own thread, so that Ctrl-C ends the prompt. No other client is being served.
-    approved = click.confirm(f"{message}\n\nProceed?", err=True)
-    return {"action": "accept", "content": {}} if approved else {"action": "decline"}
+    if (agreed := _confirm(str(question.get("message")))) is None:
+        signal.raise_signal(signal.SIGINT)
+    return {"action": "accept", "content": {}} if agreed else {"action": "decline"}
+
+
+def _confirm(message: str) -> bool | None:
+    """None after Ctrl-C. It runs on the loop's own thread, which gets the signals. Nobody else is served."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return click.confirm("\n".join(map(visible, message.split("\n"))) + "\n\nProceed?", err=True)
+    except click.Abort:
+        return None
+    finally:
+        signal.signal(signal.SIGINT, previous)

@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from hosting.caller import Profile
 from hosting.toolset import Json
 
 # A person cannot read more than this in a client's dialog; the command line and the console show any amount.
@@ -15,6 +16,14 @@ MOST_ELICITED_CHARS = 20_000
 _PRINTABLE_YET_UNSEEN = re.compile(
     r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
 )
+# Some clients accept by themselves any form that has no fields, and some fill in defaults.
+APPROVAL_FORM: Json = {
+    "type": "object",
+    "properties": {"approve": {"type": "boolean", "title": "Allow it", "default": False}},
+    "required": ["approve"],
+}
+CLIENT_OF = "the client of "
+"""Begins `decided_by` where the decision came from an MCP client, as we cannot know that a person was there."""
 
 
 class WaitingCall(msgspec.Struct):
@@ -28,6 +37,8 @@ class WaitingCall(msgspec.Struct):
     arguments: bytes
     about: str | None = None
     """What an id among the arguments stands for, where the id alone would tell a person nothing."""
+    profile: Profile = "agent"
+    """The rights with which the script made it."""
 
     def __str__(self) -> str:
         about = f" about: {visible(self.about)}" if self.about else ""
@@ -60,12 +71,29 @@ def _is_plain(text: str) -> bool:
     return text.isprintable() and not _PRINTABLE_YET_UNSEEN.search(text)
 
 
+def described(pause: Pause) -> str:
+    what = "this call" if len(pause.calls) == 1 else f"these {len(pause.calls)} calls"
+    return f"A script waits to make {what}. Allow it?\n\n" + "\n".join(map(str, pause.calls))
+
+
 def question(pause: Pause) -> Json | None:
-    """The parameters of an elicitation, where accepting approves. None if the calls are too long to show whole."""
+    """The parameters of an elicitation. None if the calls are too long to show whole."""
     if sum(len(call.arguments) + len(call.about or "") for call in pause.calls) > MOST_ELICITED_CHARS:
         return None
-    what = "this call" if len(pause.calls) == 1 else f"these {len(pause.calls)} calls"
-    return {
-        "message": f"A script waits to make {what}. Allow it?\n\n" + "\n".join(map(str, pause.calls)),
-        "requestedSchema": {"type": "object", "properties": {}},
-    }
+    return {"message": described(pause), "requestedSchema": APPROVAL_FORM}
+
+
+def verdict(answer: Json) -> bool | None:
+    """Only an explicit yes approves. None if the client's answer decides nothing."""
+    match answer:
+        case {"action": "accept", "content": {"approve": bool(approved)}}:
+            return approved
+        case {"action": "decline"}:
+            return False
+    return None
+
+
+def denial(pause: Pause) -> str:
+    if (pause.decided_by or "").startswith(CLIENT_OF):
+        return "it was denied by the MCP client, which declined to approve it and may not have asked a person"
+    return "a person denied it"

@@ -13,6 +13,8 @@ from hosting.tables.runs import pauses, runs
 MOST_WAITING_PER_CALLER = 200
 # A spent pause is kept a while, so that a late resume still learns which calls were made.
 SPENT_KEPT_S = 7 * 86_400
+# Its arguments are as the agent typed them, passwords included, so they go as soon as they have served.
+SPENT: dict[str, object] = {"state": None, "calls": msgspec.msgpack.encode([])}
 SUMMARY = [column for column in pauses.c if column.name != "state"]
 
 
@@ -70,14 +72,14 @@ def take(connection: Connection, pause: Pause) -> bytes | None:
     claim = update(pauses).where(mine, pauses.c.status == pause.status).values(status="resumed")
     state: bytes | None = connection.scalar(claim.returning(pauses.c.state))
     if state is not None:
-        connection.execute(update(pauses).where(mine).values(state=None))
+        connection.execute(update(pauses).where(mine).values(SPENT))
     return state
 
 
 def prune(connection: Connection) -> None:
     now = time.time()
     overdue = update(pauses).where(pauses.c.expires_at < now, pauses.c.status.not_in(("resumed", "expired")))
-    run_ids = connection.scalars(overdue.values(status="expired", state=None).returning(pauses.c.run_id)).all()
+    run_ids = connection.scalars(overdue.values(SPENT | {"status": "expired"}).returning(pauses.c.run_id)).all()
     connection.execute(update(runs).where(runs.c.id.in_(run_ids)).values(outcome="expired"))
     connection.execute(delete(pauses).where(pauses.c.expires_at < now - SPENT_KEPT_S))
 

@@ -7,12 +7,15 @@ from collections import Counter, deque
 
 from gateway.runs.limits import Limits
 from hosting.errors import UserError
+from hosting.turns import Turns
 
 
 class Admission:
+    """Callers take turns at the places, and the last few are kept for those who have few runs or none."""
+
     def __init__(self) -> None:
-        self._running = 0
-        self._queue: deque[asyncio.Future[None]] = deque()
+        self._turns = Turns(0)
+        self._waiting = 0
         self._by_caller: Counter[str] = Counter()
         self._starts: dict[str, deque[float]] = {}
 
@@ -20,35 +23,25 @@ class Admission:
         """Waits for a turn, or refuses at once. Follow it with `leave`."""
         if limits.runs_per_caller and self._by_caller[caller] >= limits.runs_per_caller:
             raise UserError(f"You have {limits.runs_per_caller} runs in progress, the limit. Wait for one to end.")
-        full = self._running >= limits.runs
-        if full and len(self._queue) >= limits.queue:
-            raise UserError(f"The gateway is busy: {self._running} runs are going and its queue is full. Try again.")
+        self._turns.resize(limits.runs, reserved=limits.runs // 32)
+        if self._waiting >= limits.queue and not self._turns.has_room_for(caller):
+            going = self._by_caller.total() - self._waiting
+            raise UserError(f"The gateway is busy: {going} runs are going and its queue is full. Try again.")
         if limits.runs_per_minute:
             self._count_start(caller, limits.runs_per_minute)
         self._by_caller[caller] += 1
-        if not full:
-            self._running += 1
-            return
-        turn = asyncio.get_running_loop().create_future()
-        self._queue.append(turn)
+        self._waiting += 1
         try:
-            await turn
+            await self._turns.enter(caller)
         except asyncio.CancelledError:
-            if not turn.cancelled():
-                self.leave(caller)
-                raise
             self._forget(caller)
-            if turn in self._queue:
-                self._queue.remove(turn)
             raise
+        finally:
+            self._waiting -= 1
 
     def leave(self, caller: str) -> None:
         self._forget(caller)
-        while self._queue:
-            if not (turn := self._queue.popleft()).done():
-                turn.set_result(None)  # the place passes straight to it
-                return
-        self._running -= 1
+        self._turns.leave(caller)
 
     def _forget(self, caller: str) -> None:
         self._by_caller[caller] -= 1

@@ -1,6 +1,8 @@
 """The answers of a run that succeeded or paused."""
 
+import asyncio
 import contextlib
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,12 +14,13 @@ from gateway.runs.limits import Limits
 from gateway.runs.media import lift_media, may_hold_media
 from gateway.runs.preview import preview
 from gateway.runs.run import Trail
-from hosting.errors import UserError
+from hosting.errors import DatabaseUnavailable, UserError
 from hosting.lazy import LazyDatabase
 from hosting.toolset import Json, ToolResult
 
 # A script can return what Python will not take: an integer of thousands of digits, or hundreds of levels.
 UNDECODABLE = (msgspec.DecodeError, RecursionError)
+SLOW_DISK_BYTES_A_SECOND = 5 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,11 +35,11 @@ class Answer:
         return ToolResult([{"type": "text", "text": self.text}, *self.media], is_error=self.kind == "failed")
 
 
-async def success(json: bytes, trail: Trail, limits: Limits, database: LazyDatabase) -> Answer:
+async def success(json: bytes, trail: Trail, limits: Limits, database: LazyDatabase, patience_s: float) -> Answer:
     media: list[Json] = []
     body = await by_size(len(json), lambda: _body(json, media, limits))
     if "truncated" in body:
-        body |= await _keep(json, trail, limits, database)
+        body |= await _keep(json, trail, limits, database, patience_s)
     if json == b"null" and trail.hints:  # most likely the script read a field that is not there
         trail.logs += [("stderr", line) for line in ("Type hints:", *trail.hints)]
     for stream in ("stdout", "stderr"):
@@ -57,6 +60,16 @@ def paused(pause: Pause) -> Answer:
     return Answer("paused", msgspec.json.encode(body).decode(), run_id=pause.run_id, pause_id=pause.id)
 
 
+@contextlib.asynccontextmanager
+async def storing(size: int, patience_s: float) -> AsyncIterator[None]:
+    """Gives up on a database that is locked or stalls, since an answer is waiting."""
+    try:
+        async with asyncio.timeout(patience_s + size / SLOW_DISK_BYTES_A_SECOND):
+            yield
+    except TimeoutError:
+        raise DatabaseUnavailable("The database is locked or busy, and did not take a write in time.") from None
+
+
 def _body(json: bytes, media: list[Json], limits: Limits) -> Json:
     shown = json
     if may_hold_media(json):
@@ -72,12 +85,13 @@ def _body(json: bytes, media: list[Json], limits: Limits) -> Json:
     return {"truncated": True, "result_id": None, "chars": chars, "preview": outline}
 
 
-async def _keep(json: bytes, trail: Trail, limits: Limits, database: LazyDatabase) -> Json:
+async def _keep(json: bytes, trail: Trail, limits: Limits, database: LazyDatabase, patience_s: float) -> Json:
     opened = await database()
     from gateway.runs import stored
 
     try:
-        result_id = await opened.write(stored.keep, trail.record.caller, json, limits)
+        async with storing(len(json), patience_s):
+            result_id = await opened.write(stored.keep, trail.record.caller, json, limits, trail.record.id)
     except UserError as error:  # the script's calls were made, so this is no failure of the run
         return {"next": f"The whole result could not be kept. {error}"}
     minutes = round(limits.stored_result_s / 60)

@@ -1,27 +1,25 @@
 """The text of a failed run: what went wrong, where, the likely fix, the logs, and what was already done."""
 
-import contextlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-import msgspec
-
-from gateway.audit.records import CallRecord
-from gateway.runs.preview import preview
+from gateway.audit.records import CallOutcome, CallRecord
+from gateway.calls.shortening import shortened
 from gateway.runs.run import Trail
 from stubs.checking import quote_line, script_line
 from stubs.text import cut
 
 NOTHING_RAN = "Nothing ran."
+NO_CALL = "No call was made."
 MOST_MESSAGE_CHARS = 2000
 MOST_LOG_CHARS = 4000
 MOST_LISTED_CALLS = 20
-QUOTED_CHARS = 160
-HEADINGS = {
-    "ok": "Calls that completed (do not repeat their writes):",
-    "unknown": "Calls whose outcome is unknown (check before repeating them):",
-    "error": "Calls that failed:",
-}
+MOST_LISTED_UNSENT = 4
+QUOTED_CHARS = 320
+COMPLETED = "Calls that completed (do not repeat their writes):"
+UNKNOWN = "Calls whose outcome is unknown (check before repeating them):"
+FAILED = "Calls that failed:"
+UNSENT = "Writes that were not sent, and will not be:"
 
 
 def failure_text(message: str, trail: Trail, position: tuple[int, int] | None = None, fix: str | None = None) -> str:
@@ -38,21 +36,28 @@ def failure_text(message: str, trail: Trail, position: tuple[int, int] | None = 
 
 
 def calls_text(calls: Sequence[CallRecord]) -> str:
-    lines = []
-    for outcome, heading in HEADINGS.items():
-        if some := [call for call in calls if call.outcome == outcome]:
-            lines += [heading, *_listed(some)]
-    return "\n".join(lines) or NOTHING_RAN
+    """The one account of what a run did, for every way that it can end."""
+
+    def having(*outcomes: CallOutcome, writes: bool | None = None) -> list[CallRecord]:
+        return [call for call in calls if call.outcome in outcomes and writes in (None, call.writes)]
+
+    lines = [*_listed(COMPLETED, having("ok")), *_listed(UNKNOWN, having("unknown", writes=True))]
+    if reads := having("unknown", writes=False):
+        lines.append(f"Reads that got no answer: {_counted(reads)}")
+    lines += _listed(FAILED, having("error"))
+    unsent = _listed(UNSENT, having("unsent", "waiting", writes=True), MOST_LISTED_UNSENT)
+    return "\n".join([*lines, *unsent] if lines else [*unsent, NO_CALL])
 
 
-def _listed(calls: Sequence[CallRecord]) -> Iterator[str]:
+def _listed(heading: str, calls: Sequence[CallRecord], most: int = MOST_LISTED_CALLS) -> Iterator[str]:
     """Writes one by one while they are few, and the last too, since it shows how far a loop came."""
+    if calls:
+        yield heading
     writes = [call for call in calls if call.writes]
-    if len(writes) > MOST_LISTED_CALLS:
-        *first, last = (*writes[: MOST_LISTED_CALLS - 1], writes[-1])
-        yield from map(_call, first)
-        yield f"- then {_counted(writes[MOST_LISTED_CALLS - 1 : -1])}, and last:"
-        yield _call(last)
+    if len(writes) > most:
+        yield from map(_call, writes[: most - 1])
+        yield f"- then {_counted(writes[most - 1 : -1])}, and last:"
+        yield _call(writes[-1])
     else:
         yield from map(_call, writes)
     if reads := [call for call in calls if not call.writes]:
@@ -60,15 +65,7 @@ def _listed(calls: Sequence[CallRecord]) -> Iterator[str]:
 
 
 def _call(call: CallRecord) -> str:
-    return f"- {call.function}({_arguments(call.arguments)})"
-
-
-def _arguments(json: str) -> str:
-    """Shortens each value, so that a long one does not hide the id or path that comes after it."""
-    if len(json) > QUOTED_CHARS:
-        with contextlib.suppress(msgspec.DecodeError, RecursionError):
-            json = msgspec.json.encode(preview(msgspec.json.decode(json), 2 * QUOTED_CHARS)).decode()
-    return cut(json, 2 * QUOTED_CHARS)
+    return f"- {call.function}({shortened(call.arguments.encode(), QUOTED_CHARS)})"
 
 
 def _counted(calls: Sequence[CallRecord]) -> str:

@@ -13,10 +13,10 @@ import msgspec
 from gateway.audit.log import AuditLog
 from gateway.audit.records import RunOutcome, RunRecord, owner_of
 from gateway.calls.path import CallPath
-from gateway.policy.asking import Pause
+from gateway.policy.asking import Pause, WaitingCall
 from gateway.runs.admission import Admission
-from gateway.runs.answers import Answer, paused, success
-from gateway.runs.failures import calls_text, failure_text
+from gateway.runs.answers import Answer, paused, storing, success
+from gateway.runs.failures import NOTHING_RAN, failure_text
 from gateway.runs.limits import Limits
 from gateway.runs.relay import relayed
 from gateway.runs.run import Held, Run, Trail
@@ -30,6 +30,10 @@ from sandbox import Failed, Finished, GuestLimits, IncompatibleSnapshot, Sandbox
 from stubs.checking import Checker, Refused
 
 MOST_HINTS = 3
+STOPPED = "The script was stopped before it finished, as the gateway was told to stop."
+# What a run leaves to be stored may wait for a busy database for the rest of the run's time, within these bounds.
+LEAST_STORING_S = 2
+MOST_STORING_S = 10
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +44,7 @@ class Frozen(msgspec.Struct):
     trail: Trail
     image: bytes
     seconds_left: float
+    behind: list[WaitingCall] = []
 
 
 Begin = Callable[[Run], Awaitable[Finished | Failed | Held]]
@@ -68,7 +73,7 @@ class Runner:
         async def begin(run: Run) -> Finished | Failed | Held:
             with waiting():  # the wait for a server and the check have bounds of their own
                 api = await (await self._view_for(code, request)).api()
-                script = await self.checker.check(code, api)
+                script = await self.checker.check(code, api, trail.record.caller)
             trail.line_map = script.line_map
             trail.hints = [f"- line {hint.line}: {hint.message}" for hint in script.hints[:MOST_HINTS]]
             return await run.start(script.javascript, api.functions)
@@ -94,7 +99,7 @@ class Runner:
             async def begin(run: Run) -> Finished | Failed | Held:
                 with waiting():
                     await self._view_for(frozen.trail.record.script, request)
-                return await run.resume(frozen.image, pause)
+                return await run.resume(frozen.image, pause, frozen.behind)
 
             seconds = timeout_s or max(frozen.seconds_left, self.limits.timeout_s)
             return await self._attend(frozen.trail, begin, seconds, request)
@@ -152,15 +157,21 @@ class Runner:
                     run = Run(trail, guest, self.path, relayed(request, clock), limits)
                     end = await begin(run)
                     seconds_left = clock.left_s
+            patience_s = min(max(seconds_left, LEAST_STORING_S), MOST_STORING_S)
             if isinstance(end, Finished):
-                return "ok", await success(end.json, trail, limits, self.database)
+                return "ok", await success(end.json, trail, limits, self.database, patience_s)
             if isinstance(end, Held):
-                return "paused", await self._pause(end, Frozen(trail, await guest.snapshot(), seconds_left))
+                frozen = Frozen(trail, await guest.snapshot(), seconds_left, end.behind)
+                async with storing(len(frozen.image), patience_s):
+                    return "paused", await self._pause(end, frozen)
             text = _failed_text(end, trail)
         except TimeoutError:
-            text = _failed_text(run.failure, trail) if run and run.failure else _late_text(seconds, trail, limits)
+            text = _failed_text(run.failure, trail) if run and run.failure else _late_text(seconds, trail, run, limits)
+        except asyncio.CancelledError as stop:
+            stop.add_note(failure_text(STOPPED, trail))  # for a client that is still listening
+            raise
         except Refused as refusal:
-            return "refused", Answer("failed", f"{refusal}\n{calls_text([])}", run_id=trail.record.id)
+            return "refused", Answer("failed", f"{refusal}\n{NOTHING_RAN}", run_id=trail.record.id)
         except IncompatibleSnapshot:
             message = "The run cannot continue: the JavaScript engine was upgraded while it was paused."
             text = failure_text(message, trail, fix="Write a new script for what is left to do.")
@@ -183,7 +194,7 @@ class Runner:
         record.outcome = "paused"
         for call in held.calls:
             self.audit.note(record, frozen.trail.calls[call.number - 1])
-        await self.audit.flush()
+        await self.audit.flush(patience_s=None)
         await database.write(pauses.add, pause, msgspec.msgpack.encode(frozen))
         return paused(pause)
 
@@ -202,6 +213,7 @@ def _guest_limits(limits: Limits) -> GuestLimits:
     return GuestLimits(
         cpu_s=limits.cpu_s,
         memory_mb=limits.memory_mb,
+        longest_wait_s=max(limits.max_timeout_s, limits.timeout_s),
         log_chars=limits.output_chars,
         result_bytes=limits.stored_result_mb * 2**20,
     )
@@ -213,9 +225,12 @@ def _failed_text(failure: Failed, trail: Trail) -> str:
     return failure_text(message, trail, position)
 
 
-def _late_text(seconds: float, trail: Trail, limits: Limits) -> str:
-    waited_on = next((call for call in trail.calls if call.outcome == "unknown"), None)
-    fix = "Look for a loop that never ends." if waited_on is None else "Promise.all makes calls at the same time."
+def _late_text(seconds: float, trail: Trail, run: Run | None, limits: Limits) -> str:
+    waited_on = run.waited_for if run else None
+    if waited_on is None:
+        fix = "Look for a loop that never ends."
+    else:
+        fix = f"It was waiting for {waited_on.function}." + " Promise.all makes reads overlap." * (not waited_on.writes)
     if seconds < limits.max_timeout_s:
         fix += f" If the work needs longer, pass timeout_s (up to {limits.max_timeout_s:g})."
     position = trail.positions.get(waited_on.number) if waited_on else None

@@ -45,3 +45,7 @@ class Rejected(UpstreamError):
 
 class OutcomeUnknown(UpstreamError):
     """The tool may have run."""
+
+
+class Redirected(OutcomeUnknown):
+    """A redirect that may have followed the work. A new handshake finds out whether the server has moved."""

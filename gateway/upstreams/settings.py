@@ -137,6 +137,8 @@ class ServerConfig(Section):
     """How long one call may take, apart from the time that a person takes to answer its questions."""
     max_concurrent_calls: int = Field(default=1024, gt=0)
     """Further calls wait their turn."""
+    parallel_writes: bool | None = None
+    """Whether one run's writes may overlap. By default they do only for a `url` beyond this machine."""
     max_result_mb: float = Field(default=100, gt=0)
     """The largest message that is accepted from it."""
     idle_s: float = Field(default=600, gt=0)

@@ -1,6 +1,7 @@
 """Background work that ends with its owner, and the waits in it."""
 
 import asyncio
+import contextvars
 import logging
 import random
 import time
@@ -20,7 +21,7 @@ class Tasks:
         self._running: set[asyncio.Task[Any]] = set()
 
     def start(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        task = asyncio.create_task(work)
+        task = asyncio.create_task(work, context=contextvars.Context())  # it may outlive the call that began it
         self._running.add(task)
         task.add_done_callback(self._ended)
         return task

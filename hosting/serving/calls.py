@@ -16,6 +16,8 @@ Finish = Callable[[bytes | ProtocolError | None], Awaitable[None]]
 DRAIN_S = 6.0
 """How long calls may go on after a request to stop. Container runtimes kill at ten seconds."""
 UNWIND_S = 1.0
+LAST_WORD_S = 2.0
+"""How long a call that is cut short has to find out what it had done."""
 CUT_SHORT = "The server stopped this call before it finished. It may have partly run."
 
 
@@ -61,7 +63,7 @@ class Calls:
         tasks = self._working | self._listening
         for task in tasks:
             cancel(task)
-        await _wait({*tasks, *self._protocol.parking.abandon_all()}, UNWIND_S)
+        await _wait({*tasks, *self._protocol.parking.abandon_all()}, LAST_WORD_S)
 
     async def _serve(self, message: Message, client: Client, finish: Finish) -> None:
         outcome: bytes | ProtocolError | None
@@ -69,10 +71,10 @@ class Calls:
             outcome = await self._protocol.answer(message, client)
         except ProtocolError as error:
             outcome = error
-        except asyncio.CancelledError:
+        except asyncio.CancelledError as stop:
             task = asyncio.current_task()
             by_client = task is not None and task.cancelling() and not self._cut_short
-            outcome = None if by_client else _last_word(message)
+            outcome = None if by_client else _last_word(message, client, stop)
         await finish(outcome)
 
     def _forget(self, session: str, id: Id | None, task: asyncio.Task[None]) -> None:
@@ -93,9 +95,12 @@ def _hold(group: set[asyncio.Task[None]], task: asyncio.Task[None]) -> None:
     task.add_done_callback(group.discard)
 
 
-def _last_word(message: Message) -> bytes | ProtocolError:
+def _last_word(message: Message, client: Client, stop: asyncio.CancelledError) -> bytes | ProtocolError:
     if message.method == "subscriptions/listen":
         return messages.response(message.id, {"resultType": "complete", **subscription_stamp(message)})
+    if notes := getattr(stop, "__notes__", None):
+        result = {"content": [{"type": "text", "text": "\n".join(notes)}], "isError": True}
+        return messages.response(message.id, {"resultType": "complete"} | result if client.is_new else result)
     return ProtocolError(messages.INTERNAL_ERROR, CUT_SHORT, message.id)
 
 

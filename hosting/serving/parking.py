@@ -75,6 +75,7 @@ class AskingCall:
         except asyncio.CancelledError:
             self.task.cancel()
             await asyncio.wait([self.task])
+            self.task.result()  # raises its own cancellation, which may say what it had done
             raise
         finally:
             self._progress = None

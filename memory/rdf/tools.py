@@ -7,7 +7,7 @@ from dataclasses import replace
 import msgspec
 
 from hosting.toolset import Json
-from memory.definitions import BOOLEAN, INTEGER, NUMBER, STRING, array, closed, integer, named, one_of, tool
+from memory.definitions import BOOLEAN, INTEGER, NUMBER, STRING, array, closed, integer, named, one_of, reads_when, tool
 from memory.rdf.messages import Query
 from memory.rdf.names import ID_PATTERN, unknown_graph, uri_of
 from memory.rdf.service import RdfGraphs
@@ -155,11 +155,8 @@ def _manage_graph(graphs: RdfGraphs) -> Tool:
     }
     description = "Read an RDF graph's details, count what it holds, or delete it with its triples."
     plain = tool("manage_graph", description, {"graph_id": GRAPH_ID, "action": one_of(results)}, "changes", {}, run)
-    return replace(
-        plain,
-        definition=plain.definition | {"_meta": {"codeweir/results": {"by": "action", "schemas": results}}},
-        only_reads=lambda arguments: arguments["action"] != "delete",
-    )
+    typed = plain.definition | {"_meta": {"codeweir/results": {"by": "action", "schemas": results}}}
+    return replace(plain, definition=reads_when(typed, "action", ["read", "stats"]))
 
 
 def _described(graph: Graph) -> Json:

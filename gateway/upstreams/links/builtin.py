@@ -28,12 +28,15 @@ class BuiltinConnection:
             parsed = msgspec.json.decode(arguments, type=Json)
         except (ValueError, RecursionError) as error:
             raise NotSent(f"cannot take these arguments: {error}") from None
-        call.sending()
+        call.under_way()  # it takes effect only when it commits, and can be withdrawn until then
         try:
-            return await self._toolset.call_tool(name, parsed, call.request)
+            result = await self._toolset.call_tool(name, parsed, call.request)
         except Exception as error:
             log.exception("%s failed", name)
             raise OutcomeUnknown("failed, and the gateway's log has the cause") from error
+        if call.effects.in_doubt and result.is_error:
+            raise OutcomeUnknown("lost its database during a write, which may or may not have been saved")
+        return result
 
     async def request(self, method: str, params: Json, call: Call) -> Json:
         raise NotSent("offers nothing but tools")

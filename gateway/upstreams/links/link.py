@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from gateway.secrets.resolving import MissingSecret
 from gateway.upstreams.catalog import Catalog
-from gateway.upstreams.errors import ConnectionGone, NeedsLogin, NotSent, OutcomeUnknown, UpstreamError
+from gateway.upstreams.errors import ConnectionGone, NeedsLogin, NotSent, OutcomeUnknown, Redirected, UpstreamError
 from gateway.upstreams.links.connection import Connection
 from gateway.upstreams.links.connector import Connector, Services
 from gateway.upstreams.protocol.call import Call
@@ -16,6 +16,7 @@ from gateway.upstreams.settings import ServerConfig
 from gateway.upstreams.state import ServerState, Status
 from gateway.upstreams.tasks import Tasks, Usage, growing_pauses, happens
 from hosting.errors import UserError
+from hosting.turns import Turns
 
 T = TypeVar("T")
 
@@ -47,7 +48,7 @@ class Link:
         self._catalog: Catalog | None = None
         self._current: tuple[Connection, Usage] | None = None
         self._failure = "is turned off by `disabled`" if config.disabled else "was disconnected"
-        self._slots = asyncio.Semaphore(config.max_concurrent_calls)
+        self._slots = Turns(config.max_concurrent_calls, reserved=config.max_concurrent_calls // 64)
         self._wanted = asyncio.Event()
         self._attempted = asyncio.Event()
         self._outdated = False
@@ -66,7 +67,7 @@ class Link:
     async def carry(self, call: Call, send: Callable[[Connection], Awaitable[T]]) -> T:
         with self.usage:
             try:
-                async with self._slots:
+                async with self._slots.taken():
                     try:
                         result = await self._send(call, send)
                     except ConnectionGone:
@@ -113,8 +114,8 @@ class Link:
                     return await send(connection)
         except TimeoutError:
             cause = f"gave no answer within {limit_s:g} s, its `call_timeout_s`"
-            raise (OutcomeUnknown if call.sent else NotSent)(cause) from None
-        except ConnectionGone as error:
+            raise (OutcomeUnknown if call.effects.begun else NotSent)(cause) from None
+        except (ConnectionGone, Redirected) as error:
             connection.signals.lose(str(error))
             raise
         finally:
@@ -293,5 +294,5 @@ class Link:
 
 
 def same_connection(one: ServerConfig, other: ServerConfig) -> bool:
-    apart = {"include", "exclude", "expose", "open_arguments", "call_timeout_s", "connect_timeout_s"}
+    apart = {"include", "exclude", "expose", "open_arguments", "parallel_writes", "call_timeout_s", "connect_timeout_s"}
     return one.model_dump(exclude=apart) == other.model_dump(exclude=apart)

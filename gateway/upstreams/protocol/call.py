@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import msgspec
 
 from gateway.secrets.masking import Masker
+from hosting.effects import Effects, current_effects
 from hosting.toolset import Json, Request
 
 # A client that reads slowly misses the oldest reports.
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 class Call:
     def __init__(self, request: Request, masker: Masker, on_send: Callable[[], None] | None) -> None:
         self.request = request
-        self.sent = False
+        self.effects = current_effects.get() or Effects()
         self.time_limit: asyncio.Timeout | None = None
         self._masker = masker
         self._on_send = on_send
@@ -31,9 +32,15 @@ class Call:
         self._left_s = 0.0
 
     def sending(self) -> None:
-        if not self.sent and self._on_send:
-            self._on_send()
-        self.sent = True
+        """The last of it is about to leave. Raises Withdrawn."""
+        self.effects.begin()
+        self.under_way()
+
+    def under_way(self) -> None:
+        """From here on, the gateway's death would leave its outcome unknown."""
+        if on_send := self._on_send:
+            self._on_send = None
+            on_send()
 
     def report(self, params: Json) -> None:
         progress, total, message = params.get("progress"), params.get("total"), params.get("message")

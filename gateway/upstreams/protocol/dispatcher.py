@@ -48,11 +48,12 @@ class Exchange:
     on_end: list[Callable[[], None]] = field(default_factory=list)
 
     def sending(self) -> None:
-        if self.outcome.done() and not self.sent:  # it was given up while it waited for a token
+        """To be called just before the last of it is written."""
+        if self.outcome.done() and not self.sent:  # it was given up while it waited
             raise ConnectionGone("was disconnected")
-        self.sent = True
         if self.call:
             self.call.sending()
+        self.sent = True
 
     def settle(self, outcome: Answer | UpstreamError) -> None:
         if not self.outcome.done():
@@ -99,7 +100,8 @@ class Dispatcher:
         request_id = next(self._ids)
         if call and call.request.progress:
             params = {**params, "_meta": {**params.get("_meta", {}), "progressToken": request_id}}
-        body = msgspec.json.encode({"jsonrpc": "2.0", "id": request_id, "method": method, "params": params})
+        # The method comes last, so that a request which is half written can still be made a harmless one.
+        body = msgspec.json.encode({"jsonrpc": "2.0", "id": request_id, "params": params, "method": method})
         future = asyncio.get_running_loop().create_future()
         exchange = self._waiting[request_id] = Exchange(request_id, method, body, headers or self.headers, call, future)
         try:
@@ -143,13 +145,14 @@ class Dispatcher:
             exchange.settle(OutcomeUnknown(cause))
         return exchange is not None
 
-    def end(self, cause: str, may_have_arrived: Callable[[Exchange], bool] = lambda exchange: exchange.sent) -> None:
-        """No answer can come any more."""
+    def end(self, cause: str, may_have_arrived: Callable[[Exchange], bool] = lambda exchange: True) -> None:
+        """No answer can come any more. `may_have_arrived` is asked about each request that was sent."""
         if self._ended is None:
             self._ended = cause
             self.signals.lose(cause)
             for exchange in self._waiting.values():
-                exchange.settle(OutcomeUnknown(cause) if may_have_arrived(exchange) else ConnectionGone(cause))
+                unknown = exchange.sent and may_have_arrived(exchange)
+                exchange.settle(OutcomeUnknown(cause) if unknown else ConnectionGone(cause))
 
     async def close(self) -> None:
         self.end("was disconnected")

@@ -8,14 +8,25 @@ from collections.abc import AsyncGenerator, Mapping
 
 import aiohttp
 import msgspec
+from aiohttp.abc import AbstractStreamWriter
+from aiohttp.http import StreamWriter
 from multidict import CIMultiDict
 from yarl import URL
 
 from gateway.upstreams.credentials.authorizer import Authorizer
-from gateway.upstreams.errors import ConnectionGone, HttpRefusal, NotSent, OutcomeUnknown, Unreachable, UpstreamError
+from gateway.upstreams.errors import (
+    ConnectionGone,
+    HttpRefusal,
+    NotSent,
+    OutcomeUnknown,
+    Redirected,
+    Rejected,
+    Unreachable,
+    UpstreamError,
+)
 from gateway.upstreams.protocol.dispatcher import Exchange
 from gateway.upstreams.protocol.handshake import client_info
-from gateway.upstreams.protocol.messages import rejection
+from gateway.upstreams.protocol.messages import METHOD_NOT_FOUND, rejection
 from gateway.upstreams.settings import BearerAuth, HeaderAuth, ServerConfig
 from gateway.upstreams.transports.sockets import Sockets, describe, proxy_for
 
@@ -25,7 +36,16 @@ MAX_REDIRECTS = 5
 MAX_TOKEN_RETRIES = 2
 ERROR_BYTES = 64 * 1024
 
-_UNKNOWN_SESSION = re.compile(r"session.?id|(?:invalid|unknown|no valid) session|not initialized", re.IGNORECASE)
+# These turn a request away before it is read. After any other status, a tool may have done its work.
+REFUSALS = (401, 403, 405, 406, 407, 411, 413, 414, 415, 421, 426, 429, 431)
+# Only these redirects say that the request was not acted on, and is to be repeated as it is.
+REPEAT_THERE = (307, 308)
+LONG_BODY_BYTES = 64 * 1024
+
+# The official SDKs' own words. Anything else that speaks of a session may be a tool's.
+_UNKNOWN_SESSION = re.compile(
+    r'(?:^|")(?:Session not found|Bad Request: (?:No valid session ID provided|Server not initialized))(?:$|")'
+)
 
 
 class HttpClient:
@@ -61,14 +81,13 @@ class HttpClient:
         token = await self._authorizer.token()
         target = self._moved.get((method, url), url) if self._moved else url
         redirects = refusals = 0
+        is_call = exchange is not None and exchange.call is not None
         while True:
             sent = self._headers.copy()
             sent.update(headers)
             if token:
                 sent["Authorization"] = f"Bearer {token}"
-            if exchange:
-                exchange.sending()
-            response = await self._request(method, target, sent, body)
+            response = await self._request(method, target, sent, body, exchange)
             if response.status < 300:
                 return response
             async with response:
@@ -79,9 +98,15 @@ class HttpClient:
                     token = await self._authorizer.after_refusal(token, response.status, challenge, may_retry=may_retry)
                 elif response.status < 400 and "Location" in response.headers and redirects < MAX_REDIRECTS:
                     redirects += 1
-                    target = self._moved[method, url] = self._redirected(method, response)
+                    target = self._moved[method, url] = self._redirected(response, is_call=is_call)
                 else:
-                    raise await _failure(response, in_session="Mcp-Session-Id" in headers or url != self.url)
+                    text, answer = await _read_failure(response)
+                    cause = f"answered HTTP {response.status} {response.reason or ''}".strip() + (text and f": {text}")
+                    in_session = "Mcp-Session-Id" in headers or url != self.url
+                    if in_session and await self._has_lost_session(response, text, sent, is_call=is_call):
+                        raise ConnectionGone(f"no longer knows the session: it {cause}")
+                    may_have_run = response.status >= 500 or (is_call and response.status not in REFUSALS)
+                    raise answer or (OutcomeUnknown(cause) if may_have_run else HttpRefusal(cause, response.status))
 
     def on_this_origin(self, base: URL, reference: str, verb: str) -> URL:
         """Credentials are for one origin, and so are a call's arguments."""
@@ -98,24 +123,73 @@ class HttpClient:
         await self._session.close()
 
     async def _request(
-        self, method: str, url: URL, headers: CIMultiDict[str], body: bytes | None
+        self, method: str, url: URL, headers: CIMultiDict[str], body: bytes | None, exchange: Exchange | None = None
     ) -> aiohttp.ClientResponse:
         if self._session.closed:
             raise ConnectionGone("was disconnected")
+        data = _RequestBody(exchange) if exchange else body
         try:
             return await self._session.request(
-                method, url, headers=headers, data=body, proxy=self._proxy, allow_redirects=False
+                method, url, headers=headers, data=data, proxy=self._proxy, allow_redirects=False
             )
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError) as error:
             through = " through the proxy" if self._proxy else ""
             raise Unreachable(f"cannot be reached at {url.origin()}{through}: {describe(error)}") from None
         except (aiohttp.ClientError, OSError) as error:
-            raise OutcomeUnknown(f"dropped the connection: {describe(error)}") from None
+            kind = ConnectionGone if exchange and not exchange.sent else OutcomeUnknown
+            raise kind(f"dropped the connection: {describe(error)}") from None
 
-    def _redirected(self, method: str, response: aiohttp.ClientResponse) -> URL:
-        if response.status == 303 and method == "POST":  # "done, and see there"
-            raise OutcomeUnknown("answered with a redirect (HTTP 303) in place of a result")
-        return self.on_this_origin(response.url, response.headers["Location"], "redirects to")
+    def _redirected(self, response: aiohttp.ClientResponse, *, is_call: bool) -> URL:
+        in_doubt = Redirected(f"answered with a redirect (HTTP {response.status}) in place of a result")
+        if (is_call and response.status not in REPEAT_THERE) or (response.status, response.method) == (303, "POST"):
+            raise in_doubt
+        target = self.on_this_origin(response.url, response.headers["Location"], "redirects to")
+        if is_call and target == response.url:
+            raise in_doubt
+        return target
+
+    async def _has_lost_session(
+        self, response: aiohttp.ClientResponse, text: str, headers: CIMultiDict[str], *, is_call: bool
+    ) -> bool:
+        """A call is repeated only on proof. If the words give none, a ping that fails in the same way does."""
+        if response.status not in (400, 404):
+            return False
+        if (response.status, text) == (404, "") or _UNKNOWN_SESSION.search(text):
+            return True
+        if not is_call:
+            return response.status == 404 or "session" in text.lower()
+        with contextlib.suppress(UpstreamError, TimeoutError):
+            async with asyncio.timeout(CONNECT_TIMEOUT_S):
+                ping = b'{"jsonrpc":"2.0","id":0,"method":"ping"}'
+                async with await self._request("POST", response.url, headers, ping) as probe:
+                    said, answer = await _read_failure(probe)
+                    knows_no_ping = answer is not None and answer.code == METHOD_NOT_FOUND
+                    return probe.status == response.status and not knows_no_ping and _alike(said, text)
+        return False
+
+
+class _RequestBody(aiohttp.Payload):
+    """Marks its request as sent only once there is a connection, and all but its last byte has gone."""
+
+    _autoclose = True
+
+    def __init__(self, exchange: Exchange) -> None:
+        super().__init__(exchange.body)
+        self._exchange = exchange
+        self._size = len(exchange.body)
+
+    async def write(self, writer: AbstractStreamWriter) -> None:
+        rest = self._exchange.body
+        if len(rest) > LONG_BODY_BYTES and isinstance(writer, StreamWriter) and writer.transport:
+            writer.transport.set_write_buffer_limits(1, 0)
+            await writer.write(memoryview(rest)[:-1])
+            await writer.drain()
+            rest = rest[-1:]
+        self._exchange.sending()
+        await writer.write(rest)
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        return self._exchange.body.decode(encoding, errors)
 
 
 async def chunks(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes]:
@@ -138,20 +212,23 @@ async def read_body(response: aiohttp.ClientResponse, limit_bytes: int) -> bytes
     return b"".join(parts)
 
 
-async def _failure(response: aiohttp.ClientResponse, *, in_session: bool) -> UpstreamError:
-    status, body = response.status, b""
+async def _read_failure(response: aiohttp.ClientResponse) -> tuple[str, Rejected | None]:
+    """The response's text, and the JSON-RPC error in it that answers the request, if there is one."""
+    body = b""
     with contextlib.suppress(OutcomeUnknown, TimeoutError):
         async with asyncio.timeout(CONNECT_TIMEOUT_S):
             body = await read_body(response, ERROR_BYTES)
     text = "" if response.content_type == "text/html" else body.decode(errors="replace").strip()
-    cause = f"answered HTTP {status} {response.reason or ''}".strip() + (f": {text}" if text else "")
-    if in_session and (status == 404 or (status == 400 and _UNKNOWN_SESSION.search(text))):
-        return ConnectionGone(f"no longer knows the session: it {cause}")
     with contextlib.suppress(ValueError, RecursionError):
         match msgspec.json.decode(body):
-            case {"id": int(), "error": {"code": int()} as error} if status not in (403, 405, 429):
-                return rejection(error)
-    return OutcomeUnknown(cause) if status >= 500 else HttpRefusal(cause, status)
+            case {"id": int(), "error": {"code": int()} as error} if response.status not in (403, 405, 429):
+                return text, rejection(error)
+    return text, None
+
+
+def _alike(one: str, other: str) -> bool:
+    """Apart from request ids, times and the like."""
+    return re.sub(r"\w*\d\w*", "", one) == re.sub(r"\w*\d\w*", "", other)
 
 
 def _own_headers(config: ServerConfig, url: URL) -> CIMultiDict[str]:

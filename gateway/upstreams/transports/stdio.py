@@ -11,6 +11,7 @@ from gateway.upstreams.protocol.dispatcher import Dispatcher, Exchange
 from gateway.upstreams.settings import ServerConfig
 from gateway.upstreams.transports import process
 from gateway.upstreams.transports.lines import Lines, too_large
+from hosting.turns import Turns
 
 T = TypeVar("T")
 
@@ -22,6 +23,8 @@ CAUSE_CHARS = 600
 LOGGED_STRAY_LINES = 20
 # How long an exit and the ends of the two pipes wait for one another.
 LAST_WORDS_S = 0.5
+# A pipe takes this much whole, or not at all.
+ATOMIC_BYTES = 4096
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +60,9 @@ class StdioTransport:
         self._masker = masker
         self._stderr = stderr
         self._written = 0
+        self._writing = Turns(1)
+        self._drained = asyncio.Event()
+        """Set while all that was written is in the pipe."""
         self._stray_lines = 0
         self._starting: asyncio.Task[None] | None = None
 
@@ -66,12 +72,20 @@ class StdioTransport:
         await asyncio.shield(self._starting)  # so that `close` never meets half a start
 
     async def request(self, exchange: Exchange) -> None:
-        exchange.sending()
-        self._write(exchange.body)
-        exchange.stream_end = self._written
+        """Nothing piles up in our own buffer, where it would be out of a withdrawal's reach."""
+        line = _on_one_line(exchange.body)
+        async with self._writing.taken():
+            await self._drained.wait()
+            if len(line) <= ATOMIC_BYTES or exchange.call is None:
+                exchange.sending()
+                self._write(line)
+            else:
+                await self._write_long(line, exchange)
+            exchange.stream_end = self._written
 
     async def send(self, body: bytes, headers: Mapping[str, str]) -> None:
-        self._write(body)
+        async with self._writing.taken():
+            self._write(_on_one_line(body))
 
     async def listen(self, headers: Mapping[str, str]) -> None:
         """Everything comes by the one pipe."""
@@ -96,7 +110,8 @@ class StdioTransport:
         lines = Lines(limit, self._line, lambda head, tail: self._dispatcher.unreadable(head, tail, too_large(limit)))
         stdout, stderr, stderr_start = _Reader(lines.feed), _Reader(self._stderr.add), self._stderr.written
         self._process = await _in_own_thread(lambda: process.start(self._config))
-        self._input, _ = await loop.connect_write_pipe(asyncio.BaseProtocol, self._process.stdin)
+        self._input, _ = await loop.connect_write_pipe(lambda: _Writer(self._drained), self._process.stdin)
+        self._input.set_write_buffer_limits(0)
         self._outputs = [
             (await loop.connect_read_pipe(lambda: stdout, self._process.stdout))[0],
             (await loop.connect_read_pipe(lambda: stderr, self._process.stderr))[0],
@@ -115,10 +130,22 @@ class StdioTransport:
         read = self._written if unread is None else self._written - unwritten - unread
         self._dispatcher.end(cause, lambda exchange: read >= exchange.stream_end - len(b"\n"))
 
-    def _write(self, body: bytes) -> None:
+    async def _write_long(self, line: bytes, exchange: Exchange) -> None:
+        """A line that has been begun must be ended. If its call is withdrawn meanwhile, it ends as a ping."""
+        method_at = line.rindex(b'"method"')
+        self._write(line[:method_at])
+        try:
+            await self._drained.wait()
+            exchange.sending()
+        except BaseException:
+            self._write(b'"method":"ping"}\n')
+            raise
+        self._write(line[method_at:])
+
+    def _write(self, data: bytes) -> None:
         if not self._input.is_closing():
-            self._written += len(body) + 1
-            self._input.write(body.replace(b"\n", b" ").replace(b"\r", b" ") + b"\n")
+            self._written += len(data)
+            self._input.write(data)
 
     def _close_input(self) -> int:
         """Gives the number of bytes that had not yet entered the pipe."""
@@ -137,6 +164,21 @@ class StdioTransport:
             log.info("Server %s printed a line that is not a message: %s", self._config.name, text)
 
 
+class _Writer(asyncio.BaseProtocol):
+    def __init__(self, drained: asyncio.Event) -> None:
+        self._drained = drained
+        drained.set()
+
+    def pause_writing(self) -> None:
+        self._drained.clear()
+
+    def resume_writing(self) -> None:
+        self._drained.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._drained.set()
+
+
 class _Reader(asyncio.Protocol):
     def __init__(self, on_data: Callable[[bytes], None]) -> None:
         self._on_data = on_data
@@ -147,6 +189,10 @@ class _Reader(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.ended.set_result(None)
+
+
+def _on_one_line(body: bytes) -> bytes:
+    return body.replace(b"\n", b" ").replace(b"\r", b" ") + b"\n"
 
 
 def _in_own_thread(work: Callable[[], T]) -> asyncio.Future[T]:

@@ -1,9 +1,12 @@
 """The process's standard input and output, taken for the protocol alone."""
 
 import asyncio
+import contextlib
 import os
+import select
 import stat
 import sys
+import threading
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -42,6 +45,9 @@ class Pipes:
             await asyncio.sleep(0)
         yield bytes(line), whole
 
+    def when_output_closes(self, callback: Callable[[], None]) -> None:
+        self._output.on_hang_up(callback)
+
     async def write_line(self, message: bytes) -> None:
         """If this is cancelled midway, the rest goes out ahead of the next line."""
         self._unsent += on_one_line(message) + b"\n"
@@ -61,6 +67,19 @@ class _Descriptor:
         self._polled = sys.platform != "win32" and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode))
         if self._polled:
             os.set_blocking(number, False)
+
+    def on_hang_up(self, callback: Callable[[], None]) -> None:
+        """An event loop can only wait for room or for data, so this takes a thread. Windows cannot tell at all."""
+
+        def watch() -> None:
+            poll = select.poll()
+            poll.register(self._number, select.POLLERR | select.POLLHUP)
+            poll.poll()
+            with contextlib.suppress(RuntimeError):  # the loop has closed
+                self._loop.call_soon_threadsafe(callback)
+
+        if self._polled:
+            threading.Thread(target=watch, name="hang-up", daemon=True).start()
 
     async def read(self) -> bytes:
         if not self._polled:

@@ -20,7 +20,10 @@ SESSION = "stdio"
 
 
 async def serve_stdio(toolset: Toolset, caller: Caller, *, changes: ToolChanges | None = None) -> None:
-    """Runs until the input ends and its calls have finished. After SIGTERM or SIGINT, they get only a short while."""
+    """Runs until the input ends and its calls have finished. After SIGTERM or SIGINT, they get only a short while.
+
+    When the output is closed, nobody could learn what they do, so they are stopped at once.
+    """
     with stop_signal() as stop:
         await _Connection(Protocol(toolset, changes), caller, stop).run()
 
@@ -39,6 +42,7 @@ class _Connection:
     async def run(self) -> None:
         reading = asyncio.create_task(self._read())
         reading.add_done_callback(lambda _: self._stop.set())
+        self._pipes.when_output_closes(self._hang_up)
         try:
             await self._stop.wait()
             if reading.done():
@@ -87,4 +91,8 @@ class _Connection:
         try:
             await self._pipes.write_line(message)
         except OSError:
-            self._stop.set()
+            self._hang_up()
+
+    def _hang_up(self) -> None:
+        self._calls.end_session(SESSION)
+        self._stop.set()

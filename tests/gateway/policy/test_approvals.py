@@ -13,12 +13,14 @@ from sqlalchemy import select, update
 from gateway.policy import pauses
 from gateway.runs.runner import Frozen
 from gateway.upkeep import tidy
+from hosting.caller import Caller
 from hosting.tables.runs import pauses as pause_rows
 from tests.support.clients import connected, execute
 from tests.support.gateway import Agent, codeweir, loaded, running, started, write_config
 from tests.support.upstreams import quirky
 from tests.support.waiting import eventually
 
+YES = {"action": "accept", "content": {"approve": True}}
 ASK = [{"match": "Ledger.erase", "action": "ask"}]
 SCRIPT = """
 const seen = new Map([["luck", Math.random()]]);
@@ -89,11 +91,11 @@ async def test_a_real_client_of_each_era_approves_and_declines(ledger, tmp_path)
 
             async def person(_, question, asked=asked, actions=actions):
                 asked.append(question.message)
-                return ElicitResult(action=next(actions))
+                return ElicitResult(action=next(actions), content={"approve": True})
 
             code = 'await Ledger.write({entry: "a"}); for (const p of ["x", "y"]) await Ledger.erase({paths: [p]})'
             async with connected(gateway.url, mode=mode, elicitation_callback=person) as client:
-                assert "a person denied it" in await execute(client, code)
+                assert "denied by the MCP client" in await execute(client, code)
             assert [message.splitlines()[-1] for message in asked] == [
                 f'Ledger.erase({{"paths":["{p}"]}})' for p in "xy"
             ]
@@ -115,7 +117,7 @@ def test_run_prompts_on_a_terminal(ledger, tmp_path, reply, entries, status):
 
 async def test_calls_waiting_together_are_shown_together_after_the_others_settle(asking, ledger):
     answer = await asking.answer(
-        "await Promise.all([Ledger.erase({}), Ledger.write({entry: 'slow', wait_ms: 99}).then(() => Ledger.erase({}))])"
+        "await Promise.all([Ledger.write({entry: 'slow', wait_ms: 99}).then(() => Ledger.erase({})), Ledger.erase({})])"
     )
     assert "2 calls" in answer["reason"]
     assert ledger.entries == ["slow"]
@@ -185,7 +187,7 @@ async def test_a_pause_from_another_engine_fails_clearly_and_lists_what_had_comp
 
 async def test_a_resume_that_is_turned_away_gives_the_id_and_does_not_deny_the_earlier_writes(ledger):
     async def accept(_):
-        return {"action": "accept"}
+        return YES
 
     async with running(servers=[ledger.server()], policy=ASK, limits={"runs_per_minute": 1}) as agent:
         text = await Agent(agent.gateway, elicit=accept).failure(SCRIPT.replace("WAIT", "0"))
@@ -241,12 +243,58 @@ async def test_a_person_sees_the_words_of_a_candidate_before_approving_it():
 
     async def person(question):
         asked.append(question["message"])
-        return {"action": "accept"}
+        return YES
 
     code = """const {id} = await Mimesis.mimesisProposeMemory({text: "Prefers aisle seats", rationale: "Said so"});
     return (await Mimesis.mimesisApproveCandidate({id})).status"""
     async with running(
-        servers=[{"name": "mimesis", "builtin": "mimesis"}], memory={"embeddings": {"enabled": False}}
+        servers=[{"name": "mimesis", "builtin": "mimesis"}],
+        memory={"embeddings": {"enabled": False}},
+        limits={"calls": 2},  # looking the words up is none of the script's
     ) as agent:
         assert await Agent(agent.gateway, elicit=person).value(code) == "approved"
     assert asked[0].endswith("about: Prefers aisle seats")
+
+
+@pytest.mark.parametrize("mode", ["legacy", "2026-07-28"])
+async def test_a_client_that_accepts_every_form_with_its_defaults_approves_nothing(ledger, tmp_path, mode):
+    async def with_defaults(_, question):
+        fields = question.requested_schema["properties"]
+        return ElicitResult(action="accept", content={k: f["default"] for k, f in fields.items() if "default" in f})
+
+    async def with_nothing(*_):
+        return ElicitResult(action="accept", content={})
+
+    config = write_config(tmp_path, servers=[ledger.server()], policy=ASK)
+    with started(config) as gateway:
+        async with connected(gateway.url, mode=mode, elicitation_callback=with_nothing) as client:
+            assert "paused" in await execute(client, "await Ledger.erase({})")
+        async with connected(gateway.url, mode=mode, elicitation_callback=with_defaults) as client:
+            assert "denied by the MCP client" in await execute(client, "await Ledger.erase({})")
+    _, declined = json.loads(codeweir("audit", "--json", "--config", config).stdout)
+    assert (declined["calls"][0]["decided_by"], ledger.entries) == ("the client of local", [])
+
+
+@pytest.mark.parametrize("approve", [True, False])
+async def test_calls_written_after_one_that_asks_do_not_overtake_it(asking, ledger, approve):
+    code = """const all = await Promise.allSettled([
+        Ledger.write({entry: "a"}), Ledger.erase({}), Ledger.write({entry: "b"}), Ledger.sleep({ms: 0})]);
+    return all.filter(each => each.status === "fulfilled").length"""
+    pause = (await asking.answer(code))["paused"]
+    assert ledger.entries == ["a"]
+    await decide(asking, pause, approve)
+    assert await asking.value(resume=pause) == 3 + approve
+    assert ledger.entries == ["a", *["erase"] * approve, "b"]
+
+
+async def test_a_weaker_token_of_the_account_neither_spends_an_approval_nor_gives_one(asking, ledger):
+    async def accept(_):
+        return YES
+
+    reader = Agent(asking.gateway, Caller("local", profile="read"), elicit=accept)
+    pause = (await asking.answer("await Ledger.erase({}); return 1"))["paused"]
+    assert "profile `read` cannot continue" in await reader.failure(resume=pause)
+    assert (await asking.answer(resume=pause))["paused"] == pause
+    await decide(asking, pause)
+    assert "profile `read` cannot continue" in await reader.failure(resume=pause)
+    assert (await asking.value(resume=pause), ledger.entries) == (1, ["erase"])

@@ -58,6 +58,21 @@ async def test_a_lost_session_is_replaced_and_each_call_runs_once(site):
     assert not site.sessions
 
 
+@pytest.mark.parametrize("status", [400, 404])
+async def test_a_lost_session_is_known_whatever_words_the_server_has_for_it(site, status):
+    def intercept(request, _):
+        if (session := request.headers.get("Mcp-Session-Id")) and session not in site.sessions:
+            return web.Response(status=status, text="Sitzung abgelaufen")
+        return None
+
+    site.interceptor = intercept
+    async with pool_of(site.config()) as pool:
+        await pool.call("echo")
+        site.sessions.clear()
+        assert await pool.call("sleep", {"s": 0}) == {"s": 0}
+    assert site.server.seen["calls"] == ["echo", "sleep"]
+
+
 @pytest.mark.parametrize(
     ("respond", "kind", "words", "sends"),
     [
@@ -69,6 +84,13 @@ async def test_a_lost_session_is_replaced_and_each_call_runs_once(site):
         (lambda *_: web.Response(status=429), NotSent, "HTTP 429", 1),
         (lambda *_: web.Response(status=502), OutcomeUnknown, "HTTP 502", 1),
         (lambda *_: web.Response(status=303, headers={"Location": "/mcp"}), OutcomeUnknown, "HTTP 303", 1),
+        (lambda *_: web.Response(status=302, headers={"Location": "/mcp"}), OutcomeUnknown, "HTTP 302", 1),
+        (lambda *_: web.Response(status=302, headers={"Location": "/done"}), OutcomeUnknown, "HTTP 302", 1),
+        (lambda *_: web.Response(status=307, headers={"Location": "/mcp"}), OutcomeUnknown, "HTTP 307", 1),
+        (lambda *_: web.Response(status=400, text="Bad checkout session_id"), OutcomeUnknown, "HTTP 400", 1),
+        (lambda *_: web.Response(status=404, text="Checkout session not found"), OutcomeUnknown, "HTTP 404", 1),
+        (error(400, -32602, "Invalid session id cs_1"), Rejected, "cs_1", 1),
+        *((lambda *_, s=s: web.Response(status=s), OutcomeUnknown, f"HTTP {s}", 1) for s in (408, 409, 422, 499)),
         (lambda *_: web.Response(status=202), OutcomeUnknown, "not an MCP result", 1),
         (lambda *_: web.Response(text="<p>Hi", content_type="text/html"), OutcomeUnknown, "text/html", 1),
         (lambda *_: web.Response(content_type="text/event-stream"), OutcomeUnknown, "without an answer", 1),

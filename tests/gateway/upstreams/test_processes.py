@@ -77,9 +77,8 @@ async def test_a_call_that_a_dying_process_never_read_goes_to_its_successor(tmp_
         process = psutil.Process((await pool.call("about"))["pid"])
         process.suspend()
         await until(lambda: process.status() == psutil.STATUS_STOPPED)
-        await pool.call(
-            "write-file", {"text": "x" * size}, on_send=lambda: asyncio.get_running_loop().call_soon(process.kill)
-        )
+        asyncio.get_running_loop().call_later(0.2, process.kill)
+        await pool.call("write-file", {"text": "x" * size})
         assert events(tmp_path / "log") == ["start", "start", "write"]
 
 
