@@ -167,8 +167,8 @@ async def mixed(bench, options):
                 continue
             outcome = "ok" if ok else next((word for word in VERDICTS if word in text), text)
             outcomes[outcome] += 1
-            if kind.startswith("write") and outcome in ("ok", "completed", "Nothing ran"):
-                (unsent if outcome == "Nothing ran" else confirmed).add(str(number))
+            if kind.startswith("write") and outcome in ("ok", "completed", "No call was made"):
+                (unsent if outcome == "No call was made" else confirmed).add(str(number))
 
     print("   runs  gateway MB  tree MB  threads  descriptors  processes  seconds")
     started, gateway = time.monotonic(), bench.gateway
@@ -185,7 +185,7 @@ async def mixed(bench, options):
     faults = {
         "repeated": sum(count > 1 for count in made.values()),
         "confirmed but not made": len(confirmed - made.keys()),
-        'made after "Nothing ran"': len(unsent & made.keys()),
+        'made after "No call was made"': len(unsent & made.keys()),
         "tracebacks": (bench.folder / "log").read_text().count("Traceback"),
     }
     print(f"{kills} kills, {len(made)} writes, {dict(outcomes)}\n{faults}")
@@ -193,7 +193,7 @@ async def mixed(bench, options):
         sys.exit((bench.folder / "log").read_text()[-4000:])
 
 
-VERDICTS = ("unknown", "completed", "Nothing ran")
+VERDICTS = ("unknown", "completed", "No call was made", "Nothing ran")
 TRIALS = {trial.__name__: trial for trial in (spinning, waiting, mixed)}
 
 
