@@ -11,6 +11,7 @@ class Clock:
         self._timeout = timeout
         self._left_s = seconds
         self._stops = 0
+        self.stopped_for: set[str] = set()
         self.ended = False
 
     @property
@@ -51,7 +52,14 @@ async def time_limit(seconds: float) -> AsyncIterator[Clock]:
             _current.reset(token)
 
 
-def waiting() -> AbstractContextManager[None]:
-    """Stops the clock of the run that this code works for, if there is one."""
+def waiting(once_for: str | None = None) -> AbstractContextManager[None]:
+    """Stops the clock of the run that this code works for, if there is one.
+
+    A cause that a script could bring about again and again names itself, and stops a run's clock only the first time.
+    """
     clock = _current.get()
-    return clock.stopped() if clock else nullcontext()
+    if clock is None or once_for in clock.stopped_for:
+        return nullcontext()
+    if once_for:
+        clock.stopped_for.add(once_for)
+    return clock.stopped()

@@ -12,7 +12,7 @@ from gateway.calls.path import by_size
 from gateway.policy.asking import Pause
 from gateway.runs.limits import Limits
 from gateway.runs.media import lift_media, may_hold_media
-from gateway.runs.preview import preview
+from gateway.runs.preview import excerpt, preview
 from gateway.runs.run import Trail
 from hosting.errors import DatabaseUnavailable, UserError
 from hosting.lazy import LazyDatabase
@@ -20,6 +20,7 @@ from hosting.toolset import Json, ToolResult
 
 # A script can return what Python will not take: an integer of thousands of digits, or hundreds of levels.
 UNDECODABLE = (msgspec.DecodeError, RecursionError)
+ROOM_FOR_ADVICE = 400
 SLOW_DISK_BYTES_A_SECOND = 5 * 2**20
 
 
@@ -37,9 +38,9 @@ class Answer:
 
 async def success(json: bytes, trail: Trail, limits: Limits, database: LazyDatabase, patience_s: float) -> Answer:
     media: list[Json] = []
-    body = await by_size(len(json), lambda: _body(json, media, limits))
-    if "truncated" in body:
-        body |= await _keep(json, trail, limits, database, patience_s)
+    body, reading_on = await by_size(len(json), lambda: _body(json, media, limits))
+    if reading_on:
+        body |= await _keep(json, trail, limits, database, patience_s, reading_on)
     if json == b"null" and trail.hints:  # most likely the script read a field that is not there
         trail.logs += [("stderr", line) for line in ("Type hints:", *trail.hints)]
     for stream in ("stdout", "stderr"):
@@ -70,22 +71,32 @@ async def storing(size: int, patience_s: float) -> AsyncIterator[None]:
         raise DatabaseUnavailable("The database is locked or busy, and did not take a write in time.") from None
 
 
-def _body(json: bytes, media: list[Json], limits: Limits) -> Json:
+def _body(json: bytes, media: list[Json], limits: Limits) -> tuple[Json, str | None]:
+    """For a result that is too long, also how a script gets at the rest, with RESULT standing for it."""
     shown = json
     if may_hold_media(json):
         with contextlib.suppress(*UNDECODABLE):
             shown = msgspec.json.encode(lift_media(msgspec.json.decode(json), media))
     chars = len(shown) if shown.isascii() else len(shown.decode())
     if chars <= limits.output_chars:
-        return {"result": msgspec.Raw(shown)}
+        return {"result": msgspec.Raw(shown)}, None
     try:
-        outline = preview(msgspec.json.decode(shown), limits.output_chars)
+        value = msgspec.json.decode(shown)
     except UNDECODABLE:
-        outline = preview(shown.decode(), limits.output_chars)
-    return {"truncated": True, "result_id": None, "chars": chars, "preview": outline}
+        value, part = shown.decode(), None
+    else:
+        part = excerpt(value, chars, limits.output_chars - ROOM_FOR_ADVICE)
+    outline = part.shown if part else preview(value, limits.output_chars)
+    body = {"truncated": True, "result_id": None, "chars": chars, "preview": outline}
+    if part:
+        return body, f"read on with (RESULT){part.place}.slice({part.chars}, {2 * part.chars}), or search it"
+    return body, "filter RESULT"
 
 
-async def _keep(json: bytes, trail: Trail, limits: Limits, database: LazyDatabase, patience_s: float) -> Json:
+async def _keep(
+    json: bytes, trail: Trail, limits: Limits, database: LazyDatabase, patience_s: float, reading_on: str
+) -> Json:
+    limit = f"An answer holds at most {limits.output_chars} characters."
     opened = await database()
     from gateway.runs import stored
 
@@ -93,9 +104,7 @@ async def _keep(json: bytes, trail: Trail, limits: Limits, database: LazyDatabas
         async with storing(len(json), patience_s):
             result_id = await opened.write(stored.keep, trail.record.caller, json, limits, trail.record.id)
     except UserError as error:  # the script's calls were made, so this is no failure of the run
-        return {"next": f"The whole result could not be kept. {error}"}
+        return {"next": f"{limit} The whole result could not be kept. {error}"}
     minutes = round(limits.stored_result_s / 60)
-    return {
-        "result_id": result_id,
-        "next": f'For {minutes} min a script can filter await Gateway.result("{result_id}")',
-    }
+    reading_on = reading_on.replace("RESULT", f'await Gateway.result("{result_id}")', 1)
+    return {"result_id": result_id, "next": f"{limit} For {minutes} min a script can {reading_on}"}

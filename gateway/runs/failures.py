@@ -5,12 +5,18 @@ from collections.abc import Iterator, Sequence
 
 from gateway.audit.records import CallOutcome, CallRecord
 from gateway.calls.shortening import shortened
+from gateway.runs.limits import Limits
 from gateway.runs.run import Trail
+from sandbox import Failed
 from stubs.checking import quote_line, script_line
 from stubs.text import cut
 
 NOTHING_RAN = "Nothing ran."
 NO_CALL = "No call was made."
+COMPUTE_LESS = (
+    "timeout_s does not raise the computing limit. If no loop is endless, compute less: use a Map or Set in place of "
+    "nested searches, have the tool filter, or split the job over several runs."
+)
 MOST_MESSAGE_CHARS = 2000
 MOST_LOG_CHARS = 4000
 MOST_LISTED_CALLS = 20
@@ -33,6 +39,27 @@ def failure_text(message: str, trail: Trail, position: tuple[int, int] | None = 
     if logs := "\n".join(text for _, text in trail.logs):
         parts += ["Logs:", logs if len(logs) <= MOST_LOG_CHARS else "…" + logs[-MOST_LOG_CHARS:]]
     return "\n".join([*parts, calls_text(trail.calls)])
+
+
+def script_failure_text(failure: Failed, trail: Trail) -> str:
+    position = (failure.position.line, failure.position.column) if failure.position else None
+    message = f"{failure.name}: {failure.message}" if failure.kind == "error" else failure.message
+    return failure_text(message, trail, position, COMPUTE_LESS if failure.kind == "cpu" else None)
+
+
+def time_limit_text(seconds: float, cpu_s: float, waited_for: CallRecord | None, trail: Trail, limits: Limits) -> str:
+    """The advice depends on where the time went, since a longer `timeout_s` gives no more time to compute."""
+    longer = f" If it needs longer, pass timeout_s (up to {limits.max_timeout_s:g})." * (seconds < limits.max_timeout_s)
+    if cpu_s > seconds / 3:
+        more = longer if seconds < limits.cpu_s else ""
+        fix = f"Much of that went on computing, of which a run gets {limits.cpu_s:g} s.{more} {COMPUTE_LESS}"
+    elif waited_for:
+        overlap = "" if waited_for.writes else " Promise.all makes reads overlap."
+        fix = f"It was waiting for {waited_for.function}.{overlap}{longer}"
+    else:
+        fix = f"Check that each of its loops and waits can end.{longer}"
+    position = trail.positions.get(waited_for.number) if waited_for else None
+    return failure_text(f"The script was stopped at its time limit of {seconds:g} s.", trail, position, fix)
 
 
 def calls_text(calls: Sequence[CallRecord]) -> str:

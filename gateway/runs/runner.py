@@ -16,7 +16,7 @@ from gateway.calls.path import CallPath
 from gateway.policy.asking import Pause, WaitingCall
 from gateway.runs.admission import Admission
 from gateway.runs.answers import Answer, paused, storing, success
-from gateway.runs.failures import NOTHING_RAN, failure_text
+from gateway.runs.failures import NOTHING_RAN, failure_text, script_failure_text, time_limit_text
 from gateway.runs.limits import Limits
 from gateway.runs.relay import relayed
 from gateway.runs.run import Held, Run, Trail
@@ -164,9 +164,12 @@ class Runner:
                 frozen = Frozen(trail, await guest.snapshot(), seconds_left, end.behind)
                 async with storing(len(frozen.image), patience_s):
                     return "paused", await self._pause(end, frozen)
-            text = _failed_text(end, trail)
+            text = script_failure_text(end, trail)
         except TimeoutError:
-            text = _failed_text(run.failure, trail) if run and run.failure else _late_text(seconds, trail, run, limits)
+            if run and run.failure:
+                text = script_failure_text(run.failure, trail)
+            else:
+                text = time_limit_text(seconds, guest.cpu_used_s, run.waited_for if run else None, trail, limits)
         except asyncio.CancelledError as stop:
             stop.add_note(failure_text(STOPPED, trail))  # for a client that is still listening
             raise
@@ -217,21 +220,3 @@ def _guest_limits(limits: Limits) -> GuestLimits:
         log_chars=limits.output_chars,
         result_bytes=limits.stored_result_mb * 2**20,
     )
-
-
-def _failed_text(failure: Failed, trail: Trail) -> str:
-    position = (failure.position.line, failure.position.column) if failure.position else None
-    message = f"{failure.name}: {failure.message}" if failure.kind == "error" else failure.message
-    return failure_text(message, trail, position)
-
-
-def _late_text(seconds: float, trail: Trail, run: Run | None, limits: Limits) -> str:
-    waited_on = run.waited_for if run else None
-    if waited_on is None:
-        fix = "Look for a loop that never ends."
-    else:
-        fix = f"It was waiting for {waited_on.function}." + " Promise.all makes reads overlap." * (not waited_on.writes)
-    if seconds < limits.max_timeout_s:
-        fix += f" If the work needs longer, pass timeout_s (up to {limits.max_timeout_s:g})."
-    position = trail.positions.get(waited_on.number) if waited_on else None
-    return failure_text(f"The script was stopped at its time limit of {seconds:g} s.", trail, position, fix)

@@ -15,6 +15,7 @@ from gateway.upstreams.protocol.call import Call
 from gateway.upstreams.settings import ServerConfig
 from gateway.upstreams.state import ServerState, Status
 from gateway.upstreams.tasks import Tasks, Usage, growing_pauses, happens
+from hosting.clock import waiting
 from hosting.errors import UserError
 from hosting.turns import Turns
 
@@ -127,7 +128,8 @@ class Link:
     async def _await_connection(self) -> tuple[Connection, Usage]:
         if not self._closed.is_set():
             self._wanted.set()
-            await happens(self._attempted, RETRY_WAIT_S if self.state.status == "down" else None)
+            with waiting(once_for=f"server {self.config.name}"):  # its start is none of the script's time
+                await happens(self._attempted, RETRY_WAIT_S if self.state.status == "down" else None)
         if current := self._usable():
             return current
         raise (NeedsLogin if self.state.status == "needs_login" else NotSent)(self._failure)

@@ -1,7 +1,13 @@
 import asyncio
+import json
+import re
 
 import pytest
 
+from gateway.audit.records import RunRecord
+from gateway.runs.failures import time_limit_text
+from gateway.runs.limits import Limits
+from gateway.runs.run import Trail
 from hosting.caller import Caller
 from tests.support.gateway import Agent, running
 
@@ -191,3 +197,36 @@ async def test_a_null_result_comes_with_what_the_checker_doubted():
         answer = await agent.answer("const folders = await Mimir.listFolders();\nreturn folders.length")
     assert answer["result"] is None
     assert "line 2" in answer["stderr"]
+
+
+async def test_the_advice_for_a_long_computation_is_not_a_longer_time_limit():
+    async with running(limits={"timeout_s": 1, "cpu_s": 0.2}) as agent:
+        text = await agent.failure("while (true) {}", timeout_s=60)
+    assert ("pass timeout_s" in text, "timeout_s does not raise" in text) == (False, True)
+
+
+@pytest.mark.parametrize(("seconds", "offers_longer"), [(10, False), (2, True)])
+def test_a_longer_time_limit_is_offered_to_a_computation_only_where_it_would_help(seconds, offers_longer):
+    trail = Trail(RunRecord.begin(Caller("a"), ""))
+    assert ("pass timeout_s" in time_limit_text(seconds, 0.9 * seconds, None, trail, Limits())) == offers_longer
+
+
+async def test_the_start_of_a_lazy_server_is_not_the_scripts_time(ledger):
+    server = ledger.server(lazy=True)
+    server |= {"command": "sh", "args": ["-c", 'sleep 2; exec "$@"', "sh", server["command"], *server["args"]]}
+    async with running(servers=[server]) as agent:
+        await agent.value("await Ledger.sleep({ms: 0})")
+    async with running(servers=[server]) as agent:
+        assert await agent.value("await Ledger.sleep({ms: 0})", timeout_s=1.5) == {"ms": 0}
+
+
+@pytest.mark.parametrize("wrapped", ["text", '{name: "a", "the text": text}', "[{content: text}]"])
+async def test_a_long_text_is_shown_as_far_as_it_fits_and_can_be_read_on(agent, wrapped):
+    text = "".join(f"line {n}\n" for n in range(8400))
+    code = f'const text = Array.from({{length: 8400}}, (_, n) => `line ${{n}}\\n`).join(""); return {wrapped}'
+    first = await agent.text("execute", code=code)
+    advice = json.loads(first)["next"]
+    expression, start, end = re.search(r"with (.*slice\((\d+), (\d+)\))", advice).groups()
+    assert (19_000 < len(first) <= 20_000, "20000 characters" in advice) == (True, True)
+    assert json.dumps(text[: int(start)])[1:-1] in first
+    assert await agent.value(f"return {expression}") == text[int(start) : int(end)]
