@@ -3,18 +3,20 @@
 from sandbox.declarations import RUNTIME_DECLARATIONS, RUNTIME_LIBS
 from sandbox.guest import Guest, Sandbox
 from sandbox.snapshots import IncompatibleSnapshot
-from sandbox.steps import Call, Failed, Finished, GuestLimits, LogLine, Position, Reply, Step
+from sandbox.steps import Call, Extra, Failed, Finished, GuestLimits, LogLine, Note, Position, Reply, Step
 
 __all__ = [
     "RUNTIME_DECLARATIONS",
     "RUNTIME_LIBS",
     "Call",
+    "Extra",
     "Failed",
     "Finished",
     "Guest",
     "GuestLimits",
     "IncompatibleSnapshot",
     "LogLine",
+    "Note",
     "Position",
     "Reply",
     "Sandbox",

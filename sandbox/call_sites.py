@@ -15,7 +15,11 @@ class CallSites(msgspec.Struct, array_like=True):
         if reported is None or reported.line > len(self.lines):
             return None
         if reported not in self.found:
-            self.found[reported] = self._opening(f"{function}(".encode(), reported) or reported
+            self.found[reported] = (
+                self._opening(f"{function}(".encode(), reported)
+                or self._opening(f"{function}.raw(".encode(), reported)
+                or reported
+            )
         return self.found[reported]
 
     def _opening(self, opening: bytes, reported: Position) -> Position | None:

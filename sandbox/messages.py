@@ -1,16 +1,18 @@
 """The messages between the host and runtime/run.js. Nothing that the guest sends is taken on trust."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 import msgspec
 
 from sandbox.call_sites import CallSites
 from sandbox.rounding import LongIntegers
-from sandbox.steps import Call, Failed, Finished, GuestLimits, LogLine, Position, Reply, Step
+from sandbox.steps import Call, Failed, Finished, GuestLimits, LogLine, Note, Position, Reply, Step
 
 ERROR_CHARS = 10_000
+NOTE_CHARS = 600
+MOST_NOTES = 20
 # A script that can compute a global's name is given every namespace.
 _REACHES_ANY_GLOBAL = re.compile(r"globalThis|eval|Function|\\u")
 # JSON.stringify escapes a surrogate only when it stands alone. An escaped backslash is matched to be stepped over.
@@ -29,6 +31,8 @@ class _Call(msgspec.Struct, array_like=True):
     position: Position | None
     arguments: msgspec.Raw
     floats: list[float] = []
+    raw: bool = False
+    doubt: str | None = None
 
 
 class _Failure(msgspec.Struct, array_like=True):
@@ -44,6 +48,7 @@ class _Report(msgspec.Struct):
     wake_in_ms: float | None = None
     result: msgspec.Raw = msgspec.Raw()
     failure: _Failure | None = None
+    notes: list[Note] = []
 
 
 class _LogLine(msgspec.Struct):
@@ -85,7 +90,7 @@ class Conversation(msgspec.Struct, array_like=True):
 
     def resume(self, replies: Sequence[Reply]) -> bytes:
         self.waiting.difference_update([reply.id for reply in replies])
-        parts = [_reply_part(reply) for reply in replies]
+        parts = [part for reply in replies for part in _reply_parts(reply)]
         for _, _, body in parts:
             self.long_integers.note(body)
         if self.paused_s:
@@ -125,9 +130,9 @@ class Conversation(msgspec.Struct, array_like=True):
         except (ValueError, RecursionError) as error:
             raise Malformed from error
         if report.failure:
-            return Step([], logs, None, self._failed(report.failure))
+            return Step([], logs, None, self._failed(report.failure, self._notes(report)))
         if report.result:
-            return Step([], logs, None, self._finished(report.result))
+            return Step([], logs, None, self._finished(report.result, self._notes(report)))
         calls = [self._call(call) for call in report.calls]
         for call, sent in zip(calls, report.calls, strict=True):
             if digits := self.long_integers.find_rounded(call.arguments, sent.floats):
@@ -146,18 +151,25 @@ class Conversation(msgspec.Struct, array_like=True):
             raise Malformed
         self.last_call = call.id
         self.waiting.add(call.id)
-        return Call(call.id, call.function, bytes(call.arguments), self.sites.find(call.function, call.position))
+        position, doubt = self.sites.find(call.function, call.position), call.doubt and call.doubt[:NOTE_CHARS]
+        return Call(call.id, call.function, bytes(call.arguments), position, call.raw, doubt)
 
-    def _finished(self, result: msgspec.Raw) -> Finished | Failed:
+    def _notes(self, report: _Report) -> tuple[Note, ...]:
+        return tuple(
+            Note(note.text[:NOTE_CHARS], note.position and self.sites.found.get(note.position, note.position))
+            for note in report.notes[:MOST_NOTES]
+        )
+
+    def _finished(self, result: msgspec.Raw, notes: Sequence[Note]) -> Finished | Failed:
         if self.waiting:
             raise Malformed
         most = self.limits.result_bytes
         if len(result) <= most:
-            return Finished(bytes(result))
+            return Finished(bytes(result), notes)
         message = f"The result is {len(result)} bytes, and the most is {most}. Return only what is needed."
         return Failed("error", message, name="LimitError")
 
-    def _failed(self, failure: _Failure) -> Failed:
+    def _failed(self, failure: _Failure, notes: Sequence[Note]) -> Failed:
         if failure.call_id is not None and not 0 < failure.call_id <= self.last_call:
             raise Malformed
         message = failure.message
@@ -166,7 +178,7 @@ class Conversation(msgspec.Struct, array_like=True):
         position = failure.position
         if position and failure.call_id:
             position = self.sites.found.get(position, position)
-        return Failed(failure.kind, message, position, failure.call_id, failure.name[:100])
+        return Failed(failure.kind, message, position, failure.call_id, failure.name[:100], notes)
 
 
 def rehearse() -> bytes:
@@ -182,6 +194,19 @@ def _well_formed(data: bytes) -> bytes:
     if not data.isascii():
         data.decode()  # raises if it is not UTF-8, which msgspec does not check inside a Raw
     return _LONE_SURROGATE.sub(lambda match: match[1] or "\ufffd".encode(), data) if b"\\ud" in data else data
+
+
+def _reply_parts(reply: Reply) -> Iterator[tuple[str, int, bytes]]:
+    """Details go first, under the negative of the call's id."""
+    if reply.data is not None:
+        yield "data", -reply.id, reply.data
+    if reply.source is not None:
+        yield "source", -reply.id, _utf8(reply.source)
+    if reply.blocks is not None:
+        yield "blocks", -reply.id, b"%d" % reply.blocks
+    if reply.extras:
+        yield "extras", -reply.id, _encode(reply.extras)
+    yield _reply_part(reply)
 
 
 def _reply_part(reply: Reply) -> tuple[str, int, bytes]:

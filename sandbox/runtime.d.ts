@@ -107,3 +107,19 @@ interface ErrorConstructor {
   captureStackTrace(target: object, above?: Function): void;
   stackTraceLimit: number;
 }
+
+interface Error {
+  /** The structured content or JSON-RPC data that came with a tool's error. */
+  data?: any;
+}
+
+interface RawToolResult {
+  content: { type: string; text?: string; [key: string]: any }[];
+  structuredContent?: any;
+  isError?: boolean;
+}
+
+interface Function {
+  /** On a tool's function: the same call, giving the result as the server sent it. */
+  raw<A extends any[]>(this: (...args: A) => Promise<any>, ...args: A): Promise<RawToolResult>;
+}

@@ -1,5 +1,6 @@
 """What goes into a step of a script, and what comes out."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -29,6 +30,19 @@ class Call(Struct, frozen=True):
     function: str
     arguments: bytes
     position: Position | None
+    raw: bool = False
+    """Whether the script wants the result as the server sent it."""
+    doubt: str | None = None
+    """Why the arguments look like a mistake. A call that may write is then not sent."""
+
+
+class Extra(Struct, frozen=True, array_like=True):
+    """A value that JSON cannot carry, and the keys that lead to its place."""
+
+    path: tuple[str | int, ...]
+    kind: Literal["number", "bytes"]
+    spelling: str
+    """As JavaScript writes the number; or the bytes in hexadecimal."""
 
 
 class Reply(Struct, frozen=True):
@@ -40,6 +54,15 @@ class Reply(Struct, frozen=True):
     json_or_text: str | None = None
     """Parsed if it is JSON, except for a lone number that parsing would respell, such as `1.10`."""
     error: str | None = None
+    data: bytes | None = None
+    """JSON that came with the error."""
+    source: str | None = None
+    """The text that `json` was read from."""
+    blocks: int | None = None
+    """How many content blocks `json` was made of."""
+    extras: Sequence[Extra] = ()
+    note: str | None = None
+    """For the model. The script does not get it."""
 
 
 class LogLine(Struct, frozen=True):
@@ -47,8 +70,16 @@ class LogLine(Struct, frozen=True):
     text: str
 
 
+class Note(Struct, frozen=True, array_like=True):
+    """Something that may make the result wrong."""
+
+    text: str
+    position: Position | None = None
+
+
 class Finished(Struct, frozen=True):
     json: bytes
+    notes: Sequence[Note] = ()
 
 
 class Failed(Struct, frozen=True):
@@ -58,6 +89,7 @@ class Failed(Struct, frozen=True):
     call_id: int | None = None
     """The call whose error the script did not catch."""
     name: str = "Error"
+    notes: Sequence[Note] = ()
 
 
 class Step(Struct, frozen=True):

@@ -48,6 +48,8 @@ class BegunCall:
     ordered_at: str | None
     """Its server, if that takes a run's writes one at a time."""
     is_bundled: bool
+    refusal: str | None = None
+    """Why it must not be sent, whatever the policy says."""
 
 
 @dataclass(slots=True)

@@ -20,6 +20,7 @@ from sandbox import Call, Failed, Finished, Guest, Reply, Step
 # The bundled memory gets longer: it is past its commit, and has only its answer left to give.
 LAST_ANSWER_S = 0.25
 LAST_BUNDLED_ANSWER_S = 1.5
+MOST_NOTES = 50
 
 
 class Trail(msgspec.Struct):
@@ -33,6 +34,14 @@ class Trail(msgspec.Struct):
     """Where in the JavaScript each call was made, by its number."""
     logs: list[tuple[str, str]] = []
     """Each line with its stream."""
+    notes: list[tuple[str, tuple[int, int] | None]] = []
+    """What may make the result wrong, each with its place in the JavaScript."""
+    raw_calls: set[int] = set()
+    """The numbers of the calls that were made with `.raw`."""
+
+    def note(self, text: str, position: tuple[int, int] | None) -> None:
+        if len(self.notes) < MOST_NOTES and (text, position) not in self.notes:
+            self.notes.append((text, position))
 
 
 @dataclass(frozen=True)
@@ -137,6 +146,8 @@ class Run:
     async def _take(self, step: Step) -> Finished | Failed | None:
         self._trail.logs += [(line.stream, line.text) for line in step.logs]
         self._argument_bytes += sum(len(call.arguments) for call in step.calls)
+        for note in step.outcome.notes if step.outcome else ():
+            self._trail.note(note.text, note.position and (note.position.line, note.position.column))
         if isinstance(step.outcome, Failed):
             self.failure = step.outcome
         elif self._trail.record.call_count + len(step.calls) > self._limits.calls:
@@ -171,7 +182,16 @@ class Run:
             self._trail.calls.append(begun.record)
             if call.position:
                 self._trail.positions[begun.record.number] = (call.position.line, call.position.column)
+            if call.raw:
+                self._trail.raw_calls.add(begun.record.number)
+            if call.doubt and begun.record.writes:
+                begun.refusal = f"{call.function} was not called: {call.doubt}"
+            elif call.doubt:
+                self._note(begun, f"{call.function} was called, but {call.doubt}")
             self._spawn(call.id, begun)
+
+    def _note(self, call: BegunCall, text: str) -> None:
+        self._trail.note(text, self._trail.positions.get(call.record.number))
 
     def _spawn(
         self, call_id: int, call: BegunCall, decision: Pause | None = None, route: tuple[str, str] | None = None
@@ -191,6 +211,8 @@ class Run:
         self._crash = self._crash or task.exception()
         if not self._crash and (reply := task.result()):
             self._replies.append(reply)
+            if reply.note:
+                self._note(call, reply.note)
             self._argument_bytes -= len(call.arguments)
             self._unread_bytes += call.record.received_bytes
         if self._crash or self._replies or not self._in_flight:
@@ -210,6 +232,8 @@ class Run:
             await asyncio.wait(ahead)
             ahead.clear()  # or the last of a chain of writes would keep the results of all
         try:
+            if call.refusal:
+                raise CallRefused(call.refusal)
             if decision:
                 record.decided_by = decision.decided_by
                 if decision.status != "approved":

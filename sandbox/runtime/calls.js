@@ -4,6 +4,7 @@ const { callIds, positionOf } = require("errors");
 const { parseAt } = require("json");
 const timers = require("timers");
 const { encodeArguments } = require("values");
+const watch = require("watch");
 
 const quote = JSON.stringify;
 const withResolvers = Promise.withResolvers.bind(Promise);
@@ -80,7 +81,14 @@ function absent(namespace, name) {
 }
 
 function toolFunction(name) {
+  const call = caller(name, false);
+  call.raw = caller(name, true);
+  return call;
+}
+
+function caller(name, raw) {
   const quotedName = quote(name);
+  const label = raw ? `${name}.raw` : name;
   return (args) => {
     // Made now, while the script's line is on the stack, and thrown if the call fails.
     const error = new Error();
@@ -89,39 +97,78 @@ function toolFunction(name) {
       throw (overLimit = error);
     }
     const { json, floats } = encodeArguments(args, name);
-    const small = json.length < SMALL_BYTES && json;
-    if (pretended) return pretendedCall(name, small && name + small);
+    const doubt = watch.checkArguments(args, json, name);
+    const key = json.length < SMALL_BYTES && label + json;
+    if (pretended) return pretendedCall(name, key);
     const call = withResolvers();
     const id = ++lastId;
-    queued += `${queued && ","}[${id},${quotedName},${positionOf(`${error.stack}`)},${json},[${floats}]]`;
-    open[id] = { call, error, name, small };
+    const position = positionOf(`${error.stack}`);
+    const more = raw || doubt ? `,${raw},${quote(doubt || null)}` : "";
+    queued += `${queued && ","}[${id},${quotedName},${position},${json},[${floats}]${more}]`;
+    open[id] = { call, error, name, key, position, raw };
     openCount++;
     return call.promise;
   };
 }
 
+/** What goes with a reply comes just before it, under the negative of its id. */
+function keepDetail(waiting, kind, address, size) {
+  waiting[kind] = kind === "source" ? text(address, size) : parseAt(address, size);
+}
+
 function settle(id, kind, address, size) {
+  if (id < 0 && -id in open) return keepDetail(open[-id], kind, address, size);
   if (!(id in open)) return;
-  const { call, error, name, small } = open[id];
-  if (small && timers.wereUsed()) remember(name + small, call.promise, size);
+  const waiting = open[id];
+  const { call, name, key, position } = waiting;
+  if (key && timers.wereUsed()) remember(key, call.promise, size);
   delete open[id];
   openCount--;
-  const fail = (message) => {
-    error.message = message;
-    callIds.set(error, id);
-    call.reject(error);
-  };
-  if (kind === "error") return fail(text(address, size));
-  if (kind === "text") return call.resolve(text(address, size));
-  if (kind === "nothing") return call.resolve();
+  if (kind === "error") return reject(id, waiting, text(address, size));
+  let value;
   try {
-    const value = parseAt(address, size);
-    const respelt = kind === "jsonOrText" && isScalar(value) && `${value}` !== text(address, size);
-    call.resolve(respelt || (kind === "jsonOrText" && typeof value === "bigint") ? text(address, size) : value);
+    value = read(waiting, kind, address, size);
   } catch (cause) {
-    if (kind === "jsonOrText" && cause instanceof SyntaxError) call.resolve(text(address, size));
-    else fail(`The call ran, but its result could not be read: ${cause.message}`);
+    return reject(id, waiting, `The call ran, but its result could not be read: ${cause.message}`);
   }
+  const blocks = kind === "jsonOrText" || kind === "text" ? 1 : waiting.blocks;
+  const origin = { name, position, kind: waiting.raw ? "raw" : kind, text: waiting.source, blocks };
+  call.resolve(watch.noteResult(value, origin));
+}
+
+function reject(id, { call, error, data }, message) {
+  error.message = message;
+  if (data !== undefined) error.data = data;
+  callIds.set(error, id);
+  call.reject(error);
+}
+
+function read(waiting, kind, address, size) {
+  if (kind === "nothing") return undefined;
+  if (kind === "text") return text(address, size);
+  if (kind === "json") return withExtras(parseAt(address, size), waiting.extras);
+  let value;
+  try {
+    value = parseAt(address, size);
+  } catch (cause) {
+    if (cause instanceof SyntaxError) return text(address, size);
+    throw cause;
+  }
+  if (typeof value === "bigint" || (isScalar(value) && `${value}` !== text(address, size))) return text(address, size);
+  // The bytes are there only during this step, and are copied only if they are asked for.
+  waiting.source = () => text(address, size);
+  return value;
+}
+
+/** Puts in the values that JSON could not carry. */
+function withExtras(value, extras) {
+  if (!extras) return value;
+  for (const [path, kind, spelling] of extras) {
+    const last = path.pop();
+    const holder = path.reduce((outer, key) => outer?.[key], value);
+    if (holder) holder[last] = kind === "bytes" ? Uint8Array.fromHex(spelling) : Number(spelling);
+  }
+  return value;
 }
 
 /** The tool functions that this source text calls by name. */

@@ -27,7 +27,7 @@ function isParsed(source) {
 
 function parse(source, reviver) {
   if (typeof source === "object" && isParsed(source)) {
-    throw new SyntaxError("JSON.parse takes text, and was given an object. A tool's result is already parsed.");
+    throw new SyntaxError(require("watch").alreadyParsed(source));
   }
   const text = `${source}`;
   if (text === lastPlainText || !hasLongInteger(text)) return nativeParse(text, reviver);
