@@ -28,7 +28,9 @@ DEFINITIONS: list[Json] = [
         "description": "Type-check and run TypeScript that calls functions: "
         "`const r = await Namespace.fn({...}); return r.items.length`. "
         "Do the whole job in one script, with loops and Promise.all; return only what you need. "
-        "Results are parsed; failed calls throw. No imports, fetch or files, and no state between runs. "
+        "JSON results are parsed and other text stays a string; `fn.raw(args)` gives the reply as sent. "
+        "Reported errors throw. `notes` warn that the result may be wrong. "
+        "No imports, fetch or files, and no state between runs. "
         "If it pauses for approval, later send only resume.",
         "inputSchema": {
             "type": "object",

@@ -10,6 +10,7 @@ import msgspec
 
 from gateway.calls.path import by_size
 from gateway.policy.asking import Pause
+from gateway.runs.failures import notes_of
 from gateway.runs.limits import Limits
 from gateway.runs.media import lift_media, may_hold_media
 from gateway.runs.preview import excerpt, preview
@@ -41,8 +42,8 @@ async def success(json: bytes, trail: Trail, limits: Limits, database: LazyDatab
     body, reading_on = await by_size(len(json), lambda: _body(json, media, limits))
     if reading_on:
         body |= await _keep(json, trail, limits, database, patience_s, reading_on)
-    if json == b"null" and trail.hints:  # most likely the script read a field that is not there
-        trail.logs += [("stderr", line) for line in ("Type hints:", *trail.hints)]
+    if notes := notes_of(trail):
+        body["notes"] = notes
     for stream in ("stdout", "stderr"):
         if lines := [text for name, text in trail.logs if name == stream]:
             body[stream] = "\n".join(lines)

@@ -9,7 +9,7 @@ from gateway.runs.limits import Limits
 from gateway.runs.run import Trail
 from sandbox import Failed
 from stubs.checking import quote_line, script_line
-from stubs.text import cut
+from stubs.text import cut, one_line
 
 NOTHING_RAN = "Nothing ran."
 NO_CALL = "No call was made."
@@ -18,6 +18,8 @@ COMPUTE_LESS = (
     "nested searches, have the tool filter, or split the job over several runs."
 )
 MOST_MESSAGE_CHARS = 2000
+MOST_NOTES = 3
+MOST_NOTE_CHARS = 300
 MOST_LOG_CHARS = 4000
 MOST_LISTED_CALLS = 20
 MOST_LISTED_UNSENT = 4
@@ -34,11 +36,22 @@ def failure_text(message: str, trail: Trail, position: tuple[int, int] | None = 
         parts.append(f"line {line}: {quote_line(trail.record.script, line)}")
     if fix:
         parts.append(fix)
+    if notes := notes_of(trail):
+        parts += ["Notes:", *(f"- {note}" for note in notes)]
     if trail.hints:
         parts += ["Type hints, which may bear on it:", *trail.hints]
     if logs := "\n".join(text for _, text in trail.logs):
         parts += ["Logs:", logs if len(logs) <= MOST_LOG_CHARS else "…" + logs[-MOST_LOG_CHARS:]]
     return "\n".join([*parts, calls_text(trail.calls)])
+
+
+def notes_of(trail: Trail) -> list[str]:
+    """What may have made the run's result wrong. A loop's repeats of one note count once."""
+    lines = []
+    for text, position in trail.notes:
+        line = position and script_line(trail.line_map, *position)
+        lines.append(f"line {line}: " * bool(line) + one_line(text, MOST_NOTE_CHARS))
+    return list(dict.fromkeys(lines))[:MOST_NOTES]
 
 
 def script_failure_text(failure: Failed, trail: Trail) -> str:

@@ -196,7 +196,7 @@ async def test_a_null_result_comes_with_what_the_checker_doubted():
     async with running(servers=[{"name": "mimir", "builtin": "mimir"}]) as agent:
         answer = await agent.answer("const folders = await Mimir.listFolders();\nreturn folders.length")
     assert answer["result"] is None
-    assert "line 2" in answer["stderr"]
+    assert answer["notes"][0].startswith("line 2: ")
 
 
 async def test_the_advice_for_a_long_computation_is_not_a_longer_time_limit():
