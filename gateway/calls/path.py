@@ -4,19 +4,31 @@ import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import msgspec
 
 from gateway.audit.log import KEPT_CHARS, AuditLog
 from gateway.audit.records import CallOutcome, CallRecord, RunRecord, owner_of
+from gateway.calls.complaints import Complaint, complaint_in, passes_text_on
+from gateway.calls.documents import document_beside
 from gateway.calls.observing import ShapeObserver
 from gateway.calls.own import OWN_SERVER, resource_method
-from gateway.calls.replies import error_text, masked, reply_to, size_of
+from gateway.calls.replies import (
+    error_message,
+    error_text,
+    holds_literal,
+    masked,
+    raw_reply,
+    reply_to,
+    size_of,
+    structured_json,
+)
 from gateway.calls.shortening import shortened
 from gateway.secrets.masking import Masker
 from gateway.telemetry import Telemetry
-from gateway.upstreams.errors import NotSent, OutcomeUnknown
+from gateway.upstreams.errors import NotSent, OutcomeUnknown, Rejected
 from gateway.upstreams.pool import Upstreams
 from gateway.views import DENIED, View, Views
 from hosting.effects import Effects, Withdrawn, current_effects
@@ -25,6 +37,7 @@ from hosting.lazy import LazyDatabase
 from hosting.toolset import Request, ToolResult
 from sandbox import Reply
 from stubs.catalog import Function
+from stubs.text import one_line
 
 # Above this, parsing, validating and masking move to a thread.
 INLINE_BYTES = 128 * 1024
@@ -35,6 +48,13 @@ T = TypeVar("T")
 
 class CallRefused(UserError):
     """The gateway did not send the call."""
+
+
+class NoResult(ToolResult):
+    """The gateway's own account of a call to which the tool gave no result."""
+
+    data: object = None
+    """That of a JSON-RPC error."""
 
 
 @dataclass(slots=True)
@@ -50,6 +70,8 @@ class BegunCall:
     is_bundled: bool
     refusal: str | None = None
     """Why it must not be sent, whatever the policy says."""
+    complaint: Complaint | None = None
+    """Set if its result looks like a failure, though it is not marked as one."""
 
 
 @dataclass(slots=True)
@@ -117,22 +139,38 @@ class CallPath:
         self._audit.note(call.run, call.record)
 
     async def reply(
-        self, call: BegunCall, checked: CheckedCall, request: Request, call_id: int, *, journal: bool
+        self, call: BegunCall, checked: CheckedCall, request: Request, call_id: int, *, journal: bool, raw: bool
     ) -> Reply:
         """Sends the call, and gives its result as a script's value."""
-        function = checked.function
-        result = await self._send(call, checked, request, journal=journal)
-        if result.is_error:
-            return Reply(call_id, error=call.record.error)
-        to_mask = call.record.received_bytes if self._masker else 0
-        reply = await by_size(to_mask, lambda: reply_to(call_id, result, self._masker, unwrap=function.unwraps_result))
+        function, masker = checked.function, self._masker
+        result = await self._send(call, checked, request, journal=journal, for_script=True)
+        size = call.record.received_bytes
+        if raw and not isinstance(result, NoResult):
+            return await by_size(size, lambda: raw_reply(call_id, result, masker))
+        if call.record.outcome != "ok":
+            data = _error_data(call, result)
+            data = data and await by_size(len(data), lambda: masker.mask_json(data or b""))
+            return Reply(call_id, error=call.record.error, data=data)
+        literals = holds_literal(result) if size <= 8 * INLINE_BYTES else await asyncio.to_thread(holds_literal, result)
+        convert = partial(reply_to, call_id, result, masker, unwrap=function.unwraps_result, literals=literals)
+        reply = await (asyncio.to_thread(convert) if literals else by_size(size if masker else 0, convert))
         if not function.declares_result and function.server != OWN_SERVER:
             self._observer.observe(call.run.caller, function, reply)
-        return reply
+        note = self._note(call, result)
+        return msgspec.structs.replace(reply, note=note) if note else reply
+
+    def _note(self, call: BegunCall, result: ToolResult) -> str | None:
+        name = call.record.function
+        if call.complaint and (call.complaint.is_whole or call.record.writes):
+            return f"{name} may have failed. It answered: {one_line(self._masker.mask(call.complaint.text), 160)}"
+        structured = structured_json(result)
+        if structured and (document := document_beside(structured, result.content)):
+            return f"{name} also sent {document}, which its value lacks. {name}.raw(args) gives it, in `content`."
+        return None
 
     async def result(self, call: BegunCall, checked: CheckedCall, request: Request) -> ToolResult:
         """Sends the call, and gives its result in the tool's own form."""
-        result = await self._send(call, checked, request, journal=False)
+        result = await self._send(call, checked, request, journal=False, for_script=False)
         return await by_size(call.record.received_bytes, lambda: masked(result, self._masker))
 
     async def look_up(self, request: Request, name: str, arguments: bytes) -> ToolResult:
@@ -170,7 +208,9 @@ class CallPath:
             raise CallRefused(f"{name} was not called: with these arguments {DENIED}.")
         return CheckedCall(function, json, action == "ask")
 
-    async def _send(self, begun: BegunCall, checked: CheckedCall, request: Request, *, journal: bool) -> ToolResult:
+    async def _send(
+        self, begun: BegunCall, checked: CheckedCall, request: Request, *, journal: bool, for_script: bool
+    ) -> ToolResult:
         """With `journal`, the call is on record before it leaves. A failure comes back as an error result."""
         run, call, effects = begun.run, begun.record, begun.effects
         call.started_at = time.time()
@@ -184,11 +224,17 @@ class CallPath:
                 call.outcome = "error" if result.is_error else "ok"
                 call.received_bytes = size_of(result)
                 run.received_bytes += call.received_bytes
+                if for_script and not result.is_error and not begun.is_bundled:
+                    self._heed_complaint(begun, checked, result)
             except UserError as error:
                 call.outcome = _outcome_of(error)
                 # A script that catches the error, and a client of an exposed tool, get no list of calls.
                 doubt = f"\n{MAY_HAVE_RUN}" if call.outcome == "unknown" and call.writes else ""
-                result = ToolResult.text(f"{error}{doubt}", is_error=True)
+                result = NoResult(
+                    [{"type": "text", "text": f"{error}{doubt}"}],
+                    is_error=True,
+                    data=error.data if isinstance(error, Rejected) else None,
+                )
             except BaseException:
                 if effects.withdraw() and call.writes:
                     call.outcome = "unsent"
@@ -202,6 +248,16 @@ class CallPath:
                 call.error = await by_size(call.received_bytes, lambda: error_text(result, self._masker))
                 self._audit.note(run, call)
         return result
+
+    def _heed_complaint(self, call: BegunCall, checked: CheckedCall, result: ToolResult) -> None:
+        """A write that plainly failed is a failure. What a read gives may be the very text that was asked for."""
+        if checked.function.server == OWN_SERVER:
+            return
+        call.complaint = complaint = complaint_in(result, checked.arguments)
+        if complaint and call.record.writes and passes_text_on(checked.function.tool):
+            call.complaint = complaint if complaint.is_whole else None
+        elif complaint and call.record.writes and complaint.is_whole:
+            call.record.outcome, call.record.error = "error", error_message(complaint.text, self._masker)
 
     async def _journal(self, run: RunRecord, call: CallRecord) -> None:
         call.outcome = "unknown"
@@ -241,6 +297,12 @@ class CallPath:
 async def by_size(size: int, work: Callable[[], T]) -> T:
     """Does small work at once, and large work on a thread."""
     return await asyncio.to_thread(work) if size > INLINE_BYTES else work()
+
+
+def _error_data(call: BegunCall, result: ToolResult) -> bytes | None:
+    if isinstance(result, NoResult):
+        return None if result.data is None else msgspec.json.encode(result.data)
+    return (call.complaint and call.complaint.data) or structured_json(result)
 
 
 def _outcome_of(error: UserError) -> CallOutcome:

@@ -2,9 +2,10 @@
 
 import msgspec
 
+from gateway.calls.literals import may_be_literal, read_literal
 from gateway.secrets.masking import Masker
 from hosting.toolset import Json, ToolResult
-from sandbox import Reply
+from sandbox import Extra, Reply
 from stubs.text import cut
 
 MOST_ERROR_CHARS = 8000
@@ -32,23 +33,56 @@ def masked(result: ToolResult, masker: Masker) -> ToolResult:
 
 def error_text(result: ToolResult, masker: Masker) -> str:
     texts = "\n".join(_payload(block) for block in result.content if block.get("type") == "text")
-    text = masker.mask(
-        _in_words(texts) or bytes(result.structured_content).decode() or "The tool failed and gave no reason."
-    )
-    return cut(text, MOST_ERROR_CHARS)
+    return error_message(texts or bytes(result.structured_content).decode(), masker)
 
 
-def reply_to(call_id: int, result: ToolResult, masker: Masker, *, unwrap: bool) -> Reply:
+def error_message(text: str, masker: Masker) -> str:
+    return cut(masker.mask(_in_words(text) or "The tool failed and gave no reason."), MOST_ERROR_CHARS)
+
+
+def raw_reply(call_id: int, result: ToolResult, masker: Masker) -> Reply:
+    sent: Json = {"content": result.content}
+    if result.structured_content:
+        sent["structuredContent"] = result.structured_content
+    if result.is_error:
+        sent["isError"] = True
+    return Reply(call_id, json=masker.mask_json(msgspec.json.encode(sent)))
+
+
+def structured_json(result: ToolResult) -> bytes | None:
+    json = bytes(result.structured_content)
+    return None if json in (b"", b"null") else json
+
+
+def holds_literal(result: ToolResult) -> bool:
+    """Whether `reply_to` may have to parse Python, which is slow."""
+    if len(result.structured_content) > len(b"null"):
+        return False
+    return any(block.get("type") == "text" and may_be_literal(_payload(block)) for block in result.content)
+
+
+def reply_to(call_id: int, result: ToolResult, masker: Masker, *, unwrap: bool, literals: bool) -> Reply:
     """Structured content if there is any, else the one block's value, else an array of the blocks' values."""
     blocks = result.content
-    if (json := bytes(result.structured_content)) not in (b"", b"null"):
-        json = _unwrapped(json) if unwrap else _with_attachments(json, blocks)
-    elif len(blocks) == 1 and blocks[0].get("type") == "text":
-        return Reply(call_id, json_or_text=masker.mask(_payload(blocks[0])))
-    else:
-        values = [_value(block) for block in blocks]
-        json = msgspec.json.encode(values if len(values) > 1 else next(iter(values), None))
-    return Reply(call_id, json=masker.mask_json(json))
+    if json := structured_json(result):
+        return Reply(call_id, json=masker.mask_json(_unwrapped(json) if unwrap else _with_attachments(json, blocks)))
+    if len(blocks) == 1 and blocks[0].get("type") == "text":
+        text = masker.mask(_payload(blocks[0]))
+        if literals and (literal := read_literal(text)):
+            # Masked again, since Python may have spelt a secret with escapes that hid it.
+            return Reply(call_id, json=masker.mask_json(literal[0]), source=text, blocks=1, extras=literal[1])
+        return Reply(call_id, json_or_text=text)
+    values: list[object] = []
+    extras: list[Extra] = []
+    for index, block in enumerate(blocks):
+        is_literal = literals and block.get("type") == "text" and may_be_literal(_payload(block))
+        if is_literal and (literal := read_literal(masker.mask(_payload(block)), (index,))):
+            values.append(msgspec.Raw(literal[0]))
+            extras += literal[1]
+        else:
+            values.append(_value(block))
+    json = msgspec.json.encode(values if len(values) > 1 else next(iter(values), None))
+    return Reply(call_id, json=masker.mask_json(json), blocks=len(blocks), extras=extras)
 
 
 def _in_words(text: str) -> str:

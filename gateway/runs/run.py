@@ -147,7 +147,7 @@ class Run:
         self._trail.logs += [(line.stream, line.text) for line in step.logs]
         self._argument_bytes += sum(len(call.arguments) for call in step.calls)
         for note in step.outcome.notes if step.outcome else ():
-            self._trail.note(note.text, note.position and (note.position.line, note.position.column))
+            self._trail.note(note.text, (note.position.line, note.position.column) if note.position else None)
         if isinstance(step.outcome, Failed):
             self.failure = step.outcome
         elif self._trail.record.call_count + len(step.calls) > self._limits.calls:
@@ -248,7 +248,8 @@ class Run:
             return None
         # A resumed run cannot be tried again, so after a crash the audit alone can say what it did.
         journal = self._resumed and (checked.needs_approval or record.writes)
-        return await self._path.reply(call, checked, self._request, call_id, journal=journal)
+        raw = record.number in self._trail.raw_calls
+        return await self._path.reply(call, checked, self._request, call_id, journal=journal, raw=raw)
 
     async def _holds_back(self, call_id: int, call: BegunCall, checked: CheckedCall, *, asks: bool) -> bool:
         record, order = call.record, self._orders.get(call.ordered_at or "")
