@@ -1,6 +1,7 @@
 """The answer of `get_function_details`."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from stubs.declarations import Form, declare_function, declare_namespace
@@ -21,13 +22,14 @@ _FUNCTION_WEIGHT = 6_000
 _OBSERVED_WEIGHT = 600
 _NOTES_WEIGHT = 200
 
+_FULL, _LEAN = partial(Style, enum_chars=2_000), partial(Style, enum_chars=300)
 _FORMS = (
-    Form(description_chars=8_000, arguments=Style(doc_chars=2_000), results=Style(doc_chars=200)),
-    Form(description_chars=4_000, arguments=Style(doc_chars=1_000), results=Style()),
-    Form(description_chars=2_000, arguments=Style(doc_chars=400), results=Style(depth=3)),
-    Form(description_chars=600, arguments=Style(doc_chars=120), results=Style(depth=1)),
-    Form(description_chars=200, arguments=Style(), results=Style(depth=0)),
-    Form(description_chars=200, arguments=Style(depth=1), results=Style(depth=-1)),
+    Form(description_chars=8_000, arguments=_FULL(doc_chars=2_000), results=_FULL(doc_chars=200)),
+    Form(description_chars=4_000, arguments=_FULL(doc_chars=1_000), results=_FULL()),
+    Form(description_chars=2_000, arguments=_FULL(doc_chars=400), results=_LEAN(depth=3)),
+    Form(description_chars=600, arguments=_FULL(doc_chars=120), results=_LEAN(depth=1)),
+    Form(description_chars=200, arguments=_LEAN(), results=_LEAN(depth=0)),
+    Form(description_chars=200, arguments=_LEAN(depth=1), results=_LEAN(depth=-1)),
 )
 """From fullest to leanest. Results give way before arguments, and words before types."""
 

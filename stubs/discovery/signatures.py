@@ -8,6 +8,7 @@ from stubs.text import clip, first_sentence, property_key, weight
 
 _MAX_KEYS = 8
 _MAX_DEPTH = 6
+_ENUM_CHARS = 400
 
 
 def name_line(function: Function) -> str:
@@ -44,7 +45,7 @@ def _fitted(schema: Schema, room: int, *, closed: bool) -> tuple[str, bool]:
     fitting = ""
     for depth in range(_MAX_DEPTH):
         types = Types()
-        text = types.write(schema, Style(depth=depth, inline=True), closed=closed)
+        text = types.write(schema, Style(depth=depth, inline=True, enum_chars=_ENUM_CHARS), closed=closed)
         if weight(text) > room:
             break
         if not types.abridged:

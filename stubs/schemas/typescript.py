@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from stubs.names import type_name, unused
 from stubs.schemas.dialect import KINDS, NOTHING, REF_PREFIX, Node, Schema
@@ -20,6 +21,8 @@ _MIN_SHARED_CHARS = 80
 _INHERITED = frozenset(
     {"constructor", "hasOwnProperty", "isPrototypeOf", "propertyIsEnumerable", "toLocaleString", "toString", "valueOf"}
 )
+_LITERAL_KINDS = {'"': "string", "t": "boolean", "f": "boolean", "n": "null", "[": "any[]", "{": "object"}
+"""By a literal's first character."""
 _HINTS = {
     "object": ("properties", "required", "additionalProperties"),
     "array": ("items", "prefixItems"),
@@ -46,6 +49,8 @@ class Style:
     """Spell out all that validation lets through, such as unlisted keys. Only the compiler needs that."""
     inline: bool = False
     """Write referenced types in place."""
+    enum_chars: float = math.inf
+    """Of an enum that is longer than this, only the first values are written."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +97,7 @@ class Types:
         self._objects: Counter[str] = Counter()
         self._object_keys: dict[str, str] = {}
         self.abridged = False
-        """Whether anything was left out for its depth."""
+        """Whether anything was left out for its depth or length."""
 
     def write(self, schema: Schema, style: Style, *, closed: bool = False, label: str = "item") -> str:
         """With `closed`, the outermost object takes only the keys that it lists. `label` names it if it is shared."""
@@ -131,7 +136,8 @@ class Types:
         self._parts += 1
         if "enum" in node:
             is_long = place.style.permissive and any(type(each) is int and abs(each) >= 2**53 for each in node["enum"])
-            return _union([_Type(literal(option)) for option in node["enum"]] + [_BIGINT] * is_long)
+            options = [_Type(literal(option)) for option in node["enum"]]
+            return self._shortened(_union(options + [_BIGINT] * is_long), place.style)
         parts: list[Node] = [{key: node[key]} for key in ("$ref", "anyOf", "oneOf") if key in node]
         parts += node.get("allOf", ())
         if not parts and "then" not in node and "else" not in node:
@@ -166,8 +172,21 @@ class Types:
         if part.keys() == {"$ref"}:
             return self._reference(part, place)
         if part.keys() in ({"anyOf"}, {"oneOf"}):
-            return _union([self._type(branch, place) for branch in next(iter(part.values()))])
+            branches = next(iter(part.values()))
+            union = _union([self._type(branch, place) for branch in branches])
+            return self._shortened(union, place.style) if all("enum" in branch for branch in branches) else union
         return self._type(part, place)
+
+    def _shortened(self, enum: _Type, style: Style) -> _Type:
+        if len(enum.text) <= style.enum_chars or not enum.members:
+            return enum
+        self.abridged = True
+        lengths = accumulate(len(member.text) + len(" | ") for member in enum.members)
+        count = sum(length <= style.enum_chars / 3 for length in lengths)
+        rest = enum.members[count:]
+        kinds = dict.fromkeys(_LITERAL_KINDS.get(member.text[0], "number") for member in rest)
+        more = _Type(f"{' | '.join(kinds)} /* {len(rest)} more values; a wrong one is refused */", compound=True)
+        return _union([*enum.members[:count], more])
 
     def _reference(self, node: Node, place: _Place) -> _Type:
         label, target = node["$ref"].removeprefix(REF_PREFIX), place.schema.target(node)
