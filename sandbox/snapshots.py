@@ -1,10 +1,18 @@
 """A waiting guest as bytes that another process can carry on from."""
 
+import hashlib
+import re
 import zlib
 
 import msgspec
 
 from sandbox.messages import Conversation
+from sandbox.questions import VENDOR
+
+VERSION = 2
+_QUICKJS_OF_VERSION_1 = "620dec23ff7e306113f6c5512f7db94aa1539700a4c5e6e8fe6c2290457d33e8"
+# The runtime of version 1 would load modules for these that are gone.
+_USES_LOCALES = re.compile(rb"\b(?:Intl\b|toLocale|localeCompare\b)")
 
 
 class IncompatibleSnapshot(Exception):
@@ -19,10 +27,11 @@ class Snapshot(msgspec.Struct, array_like=True):
     pages: int
     kept: bytes
     heap: bytes
+    version: int = 1
 
 
 def pack(snapshot: Snapshot) -> bytes:
-    return zlib.compress(msgspec.msgpack.encode(snapshot), 1)
+    return zlib.compress(msgspec.msgpack.encode(msgspec.structs.replace(snapshot, version=VERSION)), 1)
 
 
 def unpack(packed: bytes, fingerprint: bytes) -> Snapshot:
@@ -30,6 +39,13 @@ def unpack(packed: bytes, fingerprint: bytes) -> Snapshot:
         snapshot = msgspec.msgpack.decode(zlib.decompress(packed), type=Snapshot)
     except (zlib.error, msgspec.DecodeError) as error:
         raise IncompatibleSnapshot("The stored state of the script is damaged or of another version.") from error
-    if snapshot.fingerprint != fingerprint:
+    if snapshot.fingerprint != fingerprint and not _is_usable_version_1(snapshot):
         raise IncompatibleSnapshot("The JavaScript engine has been upgraded since the script was paused.")
     return snapshot
+
+
+def _is_usable_version_1(snapshot: Snapshot) -> bool:
+    """Its memory holds its own runtime, which still understands the driver and the host's messages."""
+    if snapshot.version != 1 or any(map(_USES_LOCALES.search, snapshot.conversation.sites.lines)):
+        return False
+    return hashlib.sha256((VENDOR / "quickjs" / "quickjs.wasm").read_bytes()).hexdigest() == _QUICKJS_OF_VERSION_1

@@ -37,8 +37,8 @@ class WaitingCall(msgspec.Struct):
     arguments: bytes
     about: str | None = None
     """What an id among the arguments stands for, where the id alone would tell a person nothing."""
-    profile: Profile = "agent"
-    """The rights with which the script made it."""
+    profile: Profile | None = None
+    """The rights with which the script made it. The first release did not store them."""
 
     def __str__(self) -> str:
         about = f" about: {visible(self.about)}" if self.about else ""

@@ -8,7 +8,7 @@ from gateway.policy.asking import CLIENT_OF, Pause, question, verdict
 from gateway.runs.answers import Answer, paused
 from gateway.runs.failures import calls_text
 from gateway.runs.runner import Runner
-from hosting.caller import PROFILES_BY_RIGHTS, Caller
+from hosting.caller import PROFILES_BY_RIGHTS, Caller, Profile
 from hosting.errors import UserError
 from hosting.serving.questions import IF_LOST
 from hosting.toolset import Request
@@ -28,7 +28,7 @@ async def resume(runner: Runner, pause_id: str, timeout_s: float | None, request
         while pause := await _own_pause(runner, pause_id, request):
             if pause.status == "resumed" or pause.has_expired:
                 return await _spent(runner, pause)
-            _require_rights(pause, request.caller)
+            await _require_rights(runner, pause, request.caller)
             if pause.status == "waiting":
                 if not await _ask(runner, pause, request):
                     return paused(pause)
@@ -49,14 +49,23 @@ def _how_to_resume(pause_id: str) -> str:
     return f'Call execute with only resume: "{pause_id}". Do not send the script again.'
 
 
-def _require_rights(pause: Pause, caller: Caller) -> None:
+async def _require_rights(runner: Runner, pause: Pause, caller: Caller) -> None:
     """A weaker token of the same account would spend the approval on a run that it cannot finish."""
-    needed = pause.calls[0].profile
+    needed = pause.calls[0].profile or await _least_profile(runner, pause, caller)
     if PROFILES_BY_RIGHTS.index(caller.profile) < PROFILES_BY_RIGHTS.index(needed):
         raise UserError(
             f"A token with the profile `{caller.profile}` cannot continue a run that began as `{needed}`. "
             "Use the token that began it: any decision on it is kept."
         )
+
+
+async def _least_profile(runner: Runner, pause: Pause, caller: Caller) -> Profile:
+    """The weakest that could have made the waiting calls."""
+    functions = (await runner.views.with_namespaces(caller, [call.route[0] for call in pause.calls])).whole.functions
+    writes = [call for call in pause.calls if not (f := functions.get(call.function)) or f.may_write(call.arguments)]
+    if not writes:
+        return "read"
+    return "propose" if all(call.route[1] == "mimesis_propose_memory" for call in writes) else "agent"
 
 
 async def _own_pause(runner: Runner, pause_id: str, request: Request) -> Pause | None:

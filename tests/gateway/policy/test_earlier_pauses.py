@@ -1,0 +1,61 @@
+"""Runs that the first release paused, with that release's own code."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from hosting.caller import Caller
+from tests.support.gateway import Agent, codeweir, running, write_config
+from tests.support.ledger import Ledger
+
+ROOT = Path(__file__).parents[3]
+FIRST_RELEASE = "6b35469"
+POLICY = [{"match": "Ledger.erase", "action": "ask"}, {"match": "Ledger.sleep", "action": "ask"}]
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    return Ledger(tmp_path)
+
+
+@pytest.fixture
+def approved(ledger, tmp_path):
+    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=ROOT, capture_output=True, check=False)
+    if archive.returncode:
+        pytest.skip("this checkout has no history")
+    (release := tmp_path / "release").mkdir()
+    subprocess.run(["tar", "x"], input=archive.stdout, cwd=release, check=True)
+    for package in ("sandbox", "stubs"):
+        (release / package / "_vendor").symlink_to(ROOT / package / "_vendor")
+    config = write_config(tmp_path, servers=[ledger.server()], policy=POLICY)
+
+    def pause_all(*scripts):
+        command = [sys.executable, "-c", "from gateway.cli.main import main; main()", "run", "-", "--config", config]
+        runs = [subprocess.run(command, input=s, cwd=release, capture_output=True, text=True) for s in scripts]
+        pauses = [json.loads(run.stdout)["paused"] for run in runs]
+        for pause in pauses:
+            assert codeweir("approvals", "approve", pause, "--config", config).returncode == 0
+        return pauses
+
+    return pause_all
+
+
+async def test_they_go_on_for_a_token_that_could_have_begun_them(approved, ledger):
+    writing, reading, formatting = approved(
+        """const kept = new Map([["a", 1]]);
+        await Ledger.write({entry: "before"}); await Ledger.erase({}); await Ledger.write({entry: "after"});
+        const error = await Ledger.answerWith({result: '{"isError": true, "content": []}'}).catch(() => "caught");
+        return [structuredClone(kept).get("a"), new URL("http://a.b/c").pathname, Date.parse("Jan 2 1970"), error]""",
+        "await Ledger.sleep({ms: 0}); return 1",
+        "await Ledger.erase({}); return (1000).toLocaleString()",
+    )
+    async with running(servers=[ledger.server()], policy=POLICY) as owner:
+        reader = Agent(owner.gateway, Caller("local", profile="read"))
+        assert "profile `read` cannot continue" in await reader.failure(resume=writing)
+        assert await owner.value(resume=writing) == [1, "/c", 86_400_000, "caught"]
+        assert await reader.value(resume=reading) == 1
+        assert "engine was upgraded" in await owner.failure(resume=formatting)
+    assert ledger.entries == ["before", "erase", "after"]
