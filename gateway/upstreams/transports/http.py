@@ -42,10 +42,11 @@ REFUSALS = (401, 403, 405, 406, 407, 411, 413, 414, 415, 421, 426, 429, 431)
 REPEAT_THERE = (307, 308)
 LONG_BODY_BYTES = 64 * 1024
 
-# The official SDKs' own words. Anything else that speaks of a session may be a tool's.
-_UNKNOWN_SESSION = re.compile(
-    r'(?:^|")(?:Session not found|Bad Request: (?:No valid session ID provided|Server not initialized))(?:$|")'
-)
+# The official SDKs' own words, by status. Anything else that speaks of a session may be a tool's.
+_UNKNOWN_SESSION = {
+    400: re.compile(r'(?:^|")Bad Request: (?:No valid session ID provided|Server not initialized)(?:$|")'),
+    404: re.compile(r'^(?:Session not found)?$|"message": ?"Session not found"'),
+}
 
 
 class HttpClient:
@@ -152,9 +153,9 @@ class HttpClient:
         self, response: aiohttp.ClientResponse, text: str, headers: CIMultiDict[str], *, is_call: bool
     ) -> bool:
         """A call is repeated only on proof. If the words give none, a ping that fails in the same way does."""
-        if response.status not in (400, 404):
+        if response.status not in _UNKNOWN_SESSION:
             return False
-        if (response.status, text) == (404, "") or _UNKNOWN_SESSION.search(text):
+        if response.content_type != "text/html" and _UNKNOWN_SESSION[response.status].search(text):
             return True
         if not is_call:
             return response.status == 404 or "session" in text.lower()

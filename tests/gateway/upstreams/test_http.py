@@ -89,6 +89,11 @@ async def test_a_lost_session_is_known_whatever_words_the_server_has_for_it(site
         (lambda *_: web.Response(status=307, headers={"Location": "/mcp"}), OutcomeUnknown, "HTTP 307", 1),
         (lambda *_: web.Response(status=400, text="Bad checkout session_id"), OutcomeUnknown, "HTTP 400", 1),
         (lambda *_: web.Response(status=404, text="Checkout session not found"), OutcomeUnknown, "HTTP 404", 1),
+        (lambda *_: web.Response(status=404, text="<p>No", content_type="text/html"), OutcomeUnknown, "HTTP 404", 1),
+        *(
+            (lambda *_, s=s: web.json_response({"error": "Session not found"}, status=s), OutcomeUnknown, "Session", 1)
+            for s in (400, 404)
+        ),
         (error(400, -32602, "Invalid session id cs_1"), Rejected, "cs_1", 1),
         *((lambda *_, s=s: web.Response(status=s), OutcomeUnknown, f"HTTP {s}", 1) for s in (408, 409, 422, 499)),
         (lambda *_: web.Response(status=202), OutcomeUnknown, "not an MCP result", 1),
