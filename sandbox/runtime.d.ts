@@ -105,7 +105,13 @@ declare class URLSearchParams {
 
 interface ErrorConstructor {
   captureStackTrace(target: object, above?: Function): void;
+  prepareStackTrace?: (error: Error, frames: any[]) => any;
   stackTraceLimit: number;
+}
+
+interface IteratorConstructor {
+  zip(iterables: Iterable<Iterable<any>>, options?: object): IteratorObject<any[]>;
+  zipKeyed(iterables: Record<string, Iterable<any>>, options?: object): IteratorObject<Record<string, any>>;
 }
 
 interface Error {

@@ -6,21 +6,17 @@ from tree_sitter import Node
 
 from stubs.checking.api import Api
 from stubs.checking.rules.findings import Fault, Finding
+from stubs.checking.rules.members import SUGGESTION, is_class, is_optional, undeclared_member
 from stubs.checking.rules.spelling import near_miss, nearest, plain
 from stubs.checking.rules.syntax import NO_MODULES, NOT_PYTHON
-from stubs.checking.rules.uses import PROPERTIES, is_asked_about, is_assigned, is_provided_for, is_tested, reference
+from stubs.checking.rules.uses import PROPERTIES, is_asked_about, is_assigned, is_provided_for, reference
 from stubs.checking.script.quoted import is_quoted
-from stubs.checking.script.tree import VARIABLES, Tree, ancestors, operator_of, outermost, parent, plays
+from stubs.checking.script.tree import VARIABLES, Tree, ancestors, operator_of, parent, plays
 
 UNKNOWN_NAME = {2304, 2311, 2552, 2580, 2581, 2582, 2583, 2584, 2585, 2591, 2592, 2593, 2662, 2663, 2693, 2708}
 UNKNOWN_NAME |= {2867, 2868, 18004}
 UNKNOWN_PROPERTY = {2339, 2551}
 NAMESPACE_TYPE = re.compile(r"on type 'typeof ([^']+)'")
-GLOBAL_TYPE = re.compile(
-    r"on type '(?:(Console|Crypto|Performance|Math|JSON|Atomics)|([A-Z]\w+)Constructor"
-    r"|typeof (Intl|Reflect|URL|URLSearchParams|TextEncoder|TextDecoder|DOMException))'"
-)
-SUGGESTION = re.compile(r"Did you mean [^?]*\?")
 # Types do not run, and within `with` any name may be a property.
 UNCHECKED = {"type_query", "nested_type_identifier", "implements_clause", "with_statement"}
 LOOK_UP = "Call list_functions to see what exists."
@@ -72,61 +68,18 @@ def unknown_name(finding: Finding, tree: Tree, api: Api) -> Fault | None:
 def unknown_member(finding: Finding, tree: Tree, api: Api) -> Fault | None:
     owner = NAMESPACE_TYPE.search(finding.diagnostic.text) if finding.code in UNKNOWN_PROPERTY else None
     if not owner or owner[1] not in api.functions:
-        return _missing_built_in(finding, tree) if finding.code in UNKNOWN_PROPERTY else None
-    return None if tree.once(_is_class, owner[1]) else missing_function(finding.node, owner[1], tree, api)
+        return undeclared_member(finding, tree, api) if finding.code in UNKNOWN_PROPERTY else None
+    return None if tree.once(is_class, owner[1]) else missing_function(finding.node, owner[1], tree, api)
 
 
 def missing_function(member: Node, namespace: str, tree: Tree, api: Api) -> Fault | None:
     name, offset = tree.text_of(member), member.start_byte
-    if is_provided_for(tree, name) or tree.once(_is_optional, name):
+    if is_provided_for(tree, name) or tree.once(is_optional, name):
         return None
     if cause := api.unavailable.get(f"{namespace}.{name}") or api.unavailable.get(namespace):
         return Fault(offset, f"{namespace}.{name} is unavailable: {cause}")
     meant = _function_meant(namespace, name, api)
     return Fault(offset, f"There is no function {namespace}.{name}.", f"Did you mean {meant}?" if meant else LOOK_UP)
-
-
-def _missing_built_in(finding: Finding, tree: Tree) -> Fault | None:
-    """Such as `crypto.subtle.digest(...)`. Only to read a member that is not there does no harm."""
-    if not (match := GLOBAL_TYPE.search(finding.diagnostic.text)):
-        return None
-    owner, name = match[match.lastindex or 0], tree.text_of(finding.node)
-    if tree.once(_is_class, owner) or tree.once(_may_be_added, name) or is_quoted(tree, finding.node):
-        return None
-    if is_provided_for(tree, name) or tree.once(_is_optional, name) or not _is_relied_on(finding.node, tree):
-        return None
-    owner = owner.lower() if owner in ("Console", "Crypto", "Performance") else owner
-    suggestion = SUGGESTION.search(finding.diagnostic.text)
-    advice = suggestion[0] if suggestion else "Do without it, or look for a tool with list_functions."
-    return Fault(finding.offset, f"A script has no {owner}.{name}.", advice)
-
-
-def _is_relied_on(member: Node, tree: Tree) -> bool:
-    """Whether it is called or looked into, at once or through the variable that is given it."""
-    access = reference(member)
-    if member.type == "shorthand_property_identifier_pattern":
-        variable = member if parent(member).type == "object_pattern" else None
-    elif parent(access).type == "variable_declarator":
-        variable = parent(access).child_by_field_name("name")
-    else:
-        return _fails_if_undefined(access)
-    uses = [outermost(use) for use in tree.named(tree.text_of(variable)) if use.type == "identifier"]
-    is_guarded = any(is_tested(use) or is_asked_about(use) or is_assigned(use) for use in uses)
-    return not is_guarded and any(map(_fails_if_undefined, uses))
-
-
-def _fails_if_undefined(value: Node) -> bool:
-    is_optional = any(token.type in ("?.", "optional_chain") for token in parent(value).children)
-    return not is_optional and any(plays(value, role) for role in ("function", "constructor", "object"))
-
-
-def _may_be_added(tree: Tree, name: str) -> bool:
-    """As by `Object.assign(Math, {name})` or `Object.defineProperty(Math, "name", ...)`."""
-    return any(
-        node.type in ("string_fragment", "shorthand_property_identifier")
-        or parent(node).type in ("pair", "method_definition")
-        for node in tree.named(name)
-    ) and any(word in tree.words for word in (b"assign", b"defineProperty", b"defineProperties"))
 
 
 def _undefined_uses(tree: Tree, name: str) -> set[Node]:
@@ -144,19 +97,6 @@ def _may_exist(tree: Tree, name: str) -> bool:
     for access in (reference(node) for node in tree.named(name) if node.type in PROPERTIES):
         holder = access.child_by_field_name("object") or parent(access).child_by_field_name("right")
         if tree.text_of(holder).lstrip("(").startswith("globalThis"):
-            return True
-    return False
-
-
-def _is_class(tree: Tree, name: str) -> bool:
-    return any(node.type == "type_identifier" and plays(node, "name") for node in tree.named(name))
-
-
-def _is_optional(tree: Tree, name: str) -> bool:
-    """`if (Ns.name)` or `Ns.name?.()`."""
-    for access in (reference(node) for node in tree.named(name) if node.type in PROPERTIES):
-        is_called = plays(access, "function")
-        if is_tested(access) or (is_called and any(token.type == "?." for token in parent(access).children)):
             return True
     return False
 

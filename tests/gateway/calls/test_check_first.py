@@ -42,11 +42,23 @@ async def test_a_script_may_ask_for_such_a_member_or_add_it(agent):
         "crypto.subtle ? crypto.subtle.digest() : 1",
         "crypto.subtle?.digest() ?? 1",
         "const {subtle} = crypto; return subtle ? subtle.digest() : 1",
+        "try { return await crypto.subtle.digest() } catch { return 1 }",
         "Math.sum = () => 1; return Math.sum()",
         "Object.assign(Math, {sum: () => 1}); return Math.sum()",
         "[Number.LARGEST].length",
     ):
         assert await agent.value(script) == 1
+
+
+async def test_no_member_that_a_global_has_is_refused(agent):
+    names = await agent.value(r"""
+        Object.getOwnPropertyNames(globalThis)
+          .filter(name => globalThis[name] && !["globalThis", "Atomics", "Intl"].includes(name))
+          .flatMap(name => Object.getOwnPropertyNames(globalThis[name]).map(member => `${name}.${member}`))
+          .filter(path => /^\w+\.\w+$/.test(path) && !path.endsWith(".prototype"))
+    """)
+    assert len(names) > 300
+    assert await agent.value(f"if (Date.now() < 0) {{ {'.name;'.join(names)}.name }} return 1") == 1
 
 
 async def test_a_function_that_only_becomes_text_is_sent_as_its_source(agent):
