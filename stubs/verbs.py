@@ -10,8 +10,10 @@ READING = frozenset((
 # These make a write of any name that they stand in, such as `search_replace` or `list_append`.
 WRITING = frozenset((
     "ack", "acquire", "add", "append", "apply", "archive", "cancel", "claim", "clear", "create", "del", "delete",
-    "drop", "edit", "incr", "increment", "insert", "mark", "modify", "move", "pop", "push", "put", "remove", "rename",
-    "reorder", "replace", "reset", "save", "send", "set", "sort", "store", "trim", "update", "upsert", "write",
+    "destroy", "disable", "drop", "edit", "enable", "erase", "incr", "increment", "insert", "mark", "modify", "move",
+    "pop", "publish", "purge", "push", "put", "rebuild", "refresh", "reindex", "remove", "rename", "reorder", "replace",
+    "reset", "save", "send", "set", "sort", "store", "submit", "subscribe", "toggle", "trim", "unsubscribe", "update",
+    "upsert", "write",
 ))
 # fmt: on
 JOINING = frozenset(("and", "or", "then"))

@@ -59,6 +59,7 @@ def test_only_a_server_that_is_surely_elsewhere_takes_writes_at_once(url, ordere
 def test_a_name_reads_only_if_its_verb_does():
     reading = "get_issue listCommits git_status API-get-user web_search read_query search-code describe_table"
     writing = "create_list mark_as_read get_or_create search_replace list_append refresh_view query star_list run"
+    writing += " list_subscribe list_purge view_refresh search_reindex enable_search"
     assert [name for name in f"{reading} {writing}".split() if name_reads(name, "git")] == reading.split()
 
 
