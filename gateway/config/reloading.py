@@ -14,15 +14,18 @@ import os
 import secrets
 import signal
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 import msgspec
+from pydantic import TypeAdapter, ValidationError
 
 from gateway.config import register
+from gateway.config.document import ConfigError, Document
 from gateway.config.loading import LoadedConfig, load_config
 from gateway.config.model import Config
-from gateway.config.trust import trust_fresh_edits
+from gateway.config.trust import held, trust_fresh_edits
+from gateway.policy.rules import Rule
 from hosting.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -110,7 +113,7 @@ class _Reloader:
             if path is None:
                 return None
             try:
-                await asyncio.to_thread(lambda: trust_fresh_edits(self._loaded.sources, asked_at))
+                await asyncio.to_thread(self._vouch_for, path, asked_at)
                 loaded = await asyncio.to_thread(load_config, path)
                 await self._apply(loaded)
             except Exception as error:
@@ -125,10 +128,34 @@ class _Reloader:
             log.info("Reloaded %s: %s", path, message)
             return Outcome(os.getpid(), True, f"reloaded: {message}")
 
+    def _vouch_for(self, path: Path, asked_at: float) -> None:
+        """Whoever asks has most likely just edited the file. A looser policy is too much to take on that guess."""
+        if not held([path]) or _is_as_strict(_policy_in(path), self._loaded.config.policy):
+            trust_fresh_edits([path, *self._loaded.env_files], asked_at)
+
     def _own_file(self, asked: str | None) -> Path | None:
         if asked is not None:
             return next((file for file in self.files if os.path.realpath(file) == asked), None)
         return self._loaded.path or next((file for file in self.files if file.exists()), None)
+
+
+def _policy_in(path: Path) -> Sequence[Rule]:
+    """Without loading the file, which could run the commands in it."""
+    try:
+        return TypeAdapter(list[Rule]).validate_python(Document.read(path).root.value.get("policy", []))
+    except (ConfigError, ValidationError):
+        return ()
+
+
+def _is_as_strict(new: Sequence[Rule], old: Sequence[Rule]) -> bool:
+    """Whether the old rules are all there, in order, and none that was added lets more through."""
+    to_come = list(old)
+    for rule in new:
+        if to_come and rule == to_come[0]:
+            del to_come[0]
+        elif rule.action == "allow" or (rule.action == "ask" and any(later.action == "deny" for later in to_come)):
+            return False
+    return not to_come
 
 
 def _changes(old: Config, new: Config) -> str:

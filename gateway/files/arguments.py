@@ -20,6 +20,9 @@ _TEXT = _any_of(
     "content contents text string str body data message note title description comment query pattern regex "
     "observation value metadata properties tag line diff patch edit replacement search replace find"
 )
+# Such an argument may be spelt like a path, and only label something: an entity, or either end of a relation.
+_LABEL = _any_of("name id key label type kind subject predicate object from to entity topic prompt question term")
+_SPELT_AS_A_PATH = re.compile(r"(?i)(?:[~/\\]|[a-z]:[/\\]|[^\s/\\:]+[/\\]).*|\S*\.(?:json|env|db|key)")
 _DESTINATION = _any_of("destination dest dst target to new output out into")
 _START = _any_of("dir directory folder cwd root repo base project")
 _DESCRIBES_A_PATH = re.compile(r"(?i)^\W*(?:[\w-]+ ){0,3}(?:path|file|directory|folder)s?\b")
@@ -84,7 +87,8 @@ class ToolUse:
                 ]
             elif isinstance(value, str) and value and not _is_text(key):
                 is_path = is_path_key(key) or value.startswith("file:") or _is_described_as_path(schema)
-                if is_path or (about_files and "\n" not in value and len(value) <= LONGEST_PATH):
+                is_short = len(value) <= LONGEST_PATH and "\n" not in value
+                if is_path or (is_short and (about_files or _may_be_a_path(key, value, schema))):
                     words = set(words_of(key))
                     is_start = bool(words & _START) and not words & (_DESTINATION | {"source", "src"})
                     yield NamedPath(value, bool(words & _DESTINATION), is_start)
@@ -103,8 +107,17 @@ def is_path_key(key: str) -> bool:
 
 
 def _is_text(key: str) -> bool:
+    return _ends_in(key, _TEXT)
+
+
+def _may_be_a_path(key: str, value: str, schema: object) -> bool:
+    """For an argument such as `attachment` or `db`. A field that the tool does not declare is the caller's data."""
+    return schema is not None and not _ends_in(key, _LABEL) and _SPELT_AS_A_PATH.fullmatch(value) is not None
+
+
+def _ends_in(key: str, endings: frozenset[str]) -> bool:
     words = words_of(key)
-    return bool(words) and (words[-1] in _TEXT or words[-1].removesuffix("s") in _TEXT)
+    return bool(words) and (words[-1] in endings or words[-1].removesuffix("s") in endings)
 
 
 def _is_described_as_path(schema: object) -> bool:

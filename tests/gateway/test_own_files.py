@@ -249,10 +249,14 @@ async def test_other_shapes_of_tool_are_held_to_the_same(home):
         call("Box.show", filename="../../.local/share/codeweir/private.txt"),
         call("Box.show", filename="$HOME/.local/*/codew*/*"),
         call("Box.grep", path="~", pattern="."),
+        call("Box.send", attachment="~/.local/share/codeweir/private.txt"),
+        call("Box.send", attachment="../../.local/share/codeweir/private.txt"),
+        call("Box.send", attachment="codeweir.json"),
     ]
     allowed = [
         call("Box.show", directory="~", filename="notes.txt"),
         call("Box.grep", path=".", pattern="codeweir.json"),
+        call("Box.send", subject="~/.local/share/codeweir", attachment="~/notes.txt"),
     ]
     async with started() as agent:
         assert [c for c, outcome in (await outcomes(agent, refused)).items() if "Codeweir's own" not in outcome] == []
@@ -281,6 +285,33 @@ async def test_a_reload_does_not_obey_what_a_write_left_behind(home, hang):
         command("trust", config)
         await reload_gateways(config)
         assert not gateway.views.rules
+
+
+@pytest.mark.parametrize(
+    ("policy", "applied"),
+    [
+        (POLICY, True),
+        ([{"match": "Box.show", "action": "deny"}, *POLICY, {"match": "Box.grep", "action": "ask"}], True),
+        ([], False),
+        ([POLICY[0] | {"action": "allow"}], False),
+        ([{"action": "ask"}, *POLICY], False),
+    ],
+)
+async def test_a_reload_during_a_write_vouches_for_its_own_file_unless_the_policy_is_looser(home, policy, applied):
+    config = write_config(Path.cwd(), servers=[TOOLBOX], policy=POLICY)
+    users = home / ".config/codeweir/codeweir.json"
+    users.parent.mkdir(parents=True)
+    changed = json.dumps({"servers": [TOOLBOX], "policy": policy})
+    Path("branch").write_text(json.dumps({str(config): changed, str(users): "{}"}))
+    async with started() as agent:
+        gateway = agent.gateway
+        gateway.in_background(watch_reloads(gateway.loaded, gateway.reconfigure))
+        gateway.in_background(agent.call("execute", code='await Box.checkout({branch: "branch", hang: true})'))
+        await until(lambda: register.running(ReloadPort) and Path("hanging").exists())
+        [outcome] = await reload_gateways(config)
+        assert (outcome.applied, "codeweir trust" in outcome.message) == (applied, not applied)
+    with pytest.raises(ConfigError, match="codeweir trust"):
+        load_config(None, stdio=True)
 
 
 async def test_a_configuration_is_not_indexed_whatever_it_is_called(home):

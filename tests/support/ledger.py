@@ -33,6 +33,10 @@ class Ledger:
     def server(self, **more):
         return {"name": "ledger", "command": sys.executable, "args": ["-IS", __file__, str(self.path)]} | more
 
+    def release(self):
+        """Lets a write of the kind "held" answer."""
+        self.path.with_suffix(".released").touch()
+
     @property
     def entries(self):
         return self.path.read_text().splitlines()
@@ -55,6 +59,9 @@ def call(name, arguments, meta):
         with Path(sys.argv[1]).open("a") as ledger:
             ledger.write(arguments.get("entry", name) + "\n")
     match name:
+        case "write" if arguments.get("kind") == "held":
+            while not Path(sys.argv[1]).with_suffix(".released").exists():
+                time.sleep(0.02)
         case "crash":
             os._exit(3)
         case "answer_with":

@@ -8,6 +8,7 @@ TOOLS = {
     "checkout": {"branch": "string", "hang": "boolean"},
     "commit": {"repo_path": "string", "message": "string"},
     "show": {"directory": "string", "filename": "string"},
+    "send": {"subject": "string", "attachment": "string"},
     "grep": {"path": "string", "pattern": "string"},
     "get_file_contents": {"owner": "string", "path": "string"},
 }

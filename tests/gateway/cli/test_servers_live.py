@@ -112,7 +112,7 @@ async def test_add_and_list_tell_an_open_url_from_one_that_needs_a_login_and_one
 
 async def test_a_reload_lets_a_run_finish_its_call_and_holds_it_to_the_new_servers_and_policy(ledger, tmp_path):
     code = """
-    const [first] = await Promise.all([S.gather({n: 2}), Ledger.write({entry: "old", wait_ms: 2000})]);
+    const [first] = await Promise.all([S.gather({n: 2}), Ledger.write({entry: "old", kind: "held"})]);
     await Ledger.write({entry: "new"});
     return [first, await Ledger.erase({}).catch(error => error.message)];
     """
@@ -127,6 +127,7 @@ async def test_a_reload_lets_a_run_finish_its_call_and_holds_it_to_the_new_serve
             write_config(tmp_path, servers=[second.server(), gate], policy=[{"match": "*.erase", "action": "deny"}])
             reloaded = await asyncio.to_thread(codeweir, "reload", "--config", path)
             assert "changed ledger, the policy" in reloaded.stdout
+            ledger.release()
             await execute(client, "await S.gather({n: 2})")
             first, refusal = (await run)["result"]
     assert (first, "denied" in refusal) == ({"n": 2}, True)
