@@ -115,10 +115,13 @@ class Callers:
         }
 
     def _is_local(self, scope: Scope, headers: Headers) -> bool:
+        """A tunnel or proxy on this machine connects from loopback too, so each sign of one counts."""
         return (
             is_loopback(_peer(scope))
             and FORWARDING_HEADERS.isdisjoint(headers)
             and (self._proxied_host is None or host_name(headers.get("host", "")) != self._proxied_host)
+            # A bare `proxy_pass` of nginx adds no header and rewrites `Host`. No MCP client speaks this version.
+            and scope.get("http_version") != "1.0"
         )
 
     async def _holder(self, headers: Headers, afresh: bool) -> Caller:

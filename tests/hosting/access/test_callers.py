@@ -1,4 +1,5 @@
 import asyncio
+import json
 
 import pytest
 from sqlalchemy import event, make_url, text
@@ -107,6 +108,18 @@ async def test_what_only_looks_local_is_refused():
         refused = await client.get("/private")
         assert refused.headers["www-authenticate"].startswith("Bearer ")
         assert "codeweir token create" in refused.json()["error"]
+
+
+@pytest.mark.parametrize(("version", "status"), [("1.1", b"200"), ("1.0", b"401")])
+async def test_a_proxy_that_adds_no_header_is_known_by_its_version_of_http(version, status):
+    async with server() as client:
+        reader, writer = await asyncio.open_connection(client.base_url.host, client.base_url.port)
+        body = json.dumps(call("echo"))
+        head = f"Host: 127.0.0.1\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
+        writer.write(f"POST /mcp HTTP/{version}\r\n{head}\r\n\r\n{body}".encode())
+        assert (await reader.read()).split()[1] == status
+        writer.close()
+        await writer.wait_closed()
 
 
 async def test_another_address_is_served_only_with_authentication():
