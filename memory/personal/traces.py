@@ -1,7 +1,7 @@
 """Erases a deleted memory from what the gateway keeps of its owner's runs: the audit, stored results and pauses.
 
-A script can build or reshape a text in any way, so a run loses all its texts if it may have handled the memory.
-Which functions it called, when, and with what outcome stays on record.
+A script can build or reshape a text in any way, so a run loses its texts if it may have handled the memory. Only a
+script that shows no sign of it stays, with the arguments that it spells out. Calls keep their names and outcomes.
 """
 
 import hashlib
@@ -36,12 +36,14 @@ from memory.personal.items import Item
 from memory.search.sql import is_postgres
 
 ERASED = "(erased with a personal memory)"
+ERASED_SCRIPT = f"// {ERASED}"
 NO_CALLS = msgspec.msgpack.encode([])
 # A text is known by its first words, since the audit shortens long ones.
 OPENING_WORDS = 8
 # A single word that is shorter could be in any script.
 TELLING_CHARS = 8
 CLUES = 3
+MOST_SPARED = 500
 # An item's time is cut to milliseconds.
 ROUNDING_S = 0.001
 ANSWERED = ("ok", "error", "refused")
@@ -103,7 +105,7 @@ def erase(connection: Connection, items: Sequence[Item]) -> None:
         erasure = Erasure.of(item)
         connection.execute(insert(erasures).values(asdict(erasure)))
         clues = sorted(_words(item.text)[:OPENING_WORDS], key=len)[-CLUES:]
-        _erase_runs(connection, erasure, _may_hold(erasure, clues), clues)
+        _erase_runs(connection, erasure, _may_hold(erasure, clues), clues, text=item.text)
         _erase_copies(connection, erasure, clues)
 
 
@@ -161,16 +163,29 @@ def _erase_runs(
     among: ColumnElement[bool],
     clues: Sequence[str],
     only: Collection[str] | None = None,
+    text: str | None = None,
 ) -> None:
+    """Without the item's `text`, no script can be shown to be free of it."""
     theirs = runs.c.caller.in_(erasure.owners)
-    suspects = select(runs.c.id).where(theirs, runs.c.erased.is_(None), among)
+    suspects = select(runs.c.id).where(theirs, runs.c.script != ERASED_SCRIPT, among)
     # Oldest first, since a run can read the stored result of an earlier one.
     if ids := [id for id in connection.scalars(suspects.order_by(runs.c.started_at)) if only is None or id in only]:
         results = set(map(result_id_of, connection.scalars(select(runs.c.id).where(theirs, runs.c.erased))))
         for run_id in ids:
             if _handled(connection, erasure, run_id, clues, results):
                 results.add(result_id_of(run_id))
-                _blank(connection, [run_id])
+                script = connection.scalar(select(runs.c.script).where(runs.c.id == run_id)) or ""
+                stays = text and _shows_nothing_of(script, text) and not erasure.is_in(script, clues)
+                _blank(connection, [run_id], script if stays else ERASED_SCRIPT)
+
+
+def _shows_nothing_of(script: str, text: str) -> bool:
+    """Whether it saves no memory, and has no word of this one, nor a piece of a word."""
+    words, lowered = set(_words(text)), text.lower()
+    return not any(name in script for name in ADDING) and not any(
+        (len(word) > 2 and word in words) or ((len(word) > 3 or not word.isascii()) and word in lowered)
+        for word in set(_words(script))
+    )
 
 
 def _handled(
@@ -214,14 +229,19 @@ def _texts_of(waiting_calls: bytes) -> Iterable[bytes]:
         yield from (call["arguments"], (call.get("about") or "").encode())
 
 
-def _blank(connection: Connection, run_ids: Iterable[str]) -> None:
+def _blank(connection: Connection, run_ids: Iterable[str], script: str = ERASED_SCRIPT) -> None:
+    """Leaves `script`, and the arguments that have no words but its own."""
+    spelt_out = set(_words(script))
     for id in run_ids:
         error = case((runs.c.error.is_not(None), ERASED))
-        blank = {"script": f"// {ERASED}", "logs": "", "error": error, "erased": True, "size": None}
+        blank = {"script": script, "logs": "", "error": error, "erased": True, "size": None}
         connection.execute(update(runs).where(runs.c.id == id).values(blank))
-        calls = update(run_calls).where(run_calls.c.run_id == id)
-        error = case((run_calls.c.error.is_not(None), ERASED))
-        connection.execute(calls.values(arguments=f'"{ERASED}"', error=error))
+        call = run_calls.c
+        given = connection.scalars(select(call.arguments).where(call.run_id == id).distinct().limit(MOST_SPARED))
+        spared = [each for each in given if script != ERASED_SCRIPT and spelt_out.issuperset(_words(each))]
+        arguments = case((call.arguments.in_(spared), call.arguments), else_=f'"{ERASED}"')
+        error = case((call.error.is_not(None), ERASED))
+        connection.execute(update(run_calls).where(call.run_id == id).values(arguments=arguments, error=error))
         connection.execute(delete(stored_results).where(stored_results.c.id == result_id_of(id)))
         connection.execute(update(pauses).where(pauses.c.run_id == id, _SPENT).values(calls=NO_CALLS))
 

@@ -61,6 +61,20 @@ async def test_the_text_goes_however_scripts_spelt_or_reshaped_it_and_the_rest_s
     assert len(await database.read(store.recent_runs, limit=99)) == 11
 
 
+async def test_a_run_that_only_read_keeps_what_its_script_spells_out_until_that_too_is_deleted(agent, database):
+    id = await agent.value(REMEMBER)
+    other = await agent.value('return (await Mimesis.mimesisRemember({text: "Trains beat planes"})).id')
+    await agent.value("""const { briefing } = await Mimesis.mimesisContext({prompt: "trains"});
+        await Ledger.write({entry: "quarterly report"}); await Ledger.write({entry: briefing.toUpperCase()})""")
+    await agent.value('await Mimesis.mimesisContext({prompt: "zolpidem"})')
+    await agent.gateway.audit.flush()
+    await delete(agent, id)
+    left = await database.read(everything)
+    assert ("olpi" in left, "touppercase" in left, '{"entry":"quarterly report"}' in left) == (False, True, True)
+    await delete(agent, other)
+    assert "trains" not in await database.read(everything)
+
+
 async def test_the_text_goes_from_pauses_and_from_a_run_that_goes_on_afterwards(agent, database):
     id = await agent.value(REMEMBER)
     spent = (await agent.answer(f"{BRIEFING} await Ledger.erase({{paths: [briefing]}})"))["paused"]
