@@ -10,7 +10,7 @@ from gateway.audit.records import owner_of
 from gateway.calls.own import OWN_SERVER, RESOURCE_TOOLS, STORED_RESULT
 from gateway.definitions import TOOL_NAMES
 from gateway.files.locating import Locator, is_local
-from gateway.policy.decisions import Permission
+from gateway.policy.decisions import Permission, kept_from_readers_of_plans
 from gateway.policy.private import is_private
 from gateway.policy.rules import Rule
 from gateway.upstreams.catalog import is_offered
@@ -42,9 +42,12 @@ class View:
         }
         self.ordered = {name for name, state in self.servers.items() if orders_writes(state.config)}
         locators = {name: Locator(state.config) for name, state in self.servers.items() if is_local(state.config)}
+        served = (function for function in whole.functions.values() if function.server != OWN_SERVER)
+        builtins = {function: self.servers[function.server].config.builtin for function in served}
+        kept = kept_from_readers_of_plans(rules, builtins) if caller.on_behalf_of else set()
 
         def permission(function: Function, server: ServerConfig) -> Permission:
-            private, locator = is_private(function, server), locators.get(server.name)
+            private, locator = is_private(function, server) or function in kept, locators.get(server.name)
             return Permission(rules, function, server.builtin, caller, private=private, locator=locator)
 
         self.permissions = {

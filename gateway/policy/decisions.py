@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
@@ -23,6 +23,7 @@ ASKS_BY_DEFAULT = {
     "mimesis_approve_candidate": Rule(action="ask"),
 }
 PLANNING_TOOLS = ("mimir_chain", "mimir_execute")
+SHARED_MEMORY = ("mimir", "mnemosyne")
 STRICTEST_LAST: tuple[Action, ...] = ("allow", "ask", "deny")
 PARENT_FOLDER = re.compile(r"(^|[/\\])\.\.($|[/\\])")
 SEPARATORS = re.compile(r"[/\\]+")
@@ -68,6 +69,19 @@ class Permission:
             rule.action for rule in self._rules if _arguments_match(rule, self._function, arguments, self._locator)
         )
         return max(action, self._starter.decide(arguments), key=STRICTEST_LAST.index) if self._starter else action
+
+
+def kept_from_readers_of_plans(rules: Sequence[Rule], functions: Mapping[Function, str | None]) -> set[Function]:
+    """The reads that policy denies to someone who could find their results in a plan. Each comes with its builtin."""
+    patterns = {name for rule in rules if rule.caller for name in _caller_patterns(rule)}
+    shared = [function for function, builtin in functions.items() if builtin in SHARED_MEMORY]
+    kept: set[Function] = set()
+    # A pattern fits itself, so it stands for the callers that it names. The last name stands for all others.
+    for name in (*(pattern for pattern in patterns if pattern.casefold() != "worker"), "\0"):
+        denied = {f for f, builtin in functions.items() if Permission(rules, f, builtin, Caller(name)).always_denied}
+        if not denied.issuperset(shared or functions):  # with no memory here, plans are served apart
+            kept |= {f for f in denied.difference(shared) if not f.may_write(b"{}")}
+    return kept
 
 
 def idle_rules(rules: Sequence[Rule], functions: Iterable[Function]) -> list[tuple[int, Rule]]:
@@ -120,9 +134,12 @@ def _function_matches(rule: Rule, function: Function) -> bool:
 def _caller_matches(rule: Rule, caller: Caller) -> bool:
     if rule.caller is None:
         return True
-    patterns = (rule.caller,) if isinstance(rule.caller, str) else rule.caller
     name = "worker" if caller.on_behalf_of else caller.name
-    return any(fnmatchcase(name.casefold(), pattern.casefold()) for pattern in patterns)
+    return any(fnmatchcase(name.casefold(), pattern.casefold()) for pattern in _caller_patterns(rule))
+
+
+def _caller_patterns(rule: Rule) -> tuple[str, ...]:
+    return (rule.caller,) if isinstance(rule.caller, str) else rule.caller or ()
 
 
 def _properties(function: Function) -> Json:

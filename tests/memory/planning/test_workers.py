@@ -10,6 +10,8 @@ import pytest
 
 from gateway.audit import store
 from gateway.policy import pauses
+from gateway.secrets.masking import Masker
+from gateway.upstreams.credentials.logins import Login
 from hosting.access import accounts, tokens
 from hosting.caller import Caller
 from hosting.errors import UserError
@@ -22,6 +24,7 @@ from tests.support.mimir import KEYWORDS_ONLY, Client, Failed, open_mimir, sqlit
 from tests.support.plans import ended, happens, planned, run_of, status_when
 from tests.support.ports import free_port
 from tests.support.serving import served
+from tests.support.upstreams import quirky
 from tests.support.waiting import until
 
 ASK = [{"match": "Ledger.erase", "caller": "worker", "action": "ask"}]
@@ -99,7 +102,8 @@ async def test_a_worker_cannot_pass_a_denial_its_starters_rights_or_start_a_plan
         await database.write(pauses.decide, pause_id, approve=False, by="test")
         await ended(mimir, list_id)
     denied, resumed, written, chained, unknown = chat.of("worker")[-1].tool_answers
-    assert all("Nothing ran." in answer for answer in (denied, written, chained))
+    assert "No call was made." in denied
+    assert all("Nothing ran." in answer for answer in (written, chained))
     assert ("resumed for you" in resumed, "no such tool" in unknown) == (True, True)
     assert (ledger.entries, len(chat.of("planner"))) == ([], 1)
 
@@ -267,3 +271,39 @@ async def test_a_worker_reads_its_starters_personal_memory_only_if_a_rule_says_j
         await agent.value('await Mimesis.mimesisRemember({text: "My health: I have asthma"})')
         run = await run_of(Client(await agent.gateway.builtins.toolset("mimir")), chat, a="")
     assert ("asthma" in json.dumps(run)) == reads
+
+
+DENIED_TO_BOB = {"match": "Ledger.*", "caller": "bob", "action": "deny"}
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("policy", "reads"),
+    [
+        ([DENIED_TO_BOB], False),
+        ([{"caller": ["local", "worker"], "action": "allow"}, {"match": "Ledger.*", "action": "deny"}], False),
+        ([DENIED_TO_BOB, {"match": "Ledger.*", "caller": "worker", "action": "allow"}], True),
+        ([{"caller": "bob", "action": "deny"}], True),
+        ([{"caller": ["local", "worker"], "action": "allow"}, {"action": "deny"}], True),
+    ],
+)
+async def test_a_worker_reads_nothing_that_is_denied_to_someone_who_can_read_its_output(granted, chat, policy, reads):
+    chat.worker = steps(WRITE, script("return await Ledger.sleep({ms: 1})"))
+    async with granted(policy=policy) as (_, mimir):
+        await run_of(mimir, chat, a="")
+    written, read = chat.of("worker")[-1].tool_answers
+    assert (written, "denied" in read) == ('{"result":"written"}', not reads)
+
+
+@pytest.mark.parametrize("policy", [[], [{"match": "Own.*", "caller": "worker", "action": "allow"}]])
+async def test_a_worker_uses_its_starters_own_key_only_if_a_rule_says_just_that(chat, policy):
+    chat.worker = steps(script("await Own.about({}); return 'reached'"))
+    own = quirky('tools=[{"name": "about"}]', name="own", auth={"type": "caller_key", "env": "KEY"})
+    memory = KEYWORDS_ONLY | {"planning": chat.settings(worker_tools=True)}
+    async with running(servers=[own, {"name": "mimir", "builtin": "mimir"}], memory=memory, policy=policy) as agent:
+        login = Login(agent.gateway.loaded.config.servers[0], "local", agent.gateway.database, Masker())
+        await login.store_key("the-starters-key-123")
+        await agent.value("await Own.about({})")
+        await run_of(Client(await agent.gateway.builtins.toolset("mimir")), chat, a="")
+    [answer] = chat.of("worker")[-1].tool_answers
+    assert (answer == '{"result":"reached"}') if policy else ("denied" in answer)
