@@ -55,7 +55,7 @@ def env_files(document: Document) -> tuple[Path, ...]:
     """Those that its servers name, even if they do not exist."""
     files = []
     for entry in (entry for place in SERVER_PLACES for entry in entries(document, place)):
-        if (written := entry.settings.get(ENV_FILE)) and isinstance(written, str):
+        if (written := entry.settings.get(ENV_FILE)) and isinstance(written, str) and "\0" not in written:
             files.append(Path(with_variables(absolute(written, document.folder))).absolute())
     return tuple(dict.fromkeys(files))
 
