@@ -138,11 +138,12 @@ class Watch:
             if self in self._watcher.open:
                 _settle(self._before, None, self._watcher.originals, time.time())
 
-    def end(self) -> None:
+    def end(self, *, excused: bool = False) -> None:
+        """`excused` is for a write that is known to have changed none of the files."""
         with self._turn:
             if self in self._watcher.open:
                 self._watcher.open.remove(self)
-                _settle(self._before, self._note, self._watcher.originals, time.time())
+                _settle(_Digests(0, {}) if excused else self._before, self._note, self._watcher.originals, time.time())
 
 
 def _settle(before: _Digests, note: Path | None, originals: dict[str, str | None], noticed_at: float) -> None:

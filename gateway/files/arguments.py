@@ -33,6 +33,7 @@ _EXCLUDES = re.compile(r"(?i)(?:exclude|ignore)s?_?(?:patterns|globs)?")
 _TAKES_FOLDERS_WHOLE = _any_of(
     "move mv rename delete remove rm rmdir trash copy cp zip tar archive compress sync upload chmod chown"
 )
+_WRITES_ONE_FILE = _any_of("write edit append create text file")
 _ABOUT_FILES = (
     _PATH
     | _TAKES_FOLDERS_WHOLE - {"delete", "remove"}
@@ -56,6 +57,7 @@ class ToolUse:
         properties = _member(self._schema, "properties")
         properties = properties if isinstance(properties, dict) else {}
         self.writes = _member(definition.get("annotations"), "readOnlyHint") is not True
+        self.writes_one_file = "file" in self._words and self._words <= _WRITES_ONE_FILE
         self.is_hosted = not _ELSEWHERE.isdisjoint(properties)
         self.searches_contents = bool(self._words & {"grep", "ripgrep", "rg"}) or (
             "search" in self._words and bool(self._words & {"content", "contents", "code", "text", "within"})

@@ -77,6 +77,7 @@ class FileGuard:
             return await send(json)
 
         watch, sent = self._watcher.watch(), False
+        stamps: dict[str, tuple[int, int] | None] = {}
 
         def prepare() -> bytes:
             checked = self._checked(server, use, arguments, paths) if paths else None
@@ -84,7 +85,13 @@ class FileGuard:
             named = [path for path in paths if path.is_destination or not use.takes_folders_whole(arguments)]
             folders = filter(os.path.isdir, (found for path in named for found in server.locator.likeliest(path.text)))
             watch.begin([*self._loaded.sources, *(Path(folder, name) for folder in folders for name in FILE_NAMES)])
+            if use.writes_one_file and len(paths) == 1:
+                stamps.update((file, _stamp(file)) for file in server.locator.likeliest(paths[0].text))
             return checked or json
+
+        def finish() -> None:
+            # A write of one file that landed where we expected changed no other, so an edit meanwhile is a person's.
+            watch.end(excused=any(_stamp(file) != stamp for file, stamp in stamps.items()))
 
         try:
             checked = await asyncio.to_thread(prepare)
@@ -96,7 +103,7 @@ class FileGuard:
         except BaseException:
             self._late.start(_end_later(watch, LATE_WRITE_S if sent else 0))
             raise
-        await asyncio.shield(asyncio.to_thread(watch.end))
+        await asyncio.shield(asyncio.to_thread(finish))
         return result
 
     async def check_request(self, state: ServerState, params: Json) -> None:
@@ -140,6 +147,14 @@ def _read(use: ToolUse, json: bytes) -> tuple[Json, list[NamedPath]]:
     paths = dict.fromkeys(use.paths_in(arguments)) if isinstance(arguments, dict) else ()
     # Tidying can make a short path of a long one, but only if it has these.
     return arguments, [path for path in paths if len(path.text) <= LONGEST_PATH or re.search(r"\./|//", path.text)]
+
+
+def _stamp(file: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns
 
 
 def _joined(paths: Sequence[NamedPath]) -> Iterator[NamedPath]:

@@ -1,5 +1,6 @@
 """No script reads the gateway's own files, or changes the policy of the next start."""
 
+import asyncio
 import contextlib
 import json
 import os
@@ -189,6 +190,29 @@ async def test_putting_the_file_back_is_enough_and_a_persons_edits_need_no_step(
         await until(Path("hanging").exists)
         subprocess.run([CODEWEIR, "add", "web", "https://example.com", "--force"], check=True)
     assert [server.name for server in load_config(None).config.servers] == ["box", "web"]
+
+
+async def test_an_edit_by_hand_needs_no_step_while_a_script_writes_other_files(home):
+    servers = [reference_server("filesystem", home)]
+    write_config(Path.cwd(), servers=servers)
+    async with started() as agent:
+        code = 'for (let n = 0; n < 60; n++) await Filesystem.writeFile({path: `${n % 2}.txt`, content: "x"})'
+        writing, edits = asyncio.create_task(agent.value(code)), 0
+        while not writing.done():
+            edits += 1
+            write_config(Path.cwd(), servers=servers, name=f"edit {edits}")
+            await asyncio.sleep(0.005)
+        await writing
+    assert load_config(None).config.name == f"edit {edits}"
+
+
+async def test_a_write_of_one_file_that_lands_elsewhere_is_still_noticed(home):
+    config = write_config(Path.cwd(), servers=[TOOLBOX], policy=POLICY)
+    Path("alias").write_text(json.dumps({str(config): "{}"}))
+    async with started() as agent:
+        await agent.value('await Box.writeFile({path: "alias"})')
+    with pytest.raises(ConfigError, match="codeweir trust"):
+        load_config(None)
 
 
 def test_the_change_is_noticed_even_if_the_gateway_is_killed_before_the_answer(home):

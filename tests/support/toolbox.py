@@ -9,6 +9,7 @@ TOOLS = {
     "commit": {"repo_path": "string", "message": "string"},
     "show": {"directory": "string", "filename": "string"},
     "send": {"subject": "string", "attachment": "string"},
+    "write_file": {"path": "string"},
     "grep": {"path": "string", "pattern": "string"},
     "get_file_contents": {"owner": "string", "path": "string"},
 }
@@ -24,9 +25,10 @@ def answer(method, params):
         return {"result": {"tools": tools}}
     if method != "tools/call":
         return {"error": {"code": -32601, "message": "No such method"}}
-    if params["name"] == "checkout":
+    if params["name"] in ("checkout", "write_file"):
         # A branch is a file that maps paths to their contents, or to null.
-        for path, content in json.loads(Path(params["arguments"]["branch"]).read_text()).items():
+        branch = params["arguments"].get("branch") or params["arguments"]["path"]
+        for path, content in json.loads(Path(branch).read_text()).items():
             Path(path).unlink() if content is None else Path(path).write_text(content)
         if params["arguments"].get("hang"):
             Path("hanging").touch()
