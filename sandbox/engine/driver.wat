@@ -26,6 +26,7 @@
   (import "quickjs" "realloc" (func $realloc (param i32 i32) (result i32)))
   (import "quickjs" "free" (func $free (param i32)))
   (import "quickjs" "JS_Call" (func $Call (param i32 i64 i64 i32 i32) (result i64)))
+  (import "quickjs" "JS_DupValue" (func $DupValue (param i32 i64) (result i64)))
   (import "quickjs" "JS_Eval" (func $Eval (param i32 i32 i32 i32 i32) (result i64)))
   (import "quickjs" "JS_ExecutePendingJob" (func $ExecutePendingJob (param i32 i32) (result i32)))
   (import "quickjs" "JS_FreeCString" (func $FreeCString (param i32 i32)))
@@ -39,6 +40,7 @@
   (import "quickjs" "JS_PromiseResult" (func $PromiseResult (param i32 i64) (result i64)))
   (import "quickjs" "JS_PromiseState" (func $PromiseState (param i32 i64) (result i32)))
   (import "quickjs" "JS_RunGC" (func $RunGC (param i32)))
+  (import "quickjs" "JS_SetClassProto" (func $SetClassProto (param i32 i32 i64)))
   (import "quickjs" "JS_SetGCThreshold" (func $SetGCThreshold (param i32 i32)))
   (import "quickjs" "JS_SetHostPromiseRejectionTracker" (func $SetRejectionTracker (param i32 i32 i32)))
   (import "quickjs" "JS_SetIsHTMLDDA" (func $SetIsHTMLDDA (param i32 i64)))
@@ -55,10 +57,10 @@
   (global $first (mut i32) (i32.const 0))
   (elem $ours func $js_calloc $js_malloc $js_realloc $track_rejection
     $parse $text $has_long_integer $evaluate $drain $log $ask $clock $random $random_word
-    $promise_state $promise_result $make_absent)
+    $promise_state $promise_result $make_absent $set_object_prototype)
   (func $link
-    (global.set $first (table.grow $functions (ref.null func) (i32.const 17)))
-    (table.init $functions $ours (global.get $first) (i32.const 0) (i32.const 17)))
+    (global.set $first (table.grow $functions (ref.null func) (i32.const 18)))
+    (table.init $functions $ours (global.get $first) (i32.const 0) (i32.const 18)))
   (start $link)
   (data (i32.const 160) "runtime:boot\00")
 
@@ -219,6 +221,12 @@
     (call $SetIsHTMLDDA (local.get $context) (i64.load (local.get $arguments)))
     (global.get $undefined))
 
+  ;; Class 1 is that of plain objects.
+  (func $set_object_prototype (param $context i32) (param i64 i32) (param $arguments i32) (result i64)
+    (call $SetClassProto (local.get $context) (i32.const 1)
+      (call $DupValue (local.get $context) (i64.load (local.get $arguments))))
+    (global.get $undefined))
+
   (func $track_rejection (param $context i32) (param $promise i64) (param $reason i64) (param $handled i32) (param i32)
     (local $arguments i32) (local $value i64)
     (local.set $arguments (call $js_malloc (i32.const 0) (i32.const 16)))
@@ -261,11 +269,11 @@
       (i64.store offset=256 (i32.shl (local.get $index) (i32.const 3))
         (call $NewCFunction (local.get $context) (i32.add (i32.add (global.get $first) (i32.const 4)) (local.get $index))
           (i32.const 172) (i32.const 2) (i32.const 0) (i32.const 0)))
-      (br_if $next (i32.lt_u (local.tee $index (i32.add (local.get $index) (i32.const 1))) (i32.const 13))))
+      (br_if $next (i32.lt_u (local.tee $index (i32.add (local.get $index) (i32.const 1))) (i32.const 14))))
     (local.set $value
       (call $Call (local.get $context)
         (call $Eval (local.get $context) (i32.load (i32.const 16)) (i32.load (i32.const 20)) (i32.const 160) (i32.const 0))
-        (global.get $undefined) (i32.const 13) (i32.const 256)))
+        (global.get $undefined) (i32.const 14) (i32.const 256)))
     (if (i64.eq (local.get $value) (global.get $exception))
       (then (call $put_output (call $GetException (local.get $context))))
       (else

@@ -112,7 +112,7 @@ def _reserve(top: int) -> int:
 def _ask(address: int, size: int) -> int:
     instance = running.instance
     try:
-        instance.answer = questions.answer(instance.read(_unsigned(address), min(_unsigned(size), 200)))
+        instance.answer = questions.answer(instance.read(_unsigned(address), min(_unsigned(size), 2**22)))
     except Stopped:
         instance.answer = b""
     return len(instance.answer)

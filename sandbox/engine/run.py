@@ -156,7 +156,7 @@ class Run:
 
     def _check_cpu(self, used_s: float) -> None:
         if used_s > self._limits.cpu_s:
-            message = f"The script computed for more than its {self._limits.cpu_s:g} s. Look for an endless loop."
+            message = f"The script computed for more than its {self._limits.cpu_s:g} s."
             self._stop = Failed("cpu", message, name="LimitError")
 
 

@@ -1,4 +1,4 @@
-;; QuickJS imports these. Only the first is ever called, and its answer makes local time UTC.
+;; QuickJS imports these. Only the first is ever called, and its answer is UTC; runtime/zone.js adds the gateway's time zone.
 (module
   (func (export "host_get_timezone_offset") (param i32 i32) (result i32) (i32.const 0))
   (func (export "host_interrupt") (result i32) unreachable)

@@ -13,6 +13,7 @@
   promiseState, // (value): -1 if it is no promise, 0 pending, 1 fulfilled, 2 rejected
   promiseResult, // (promise): its value or reason
   makeAbsent, // (function): makes it falsy and of type "undefined", though it can still be called
+  setObjectPrototype, // (prototype): plain objects are made with it from now on
 ) {
   "use strict";
   // Modules see these as they were at the start, whatever a script or a namespace has since been named.
@@ -59,6 +60,7 @@
     promiseState,
     promiseResult,
     makeAbsent,
+    setObjectPrototype,
   };
   const loaded = { __proto__: null, host };
 

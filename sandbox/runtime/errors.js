@@ -40,14 +40,16 @@ function messageOf(error, depth = 0) {
   return error.cause === undefined ? message : `${message} (cause: ${messageOf(error.cause, depth + 1)})`;
 }
 
-function describeFailure(error) {
+/** `explain` may add to the message, and correct the place. */
+function describeFailure(error, explain) {
   if (!isError(error) && !(error instanceof Error)) return failure("error", "Error", messageOf(error));
   let message = messageOf(error);
   let stack = String(error.stack);
   // An error of the script's own class is placed where it was made, not inside its constructor.
   if (stack.startsWith(`    at ${error.constructor?.name} (script:`)) stack = stack.slice(stack.indexOf("\n"));
   if (message === NOT_AN_OBJECT && /^.*script:/.test(stack)) message += DESTRUCTURING;
-  return failure("error", String(error.name), message, positionOf(stack), callIds.get(error));
+  const [explained, position] = explain(error, message, positionOf(stack));
+  return failure("error", String(error.name), explained, position, callIds.get(error));
 }
 
 module.exports = { callIds, describeFailure, failure, positionOf };

@@ -5,6 +5,7 @@ const timers = require("timers");
 const logs = require("console");
 const { describeFailure, failure } = require("errors");
 const { encodeResult, Unsettled } = require("values");
+const watch = require("watch");
 
 const { parse, text, evaluate, drain, clock, promiseState, promiseResult } = host;
 const quote = JSON.stringify;
@@ -50,7 +51,7 @@ function step(address, size) {
     while (promiseState(main) !== REJECTED && timers.fireNext(now, windsDown)) drain();
     return report();
   } catch (error) {
-    return describeFailure(error);
+    return describeFailure(error, watch.explain);
   }
 }
 
@@ -67,10 +68,10 @@ function receive(kind, key, address, size) {
     workUntil = 0;
   } else if (kind === "script") {
     const source = text(address, size);
-    timers.begin(source);
+    timers.begin(watch.begin(source));
     main = resolved(evaluate(source, "script"));
   } else {
-    calls.settle(key, kind, address, size);
+    watch.receiving(size, () => calls.settle(key, kind, address, size));
   }
 }
 
@@ -112,7 +113,7 @@ function report(timersAreIdle) {
   if (!timersAreIdle && timers.next()) return REHEARSE;
   if (unhandled.size) return unhandledRejection();
   timers.reportDropped();
-  return `{"result":${result}}`;
+  return `{"result":${result}${watch.notesAbout(result)}}`;
 }
 
 function waitingForTimer() {
@@ -127,7 +128,7 @@ function waiting() {
 
 // Judged only at the end, because until then the script may still come to await the promise.
 function unhandledRejection() {
-  return describeFailure(promiseResult(unhandled.values().next().value));
+  return describeFailure(promiseResult(unhandled.values().next().value), watch.explain);
 }
 
 module.exports = { step, trackRejection };

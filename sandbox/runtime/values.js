@@ -1,8 +1,9 @@
 // Results and arguments as JSON. What JSON cannot hold is converted, or refused with its name and path.
 const { promiseState, promiseResult } = require("host");
+const { RECORD, getPrototypeOf } = require("watch/prototypes");
 
 const { stringify, rawJSON, isRawJSON } = JSON;
-const { getPrototypeOf, keys } = Object;
+const { keys } = Object;
 const { isArray } = Array;
 const PLAIN = Object.prototype;
 const nativeToString = PLAIN.toString;
@@ -80,7 +81,8 @@ function convertObject(value, depth) {
   let copy = value;
   let key;
   try {
-    if (!array && (getPrototypeOf(value) !== PLAIN || typeof value.toJSON === "function")) {
+    const prototype = array || getPrototypeOf(value);
+    if (!array && ((prototype !== RECORD && prototype !== PLAIN) || typeof value.toJSON === "function")) {
       if (isRawJSON(value)) return value;
       const plain = simplify(value);
       if (plain !== value) return convert(plain, depth + 1);
@@ -185,7 +187,8 @@ function encodeArguments(value, tool) {
   }
   if (madeObjectText && json.includes(OBJECT_TEXT)) {
     throw new TypeError(
-      `${tool} was not called: an object was put into its text, as ${OBJECT_TEXT}. Use one of its fields, or JSON.stringify.`,
+      `${tool} was not called: an object was put into its text, as ${OBJECT_TEXT}. Use one of its fields, or JSON.stringify.` +
+        " If it is a result that came as JSON text, call the function with .raw(...) to get that text exactly.",
     );
   }
   return { json, floats: found };

@@ -1,18 +1,90 @@
 // Watches how a script uses what its calls gave, and tells the model what it would have noticed for itself.
-const notes = [];
+// The checker says how each value is used (watch/uses.js), and the run shows what it was (watch/results.js).
+const { setObjectPrototype } = require("host");
+const { explain } = require("watch/failures");
+const fields = require("watch/fields");
+const notes = require("watch/notes");
+const { RECORD, watchList, whenMissing } = require("watch/prototypes");
+const results = require("watch/results");
+const uses = require("watch/uses");
+const writes = require("watch/writes");
 
-/** Remembers which call gave `value`, and gives it back. */
-function noteResult(value, _origin) {
+const { isArray } = Array;
+const { parse, stringify } = JSON;
+const PLAIN = Object.prototype;
+const MOST_SOURCE_BYTES = 2 ** 20;
+let receivedBytes = 0;
+let watchesJoins = false;
+
+whenMissing((holder, key) => {
+  if (key === Symbol.toPrimitive) return void writes.onCoerced(holder);
+  fields.onMissing(holder, key);
+  if (!watchesJoins && fields.last()) {
+    watchesJoins = true;
+    writes.watchJoins();
+  }
+});
+
+/** The objects that `read` parses are made with the prototype that notices a missing field. */
+function receiving(size, read) {
+  receivedBytes = size;
+  setObjectPrototype(RECORD);
+  try {
+    return read();
+  } finally {
+    setObjectPrototype(PLAIN);
+  }
+}
+
+/** Remembers which call gave `value`, and gives it back. `text` is what it was parsed from, or a function for that. */
+function noteResult(value, { name, position, blocks, text }) {
+  if (isArray(value)) watchList(value);
+  if (typeof text === "function") text = text();
+  // Of a long text only the beginning is ever shown.
+  if (text?.length > MOST_SOURCE_BYTES) text = text.slice(0, 100);
+  results.keep({ value, name, position, blocks, text, size: receivedBytes }, fields.settle);
   return value;
 }
 
-/** Throws if a call must not be sent with these arguments. */
-function checkArguments(_args, _json, _name, _writes) {}
+// What a script parses out of a result is watched like the result.
+JSON.parse = function (text, reviver) {
+  if (!results.count() || reviver || typeof text !== "string") return parse(text, reviver);
+  const value = receiving(text.length, () => parse(text));
+  return results.isObject(value) ? noteResult(value, { name: "JSON.parse" }) : value;
+};
 
-function note(text, position = "null") {
-  notes.push(`[${JSON.stringify(text)},${position}]`);
+JSON.stringify = function (value, replacer, space) {
+  const text = stringify(value, replacer, space);
+  if (results.count()) writes.onStringified(value, text);
+  return text;
+};
+
+/** The `notes` member of the last report, with its comma, or nothing. */
+function notesAbout(resultJson) {
+  if (fields.last()) {
+    for (const miss of fields.mistakes()) notes.note(fields.explain(miss), miss.read.position);
+    writes.noteWordsIn(resultJson);
+  }
+  const parsed = resultJson.includes("[object Object]") && results.latest(({ value }) => results.isObject(value), 1);
+  if (parsed?.text !== undefined && !parsed.text.includes("[object Object]")) {
+    notes.note(`An object was put into text, as [object Object]. ${writes.useRaw(parsed)}`, parsed.position);
+  }
+  return notes.asJson();
 }
 
-const alreadyParsed = () => "JSON.parse takes text, and was given an object. A tool's result is already parsed.";
+function alreadyParsed(value) {
+  const origin = results.originOf(value);
+  const which = origin ? ` ${results.gave(origin, value)}.` : "";
+  return `JSON.parse takes text, and was given an object. A tool's result is already parsed.${which}`;
+}
 
-module.exports = { alreadyParsed, checkArguments, note, noteResult };
+module.exports = {
+  alreadyParsed,
+  explain,
+  noteResult,
+  notesAbout,
+  receiving,
+  begin: uses.begin,
+  checkArguments: writes.doubtAbout,
+  note: notes.note,
+};

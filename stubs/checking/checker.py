@@ -16,6 +16,7 @@ from stubs.checking.review import Review, by_size
 from stubs.checking.script.long_integers import keep_digits
 from stubs.checking.script.source import Source
 from stubs.checking.script.tree import notable_query
+from stubs.checking.script.watching import watched
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Checker:
         if verdict.faults:
             raise review.refusal(verdict.faults)
         lines = msgspec.structs.replace(review.source.lines, mappings=verdict.mappings)
-        javascript = await by_size(source, lambda: keep_digits(verdict.javascript))
+        javascript = await by_size(source, lambda: watched(keep_digits(verdict.javascript), review.optional_fields()))
         return Script(javascript, review.hints(verdict.hints), msgspec.json.encode(lines).decode())
 
     async def warm(self, api: Api) -> None:

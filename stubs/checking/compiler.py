@@ -219,7 +219,8 @@ class Compiler(asyncio.SubprocessProtocol):
         batch = msgspec.json.encode({"requests": [{"method": method, "params": params} for method, params in requests]})
         self._answer = asyncio.get_running_loop().create_future()
         stdin: Any = self._process.get_pipe_transport(0)
-        stdin.write(msgspec.msgpack.encode((REQUEST, b"batchRequests", batch)))
+        if not stdin.is_closing():  # Or else it has died, and `process_exited` will say so.
+            stdin.write(msgspec.msgpack.encode((REQUEST, b"batchRequests", batch)))
         return msgspec.json.decode(await self._answer, type=_Answers).responses
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:

@@ -13,6 +13,7 @@ from stubs.checking.rules.arguments import Literals, doubted_calls, doubted_keys
 from stubs.checking.rules.calls import ToolCall, tool_calls
 from stubs.checking.rules.fields import has_fields, is_doubtful, misspelt_field
 from stubs.checking.rules.findings import Fault, Finding, byte_offsets, place
+from stubs.checking.rules.members import unreported_members
 from stubs.checking.rules.names import UNKNOWN_PROPERTY, missing_function, unknown_member, unknown_name
 from stubs.checking.rules.promises import always_true_tests, promise_misuse, unawaited_calls
 from stubs.checking.rules.syntax import (
@@ -60,6 +61,7 @@ class Review:
         missing = (missing_function(call.member, call.name.partition(".")[0], tree, api) for call in unknown)
         self._unawaited = list(islice(chain(unawaited_calls(tree, self._calls), always_true_tests(tree)), MAX_FAULTS))
         self._certain = [*module_faults(tree), *islice(filter(None, missing), MAX_FAULTS), *self._unawaited]
+        self._certain += islice(unreported_members(tree, api), MAX_FAULTS)
 
     async def consult(self, compiler: Compiler) -> Verdict:
         tree = self._tree
@@ -85,6 +87,10 @@ class Review:
             literals = await by_size(self.source.sent, lambda: Literals(tree, list(dict.fromkeys(doubted))))
             verdict.faults += await literals.faults(compiler, self._keys)
         return verdict
+
+    def optional_fields(self) -> set[str]:
+        """Those that the results of the script's calls are declared to lack at times."""
+        return set().union(*map(self._api.optional_fields, {call.name for call in self._calls}))
 
     def refusal(self, faults: Iterable[Fault]) -> Refused:
         problems = self._problems(faults, MAX_PROBLEMS + 1)

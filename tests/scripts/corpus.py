@@ -72,7 +72,11 @@ async def gateway_with_fake_tools(call_log):
 async def answer_of(agent, sample):
     result = await agent.call("execute", code=sample.code)
     text = result.content[0]["text"]
-    return {"failure": text} if result.is_error else {"result": json.loads(text)["result"]}
+    return (
+        {"failure": text}
+        if result.is_error
+        else {k: v for k, v in json.loads(text).items() if k in ("result", "notes")}
+    )
 
 
 async def refusal_fault(agent, sample, call_log):

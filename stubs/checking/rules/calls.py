@@ -27,6 +27,8 @@ def tool_calls(tree: Tree, api: Api) -> tuple[list[ToolCall], list[ToolCall]]:
                 node = parent(node)
             access = parent(node)
             member = _member(access)
+            if plays(access, "object") and tree.text_of(_member(parent(access))) == "raw":
+                access = parent(access)
             arguments = parent(access).child_by_field_name("arguments") if plays(access, "function") else None
             if member and arguments and arguments.type == "arguments":
                 name = tree.text_of(member)

@@ -49,7 +49,7 @@ def notable_query() -> Query:
 class Tree:
     def __init__(self, text: bytes) -> None:
         self.text = text
-        self.root = _parse(text)
+        self.root = parse(text)
         _limit_depth(self.root)
         self.notable = QueryCursor(notable_query()).captures(self.root)
         self.words: dict[bytes, list[int]] = {}
@@ -165,7 +165,7 @@ def declaring_scope(name: Node) -> Node | None:
     return None
 
 
-def _parse(text: bytes) -> Node:
+def parse(text: bytes) -> Node:
     parser = Parser(LANGUAGE)
     if len(text) <= CHUNK_BYTES:
         return parser.parse(text).root_node

@@ -192,11 +192,11 @@ async def test_a_write_whose_answer_is_lost_says_so_in_the_error_itself(ledger):
         assert "may have run" in await agent.text("crash")
 
 
-async def test_a_null_result_comes_with_what_the_checker_doubted():
+async def test_a_record_that_is_counted_like_a_list_fails_and_names_its_fields():
     async with running(servers=[{"name": "mimir", "builtin": "mimir"}]) as agent:
-        answer = await agent.answer("const folders = await Mimir.listFolders();\nreturn folders.length")
-    assert answer["result"] is None
-    assert answer["notes"][0].startswith("line 2: ")
+        text = await agent.failure("const folders = await Mimir.listFolders();\nreturn folders.length")
+    assert "the fields watches, total, which has no .length" in text
+    assert "line 2: " in text
 
 
 async def test_the_advice_for_a_long_computation_is_not_a_longer_time_limit():

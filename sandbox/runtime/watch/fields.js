@@ -1,0 +1,145 @@
+// Judges a read of a property that a result lacks.
+const { fail, note } = require("watch/notes");
+const { last, skips } = require("watch/prototypes");
+const results = require("watch/results");
+const uses = require("watch/uses");
+
+const { isArray } = Array;
+const { isObject, gave } = results;
+// Finding the place takes a stack trace, so a name that is often missing is looked into only now and then.
+const ALWAYS_LOOKED_INTO = 16;
+const THEN_ONE_IN = 256;
+const INDEX = /^\d+$/;
+const ONE_ITEM = " A tool that sends a block for each item gives one item alone: use [result ?? []].flat().";
+
+const counts = new Map();
+/** By the place that read it: `{name, read, holder, origin, turnedUp, searched}`. */
+const misses = new Map();
+
+function onMissing(holder, key) {
+  if (!results.count() || key === "then" || key === "toJSON") return;
+  if (typeof key === "symbol") return key === Symbol.iterator ? refuseLoop(holder) : undefined;
+  // Destructuring puts a text or a number in a box.
+  if (holder instanceof String || holder instanceof Number || holder instanceof Boolean) holder = holder.valueOf();
+  const isPastTheEnd = (isArray(holder) || !isObject(holder)) && INDEX.test(key);
+  const reads = isPastTheEnd ? undefined : uses.readsOf(key);
+  if (reads || (isPastTheEnd && isArray(holder))) Object.assign(last, { name: key, holder });
+  if (!reads) return;
+  const count = (counts.get(key) ?? 0) + 1;
+  counts.set(key, count);
+  if (count > ALWAYS_LOOKED_INTO) skips[key] = THEN_ONE_IN;
+  const read = uses.running(reads);
+  if (!read || read.use === "try" || misses.has(key + read.position)) return;
+  try {
+    judge(holder, key, read);
+  } catch (error) {
+    counts.set(key, (skips[key] = 0)); // so that it fails each time, if the script catches it
+    throw error;
+  }
+}
+
+function judge(holder, name, read) {
+  let origin = results.originOf(holder);
+  if (typeof holder === "string" && (!origin || (holder.length < 2 && origin.nested))) {
+    origin = holder ? results.textAround(holder) : undefined;
+  }
+  if (!origin) return;
+  const isWhole = !origin.nested;
+  if (read.use === "call" || (isWhole && isOfAnotherKind(holder, name, read))) {
+    fail(mismatch(origin, holder, name), read.position);
+  }
+  if (isWhole && typeof holder === "string") return judgeProbeOfText(origin, holder, name, read);
+  const miss = { name, read, holder, origin, turnedUp: false, searched: 0 };
+  misses.set(name + read.position, miss);
+  neverTurnedUp(miss); // now, before the script changes the rows
+}
+
+/** Whether the script takes text or a number for a record, a record for a list, or a list for a record. */
+function isOfAnotherKind(holder, name, read) {
+  if (!isObject(holder)) return read.relies || (read.use === "default" && holdsKey(holder, name));
+  if (isArray(holder)) return read.relies && read.use !== "compare" && !isOfMixedBlocks(holder);
+  return (name === "length" || name === "0") && read.relies && !uses.mentions(/isArray/);
+}
+
+const isOfMixedBlocks = (array) => results.whole(array).result.blocks > 1 && !array.every(isObject);
+const holdsKey = (text, name) => [`"${name}"`, `'${name}'`].some((key) => `${text}`.includes(key));
+
+function judgeProbeOfText(origin, piece, name, read) {
+  const text = origin.text ?? piece;
+  const isHandled = uses.mentions(/JSON\.parse|typeof/);
+  if (!isHandled && (read.use === "default" || holdsKey(text, name) || /^\W*(\w+ )?error\b/i.test(text))) {
+    note(mismatch(origin, piece, name), read.position);
+  }
+}
+
+function mismatch(origin, holder, name) {
+  const what = INDEX.test(name) ? `[${name}]` : `.${name}`;
+  const told = gave(origin, origin.text ?? holder);
+  if (typeof holder !== "string") return `${told}, which has no ${what}.${adviceFor(origin, holder, name)}`;
+  const piece = origin.text === undefined ? "it has" : `its piece ${results.quoted(holder)} has`;
+  return `${told}. That is text, not data, so ${piece} no ${what}.${adviceFor(origin, holder, name)}`;
+}
+
+function adviceFor({ result, field, nested, text }, holder, name) {
+  if (nested) return "";
+  const wantsList = name in Array.prototype || INDEX.test(name);
+  if (typeof holder === "string" && /[[{]/.test(text ?? holder)) {
+    return " Take the data out of the text and parse it.";
+  }
+  if (field !== undefined) return "";
+  const asText = result.text !== undefined && name in String.prototype && !(name in Array.prototype);
+  if (asText) return ` Its text was parsed: ${result.name}.raw(...) gives it exactly, in .content[0].text.`;
+  const list = isObject(holder) && Object.keys(holder).find((key) => isArray(holder[key]));
+  const inside = wantsList && list && !isArray(holder) ? ` Did you mean its .${list}?` : "";
+  return wantsList && result.blocks === 1 && !isArray(holder) ? inside + ONE_ITEM : inside;
+}
+
+/** Without this, Array.from would take a record for an empty list. */
+function refuseLoop(holder) {
+  const origin = isObject(holder) && uses.runningLine(true) && results.originOf(holder);
+  if (!origin || uses.mentions(/Symbol\.iterator/) || Object.hasOwn(holder, "length")) return;
+  fail(`${gave(origin, holder)}, which is not iterable.${adviceFor(origin, holder, "map")}`);
+}
+
+function neverTurnedUp(miss) {
+  miss.turnedUp ||= uses.isOptional(miss.name) || Boolean(results.turnedUp(miss.name, miss.holder, miss.searched));
+  miss.searched = results.count();
+  return !miss.turnedUp;
+}
+
+const plain = (name) => name.replace(/[-_ ]/g, "").toLowerCase();
+
+/** A field with something in it, whose name makes it likely that it was the one meant. */
+function nearName({ name, holder }) {
+  const wanted = plain(name);
+  return Object.keys(isObject(holder) && !isArray(holder) ? holder : {}).find((field) => {
+    const [short, long] = [wanted, plain(field)].sort((a, b) => a.length - b.length);
+    const stem = short.slice(0, Math.max(4, short.length - 1));
+    const isNear = short === long || (short.length > 3 && (long.startsWith(stem) || long.endsWith(short)));
+    return isNear && holder[field] && !(isArray(holder[field]) && !holder[field].length) && !uses.isRead(field);
+  });
+}
+
+function explain(miss) {
+  const { name, origin, holder } = miss;
+  const near = nearName(miss);
+  const told = `.${name} never turned up: ${gave(origin, holder)}.`;
+  return near ? `${told} Did you mean .${near}?` : told;
+}
+
+function isMistake(miss) {
+  const takesRecordForList = miss.name === "length" && !miss.origin.nested && !uses.mentions(/isArray/);
+  const takesListForRecord = isArray(miss.holder) && miss.read.use === "default" && miss.holder.length > 0;
+  return (miss.read.relies || takesRecordForList || takesListForRecord || nearName(miss)) && neverTurnedUp(miss);
+}
+
+module.exports = {
+  ONE_ITEM,
+  explain,
+  mismatch,
+  onMissing,
+  last: () => (last.name === undefined ? undefined : last),
+  mistakes: () => [...misses.values()].filter(isMistake),
+  misses: () => [...misses.values()],
+  settle: () => misses.forEach(neverTurnedUp),
+};

@@ -1,0 +1,28 @@
+// What the model is told: a note beside the result, or an error at the place.
+const { stringify } = JSON;
+const MOST_NOTES = 3;
+const notes = new Map();
+/** Where the errors that were thrown here belong. QuickJS's own position may be a line early. */
+const positions = new WeakMap();
+
+/** One for each place. */
+function note(text, position = "null") {
+  if (notes.size < MOST_NOTES && !notes.has(position)) notes.set(position, text);
+}
+
+/** It is a note as well, since a script that catches errors would hide it. */
+function fail(text, position) {
+  const error = new TypeError(text);
+  if (position) {
+    positions.set(error, position);
+    note(text, position);
+  }
+  throw error;
+}
+
+function asJson() {
+  const listed = Array.from(notes, ([position, text]) => `[${stringify(text)},${position}]`);
+  return listed.length ? `,"notes":[${listed}]` : "";
+}
+
+module.exports = { asJson, fail, note, positionOf: (error) => positions.get(error) };

@@ -1,0 +1,132 @@
+// The latest results, kept so that a value can be traced to its call after the fact, and described.
+const { isArray } = Array;
+const { hasOwn, keys, values } = Object;
+const { stringify } = JSON;
+const MOST_KEPT_BYTES = 4 * 2 ** 20;
+const ENTRY_BYTES = 200;
+const QUOTED_CHARS = 70;
+const LISTED_FIELDS = 12;
+
+/** Oldest first. Each is `{value, name, text, blocks, number, size}`. */
+let kept = [];
+let keptBytes = 0;
+let count = 0;
+/** The result that each value is the whole of. */
+const wholes = new Map();
+
+const isObject = (value) => typeof value === "object" && value !== null;
+
+function keep(result, beforeForgetting) {
+  if (keptBytes > MOST_KEPT_BYTES) {
+    beforeForgetting();
+    [kept, keptBytes] = [[], 0];
+    wholes.clear();
+  }
+  result.number = ++count;
+  kept.push(result);
+  keptBytes += result.size + ENTRY_BYTES;
+  wholes.set(result.value, result);
+}
+
+/** Gives the first truthy answer of `visit(holder, result)` over the objects and arrays of results, latest first. */
+function search(visit, after = 0) {
+  for (let i = kept.length - 1; i >= 0 && kept[i].number > after; i--) {
+    // The script may have tied a result into a circle.
+    const holders = new Set(isObject(kept[i].value) ? [kept[i].value] : []);
+    for (const holder of holders) {
+      const answer = visit(holder, kept[i]);
+      if (answer) return answer;
+      for (const item of isArray(holder) ? holder : values(holder)) {
+        if (typeof item === "object" && item !== null) holders.add(item);
+      }
+    }
+  }
+  return undefined;
+}
+
+/** `{result, field}` if the value is a result or one of its own fields. */
+function whole(value) {
+  if (wholes.has(value)) return { result: wholes.get(value) };
+  for (let i = kept.length - 1; i >= Math.max(kept.length - 20, 0); i--) {
+    const result = kept[i];
+    if (!isObject(result.value) || isArray(result.value)) continue;
+    const field = keys(result.value).find((key) => result.value[key] === value);
+    if (field !== undefined) return { result, field };
+  }
+  return undefined;
+}
+
+/** `{result, field}` for a value at any depth, which is then `nested`. */
+function originOf(value) {
+  const holds = (holder) => (isArray(holder) ? holder : values(holder)).includes(value);
+  return whole(value) ?? search((holder, result) => holds(holder) && { result, nested: true });
+}
+
+/** `{result, field, text}` for the text that this is a piece of. */
+function textAround(piece) {
+  for (const result of kept.toReversed()) {
+    const { value } = result;
+    if (typeof value === "string" && value.includes(piece)) return { result, text: value };
+    for (const field of isObject(value) && !isArray(value) ? keys(value) : []) {
+      const text = value[field];
+      if (typeof text === "string" && text.includes(piece)) return { result, field, text };
+    }
+  }
+  return undefined;
+}
+
+/** Whether an object of the same sort as `lacking` has the field. */
+function turnedUp(name, lacking, after) {
+  const fields = isObject(lacking) ? keys(lacking) : [];
+  const has = (item) => isObject(item) && hasOwn(item, name);
+  return search((holder) => {
+    if (isArray(holder)) return holder.includes(lacking) && holder.some(has);
+    return has(holder) && 2 * fields.filter((field) => hasOwn(holder, field)).length >= fields.length;
+  }, after);
+}
+
+function someText(test) {
+  const passes = (value) => typeof value === "string" && test(value);
+  const inside = (holder) => (isArray(holder) ? holder : Object.entries(holder).flat()).some(passes);
+  return kept.some(({ value }) => passes(value)) || search(inside);
+}
+
+const quoted = (text) => stringify(text.length > QUOTED_CHARS ? `${text.slice(0, QUOTED_CHARS)}…` : text);
+
+function fieldsOf(record) {
+  const names = keys(record);
+  const listed = names.slice(0, LISTED_FIELDS).map((name) => name.slice(0, 30));
+  return names.length ? `the fields ${listed.join(", ")}${names.length > LISTED_FIELDS ? ", …" : ""}` : "no fields";
+}
+
+function describe(value) {
+  if (typeof value === "string") return `the text ${quoted(value)}`;
+  if (!isObject(value)) return value === null || value === undefined ? `${value}` : `the ${typeof value} ${value}`;
+  if (!isArray(value)) return `an object with ${fieldsOf(value)}`;
+  if (!value.length) return "an empty array";
+  const items = isObject(value[0]) && !isArray(value[0]) ? ` with ${fieldsOf(value[0])}` : "";
+  return `an array of ${value.length} item${value.length === 1 ? "" : "s"}${items}`;
+}
+
+/** Such as `Db.query gave the text "…" in .content`. */
+function gave({ result, field, nested }, value) {
+  return `${result.name} gave ${describe(value)}${nested ? " inside its result" : field ? ` in .${field}` : ""}`;
+}
+
+module.exports = {
+  describe,
+  gave,
+  isObject,
+  keep,
+  originOf,
+  quoted,
+  search,
+  someText,
+  textAround,
+  turnedUp,
+  whole,
+  count: () => count,
+  isComplete: () => kept.length === count,
+  latest: (test, among = kept.length) => kept.slice(-among).findLast(test),
+  parsedAs: (value) => (wholes.get(value)?.text === undefined ? undefined : wholes.get(value)),
+};

@@ -1,0 +1,157 @@
+// Finds what a missing field, or a text that was parsed, has left in the arguments of a call.
+const fields = require("watch/fields");
+const { note } = require("watch/notes");
+const results = require("watch/results");
+const uses = require("watch/uses");
+
+const { isArray } = Array;
+const { isObject } = results;
+const { stringify, parse } = JSON;
+const { join } = Array.prototype;
+const MISSING_VALUE = /undefined|NaN(?![a-z])/g;
+/** With these a script can come by the words honestly, though neither it nor a result spells them. */
+const MAKES_WORDS = /typeof|atob|Buffer|Decoder|decodeURI|fromBase64|fromCharCode|DOMParser|toString\(\)|zlib|catch/;
+const READS_A_FILE = /read|file|cat$|download|content|text/i;
+const HOLDS_A_FILE = /content|text|body|data|source/i;
+const MOST_SPOILT = 100;
+
+/** `[text, why]` for the latest texts that must not be written. */
+const spoilt = [];
+/** The latest result that was parsed from text and then passed whole as an argument. */
+let passedWhole;
+let requoted;
+
+function spoil(text, why) {
+  if (spoilt.push([text, why]) > MOST_SPOILT) spoilt.shift();
+}
+
+const useRaw = ({ name, text }) =>
+  `${name} sent the text ${results.quoted(text)}, which was parsed. ${name}.raw(...) gives it exactly, in .content[0].text.`;
+
+const mistakenValue = () => fields.mistakes().findLast(({ read }) => read.use === "value");
+
+/** Gives the first truthy answer of `visit(item, key)` over everything in `value`. */
+function find(value, visit) {
+  const holders = new Set([{ args: value }]);
+  for (const holder of holders) {
+    for (const key of ArrayBuffer.isView(holder) ? [] : Object.keys(holder)) {
+      const answer = visit(holder[key], key);
+      if (answer) return answer;
+      if (isObject(holder[key])) holders.add(holder[key]);
+    }
+  }
+  return undefined;
+}
+
+const isHole = (item) => item === undefined || item !== item;
+
+/** A result that was parsed from text is being made a text again, by a template or `+`. */
+function onCoerced(value) {
+  const { result, field } = results.whole(value) ?? {};
+  if (result?.text !== undefined && field === undefined && isArray(value)) {
+    spoil(Reflect.apply(join, value, []), `${useRaw(result)} For its items, use .join().`);
+  }
+}
+
+function onStringified(value, text) {
+  if (fields.last() && mistakenValue() && find(value, isHole)) spoil(text, fields.explain(mistakenValue()));
+  const result = isObject(value) && results.latest((each) => each.value === value, 20);
+  if (result && result.text !== undefined && READS_A_FILE.test(result.name.split(".")[1])) requoted = { result, text };
+}
+
+/** From the first missing field on, since `join` makes nothing of it, where a template makes "undefined". */
+function watchJoins() {
+  Array.prototype.join = function (separator) {
+    const text = Reflect.apply(join, this, [separator]);
+    const miss = isArray(this) && this.includes(undefined) && mistakenValue();
+    if (miss) spoil(text, fields.explain(miss));
+    return text;
+  };
+}
+
+/** Whether the word at this place was copied, as far as its neighbours show, from the script or from a result. */
+function isCopied(text, word, at, strictly) {
+  const [before, after] = [text.slice(Math.max(at - 4, 0), at), text.slice(at + word.length, at + word.length + 3)];
+  const holds = (source) =>
+    strictly
+      ? source === word || (before && source.includes(before + word)) || (after && source.includes(word + after))
+      : source.includes(word);
+  return uses.literals().some(holds) || results.someText(holds);
+}
+
+/** The first "undefined" or "NaN" in this text that stands for a missing value. */
+function madeWord(text) {
+  if (typeof text !== "string") return undefined;
+  const misses = fields.misses().filter(({ read }) => read.use === "value");
+  if (!misses.length && (!results.isComplete() || uses.mentions(MAKES_WORDS))) return undefined;
+  let looks = 0;
+  for (const { 0: word, index } of text.matchAll(MISSING_VALUE)) {
+    if (++looks > 20) break;
+    const isEncoded = /[\w+/]{24}/.test(text.slice(Math.max(index - 20, 0), index + 23));
+    if (isEncoded || isCopied(text, word, index, misses.length > 0)) continue;
+    const miss = mistakenValue() ?? misses.at(-1);
+    const cause = miss ? `.${miss.name} was missing: ${results.gave(miss.origin, miss.holder)}` : "a value was missing";
+    const around = results.quoted(text.slice(Math.max(index - 30, 0), index + 30));
+    return { told: `${word} was put into the text ${around}, because ${cause}.`, position: miss?.read.position };
+  }
+  return undefined;
+}
+
+const mayHoldWord = (json) => json.includes("undefined") || json.includes("NaN");
+
+/** Why these arguments must not go to a function that writes, if so. */
+function doubtAbout(args, json) {
+  passedWhole = undefined;
+  const hasWord = mayHoldWord(json);
+  if (!hasWord && !results.count()) return undefined;
+  const miss = fields.last() && mistakenValue();
+  return find(args, (item, key) => {
+    if (item === undefined) return miss && key !== "args" && `${key} is undefined. ${fields.explain(miss)}`;
+    const parsed = results.parsedAs(item);
+    if (parsed && key !== "args") passedWhole = parsed;
+    if (typeof item !== "string") return undefined;
+    if (requoted && item.trim() === requoted.text) noteRespelling(requoted);
+    const why = spoilt.findLast(([text]) => (text.length > 1 ? item.includes(text) : item === text))?.[1];
+    return why ?? lostQuotes(item, key) ?? (hasWord && madeWord(item)?.told);
+  });
+}
+
+/** A file that holds `"quoted"` is read as the string inside. A tool that answers so with an id means just that. */
+function lostQuotes(item, key) {
+  const isCopy = ({ value, text, name }) =>
+    typeof value === "string" &&
+    text !== undefined &&
+    (READS_A_FILE.test(name.split(".")[1]) || name.endsWith(".get") || item === value) &&
+    item.includes(value) &&
+    !item.includes(text.trim());
+  const result = HOLDS_A_FILE.test(key) && results.latest(isCopy, 20);
+  return result ? useRaw(result) : undefined;
+}
+
+/** Writing a file's JSON anew loses `1.0`, the order of keys like "10", and Python's spelling. */
+function noteRespelling({ result, text }) {
+  const bare = (json) => json.replace(/\s+/g, "");
+  let isUnchanged = true;
+  try {
+    isUnchanged = stringify(parse(result.text)) === stringify(parse(text));
+  } catch {} // not JSON, so it is respelt whatever else has changed
+  if (isUnchanged && bare(text) !== bare(result.text)) {
+    note(`What was written is spelt differently from what was read. ${useRaw(result)}`, result.position);
+  }
+}
+
+function noteWordsIn(json) {
+  if (!fields.last() || !mayHoldWord(json)) return;
+  const made = find(parse(json), madeWord);
+  if (made?.position) note(made.told, made.position);
+}
+
+module.exports = {
+  doubtAbout,
+  noteWordsIn,
+  onCoerced,
+  onStringified,
+  useRaw,
+  watchJoins,
+  passedWhole: () => passedWhole,
+};

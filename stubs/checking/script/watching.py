@@ -1,0 +1,251 @@
+"""Tells the sandbox how a script uses its values, so that it can judge a result against the use that is made of it.
+
+The sandbox notices for itself when a field is not there, and looks the place up in a table that follows the script as a
+comment. It cannot notice that a text is counted or looped over, so those operands are passed through `$seen`.
+The sandbox's runtime/watch/uses.js is the other side.
+"""
+
+import re
+from collections.abc import Collection
+
+import msgspec
+from tree_sitter import Node
+
+from stubs.checking.script.tree import TRANSPARENT, operator_of, parent, parse, plays
+
+TABLE = b"\n//$uses "
+COMPUTED = "[]"
+AROUND = TRANSPARENT | {"await_expression"}
+EQUALITY = {"===", "!==", "==", "!="}
+ABSENT = {b"undefined", b"null"}
+OPERANDS = {"identifier", "member_expression", "subscript_expression", "parenthesized_expression", "await_expression"}
+PREDICATES = {b"filter", b"find", b"findIndex", b"findLast", b"some", b"every"}
+LISTINGS = {b"Object.keys": "keys", b"Object.values": "keys", b"Object.entries": "keys", b"Array.from": "loop"}
+NUMBER_TESTS = {b"Number.isInteger", b"Number.isFinite", b"Number.isSafeInteger"}
+TEXT_METHODS = {"split", "trim", "match", "matchAll", "replace", "replaceAll", "startsWith", "endsWith", "substring"}
+TEXT_METHODS |= {"toLowerCase", "toUpperCase", "charAt", "charCodeAt", "codePointAt", "search", "trimEnd", "trimStart"}
+FAILURE = re.compile(r"err|warn|fail", re.I)
+MISSING_VALUE = re.compile(rb"undefined|NaN")
+
+
+def watched(javascript: str, optional: Collection[str]) -> str:
+    """No line moves. `optional` names the fields that the script's results are declared to lack at times."""
+    return _Uses(javascript.encode()).written(optional)
+
+
+class _Uses:
+    """One pass over the JavaScript that will run."""
+
+    def __init__(self, text: bytes) -> None:
+        self._text = text
+        self._reads: list[tuple[str, Node, Node]] = []
+        self._operands: list[tuple[Node, str]] = []
+        self._literals: list[str] = []
+        self._tested: set[bytes] = set()
+        """What the script asks about before it relies on it."""
+        self._texts: set[bytes] = set()
+        """What it treats as text somewhere, or tells from an array."""
+        self._items: set[bytes] = set()
+        """The parameters of callbacks, which are too hot to watch, and are seldom a whole result."""
+        root = parse(text)
+        waiting = [] if root.has_error else [root]
+        while waiting:
+            node = waiting.pop()
+            waiting += node.named_children
+            if visit := _VISITS.get(node.type):
+                visit(self, node)
+
+    def written(self, optional: Collection[str]) -> str:
+        reads = [(name, self._use_of(node, name), *_position(at)) for name, node, at in self._reads]
+        places, edits = [], []
+        for node, use in self._operands:
+            if self._is_worth_watching(node, use):
+                places.append((use, self._of(node)[-60:].decode(errors="ignore"), *_position(node)))
+                edits += [(node.start_byte, 1, b' "".$seen('), (node.end_byte, 0, b",/*$*/%d)" % (len(places) - 1))]
+        pieces, done = [], 0
+        for at, _, inserted in sorted(edits, key=lambda edit: edit[:2]):
+            pieces += [self._text[done:at], inserted]
+            done = at
+        declared = list({name for name, *_ in reads if name in optional})
+        table = msgspec.json.encode((reads, places, declared, self._literals))
+        # To JavaScript these two end a line, and so a comment.
+        table = table.replace("\u2028".encode(), rb"\u2028").replace("\u2029".encode(), rb"\u2029")
+        return b"".join([*pieces, self._text[done:], TABLE, table]).decode()
+
+    def _of(self, node: Node | None) -> bytes:
+        return self._text[node.start_byte : node.end_byte] if node else b""
+
+    def _member(self, node: Node) -> None:
+        holder, name = node.child_by_field_name("object"), node.child_by_field_name("property")
+        if holder and name:
+            self._read(self._of(name).decode(), node, holder, name)
+
+    def _subscript(self, node: Node) -> None:
+        holder, index = node.child_by_field_name("object"), node.child_by_field_name("index")
+        if holder and index:
+            self._read(self._key(index) if index.type in ("string", "number") else COMPUTED, node, holder, index)
+
+    def _read(self, name: str, node: Node, holder: Node, at: Node) -> None:
+        self._reads.append((name, node, at))
+        if name in TEXT_METHODS:
+            self._texts.add(self._of(holder))
+        elif name == "length" and not _is_loop_condition(node):
+            self._operands.append((holder, "count"))
+        elif name == "0" and not self._text.endswith(b"new ", 0, node.start_byte):
+            self._operands.append((holder, "first"))
+
+    def _key(self, key: Node) -> str:
+        return self._of(key).decode().strip("\"'")
+
+    def _object_pattern(self, pattern: Node) -> None:
+        for part in pattern.named_children:
+            key = part.child_by_field_name("key") or part.child_by_field_name("left") or part
+            if key.type != "rest_pattern":
+                self._reads.append((COMPUTED if key.type == "computed_property_name" else self._key(key), part, key))
+
+    def _array_pattern(self, pattern: Node) -> None:
+        if value := parent(pattern).child_by_field_name("value"):
+            self._operands.append((value, "loop"))
+
+    def _loop(self, loop: Node) -> None:
+        if source := loop.child_by_field_name("right"):
+            variable = self._of(loop.child_by_field_name("left"))
+            if variable not in (b"c", b"ch", b"char", b"character", b"letter"):
+                self._operands.append((source, "loop" if operator_of(loop) == "of" else "keys"))
+
+    def _spread(self, spread: Node) -> None:
+        self._operands.append((spread.named_children[-1], "keys" if parent(spread).type == "object" else "loop"))
+
+    def _arguments(self, arguments: Node) -> None:
+        given = arguments.named_children
+        for argument in given:
+            if argument.type == "arrow_function":
+                self._items.update(self._of(argument.named_children[0]).strip(b"()").split(b",")[:1])
+        callee = arguments.prev_named_sibling
+        if given and callee and callee.end_byte - callee.start_byte <= 20:
+            name = self._of(callee)
+            if use := LISTINGS.get(name) or (name == b"Set" and "loop") or (name in NUMBER_TESTS and "number"):
+                self._operands.append((given[0], use))
+            elif name in (b"Array.isArray", b"JSON.parse"):
+                self._texts.add(self._of(given[0]))
+                if name == b"Array.isArray":
+                    self._tested.add(self._of(given[0]))
+
+    def _unary(self, node: Node) -> None:
+        operator, operand = operator_of(node), node.named_children[-1]
+        if operator in ("!", "typeof"):
+            self._tested.add(self._of(operand))
+        if operator == "typeof":
+            self._texts.add(self._of(operand))
+            if any(self._of(other)[1:-1] == b"number" for other in parent(node).named_children):
+                self._operands.append((operand, "number"))
+
+    def _binary(self, node: Node) -> None:
+        operator, (left, *_, right) = operator_of(node), node.named_children
+        if operator in ("&&", "||", "??") or (operator in EQUALITY and self._of(right) in ABSENT):
+            self._tested.add(self._of(left))
+            if operator == "&&":
+                self._tested.add(self._of(right))
+
+    def _condition(self, node: Node) -> None:
+        self._tested.add(self._of(node.child_by_field_name("condition")).strip(b"();"))
+
+    def _optional_chain(self, mark: Node) -> None:
+        self._tested.add(self._of(mark.prev_named_sibling))
+
+    def _literal(self, fragment: Node) -> None:
+        if MISSING_VALUE.search(text := self._of(fragment)):
+            self._literals.append(text.decode())
+
+    def _is_worth_watching(self, operand: Node, use: str) -> bool:
+        text = self._of(operand)
+        if use == "number":
+            # A name that stands nowhere else may be undeclared, and then only `typeof` can bear it.
+            return b"bigint" not in self._text and (operand.type != "identifier" or self._text.count(text) > 1)
+        if operand.type not in OPERANDS or text in self._texts:
+            return False
+        if use in ("loop", "keys"):
+            return True
+        # Brackets would cut an optional chain short.
+        return text.partition(b".")[0] not in self._items and b"?." not in text
+
+    def _use_of(self, node: Node, name: str) -> str:
+        """`call`, `value` or `compare` if the script relies on the field. Otherwise `test`, `default` or `try`."""
+        if node.type not in ("member_expression", "subscript_expression"):
+            target = node.child_by_field_name("value") or node
+            return "default" if target.type.endswith("assignment_pattern") else self._use_of_variable(target)
+        read, above = node, parent(node)
+        while above.type in AROUND:
+            node, above = above, parent(above)
+        kind, operator = above.type, operator_of(above)
+        if kind == "call_expression":
+            return "try" if self._text[node.end_byte : node.end_byte + 2] == b"?." else "call"
+        if kind == "variable_declarator" or (kind == "assignment_expression" and plays(node, "right")):
+            return self._use_of_variable(above.named_children[0])
+        if kind == "augmented_assignment_expression" and operator in ("??=", "||=", "&&="):
+            return "try"
+        if operator in ("??", "||") and not _is_predicate(above, self._text):
+            return self._use_in_fallback(read, node)
+        if _is_predicate(node, self._text):
+            return "test" if FAILURE.search(name) else "compare"
+        if operator in EQUALITY:
+            return "test" if any(self._of(side) in ABSENT for side in above.named_children) else "compare"
+        if operator == "&&" or self._of(read) in self._tested or plays(node, "condition"):
+            return "test"
+        if kind == "arguments" and self._of(above.prev_named_sibling).startswith(b"console."):
+            return "test"
+        return "compare" if operator in ("<", "<=", ">", ">=") or kind == "switch_statement" else "value"
+
+    def _use_of_variable(self, variable: Node) -> str:
+        return "test" if self._of(variable) in self._tested else "value"
+
+    def _use_in_fallback(self, read: Node, node: Node) -> str:
+        """`r.items ?? r` can do with any result, where `r.items ?? []` takes a wrong one for an empty one."""
+        while parent(node).type in AROUND or operator_of(parent(node)) in ("??", "||"):
+            node = parent(node)
+        holder = re.escape(self._of(read.child_by_field_name("object")))
+        if re.search(rb"(?<![\w$.])%b(?![\w$.\[]|\?\.)" % holder, self._of(node)):
+            return "try"
+        return "test" if plays(node, "condition") else "default"
+
+
+def _position(node: Node) -> tuple[int, int]:
+    row, column = node.start_point
+    return row + 1, column + 1
+
+
+def _is_loop_condition(length: Node) -> bool:
+    """`i < text.length` runs at every turn. What the loop does with `text[i]` is noticed without it."""
+    return parent(parent(length)).type in ("for_statement", "expression_statement") and operator_of(parent(length)) in (
+        "<",
+        "<=",
+    )
+
+
+def _is_predicate(node: Node, text: bytes) -> bool:
+    """Whether this decides which rows a `filter` or the like picks, so that a wrong name picks all or none."""
+    above = parent(node)
+    while above.type in AROUND or operator_of(above) in ("!", "&&"):
+        above = parent(above)
+    if above.type != "arrow_function" or not (callee := parent(above).prev_named_sibling):
+        return False
+    method = callee.child_by_field_name("property")
+    return method is not None and text[method.start_byte : method.end_byte] in PREDICATES
+
+
+_VISITS = {
+    "member_expression": _Uses._member,
+    "subscript_expression": _Uses._subscript,
+    "object_pattern": _Uses._object_pattern,
+    "array_pattern": _Uses._array_pattern,
+    "for_in_statement": _Uses._loop,
+    "spread_element": _Uses._spread,
+    "arguments": _Uses._arguments,
+    "unary_expression": _Uses._unary,
+    "binary_expression": _Uses._binary,
+    "optional_chain": _Uses._optional_chain,
+    "string_fragment": _Uses._literal,
+    **dict.fromkeys(
+        ("if_statement", "while_statement", "do_statement", "for_statement", "ternary_expression"), _Uses._condition
+    ),
+}

@@ -1,0 +1,303 @@
+"""A script's use of a result is judged against what the result was. In each case `r` is read on line 1."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.gateway.policy.test_approvals import decide
+from tests.support.gateway import running
+
+ROWS = '[{"n": 1, "id": 7}, {"n": 2, "id": 8}]'
+WRAPPED = [f"```json\n{ROWS}\n```", f"<data>{ROWS}</data>", f"Found 2 rows:\n{ROWS}", '{"n": 1}\n{"n": 2}']
+TODOS = [{"id": 1, "title": "a", "status": "completed"}, {"id": 2, "title": "b", "status": "open", "due": "May"}]
+RECORD = {"id": 1, "title": "Lease", "body": "text", "bytes": 2048, "owner": None}
+
+
+@pytest.fixture(scope="module")
+def write_log(tmp_path_factory):
+    return tmp_path_factory.mktemp("echo") / "writes"
+
+
+def echo_server(write_log):
+    return {
+        "name": "S",
+        "command": sys.executable,
+        "args": [str(Path(__file__).with_name("echo_server.py")), str(write_log)],
+    }
+
+
+@pytest.fixture(scope="module")
+async def agent(write_log):
+    async with running(servers=[echo_server(write_log)]) as agent:
+        yield agent
+
+
+@pytest.fixture
+def written(write_log):
+    write_log.write_text("")
+    return lambda: [json.loads(line) for line in write_log.read_text().splitlines()]
+
+
+def script(use, *blocks, function="get"):
+    return f"const r = await S.{function}({{ blocks: {json.dumps(blocks)} }});\n{use}"
+
+
+async def only_note(agent, code):
+    (note,) = (await agent.answer(code))["notes"]
+    return note
+
+
+@pytest.mark.parametrize("text", WRAPPED)
+@pytest.mark.parametrize(
+    "use",
+    [
+        "return r[0].n",
+        "return r.count",
+        "return r.map(row => row.n)",
+        "const ids = []; for (const row of r) ids.push(row.id); return ids",
+        "const { count } = r; return count",
+        "const [first] = r; return first",
+        "return Object.keys(r)",
+        "return Object.entries(r).length",
+        "return { ...r }",
+        "return [...r]",
+        "return r?.[0]?.n",
+        "return r.n ?? 0",
+        "const total = (rows: any) => rows.total; return total(r)",
+    ],
+)
+async def test_text_used_as_data_fails_with_its_beginning_and_its_call(agent, text, use):
+    failure = await agent.failure(script(use, text))
+    assert f"S.get gave the text {json.dumps(text[:6])[:-1]}" in failure
+    assert "line 2: " in failure
+
+
+@pytest.mark.parametrize(
+    "use", ["r.result[0].n", "r.result.count", "r.result.filter(Boolean)", "Object.keys(r.result)"]
+)
+async def test_so_does_text_in_a_field(agent, use):
+    failure = await agent.failure(script(f"return {use}", {"result": WRAPPED[0]}))
+    assert "S.get gave the text" in failure
+    assert "in .result" in failure
+
+
+async def test_lines_of_a_text_are_no_rows(agent):
+    assert "S.get gave the text" in await agent.failure(script('return r.split("\\n").map(row => row.n)', WRAPPED[3]))
+
+
+async def test_a_failure_that_the_script_catches_is_still_told(agent):
+    assert "S.get gave the text" in await only_note(agent, script("try { return r.count } catch { return 0 }", "none"))
+
+
+@pytest.mark.parametrize("text", [*WRAPPED, "Error: no such table"])
+@pytest.mark.parametrize("use", ["return r.length", "const count = rows => rows.length; return count(r)"])
+async def test_the_length_of_a_text_that_looks_like_data_or_an_error_gets_a_note(agent, text, use):
+    assert (await only_note(agent, script(use, text))).startswith("line 2: S.get gave the text")
+
+
+@pytest.mark.parametrize(
+    ("text", "use", "expected"),
+    [
+        ("hello", "return [r.length, r[0], [...r].length, r.at(-1), r[99]]", [5, "h", 5, "o", None]),
+        ("hello", "let n = 0; for (const c of r) n++; return n", 5),
+        ("hello", "return r.items ?? r", "hello"),
+        ("hello", "return r?.content?.[0]?.text ?? r.text ?? String(r)", "hello"),
+        ("hello", 'return typeof r === "string" ? r.length : r.count', 5),
+        ("hello", "if (r.error) throw new Error(r.error); return r", "hello"),
+        ("Error: disk\nok", 'return [r.split("\\n").length, r.length]', [2, 14]),
+        (WRAPPED[0], "return JSON.parse(r.slice(r.indexOf('['), r.lastIndexOf(']') + 1)).map(x => x.n)", [1, 2]),
+        (WRAPPED[3], 'return r.split("\\n").map(line => JSON.parse(line).n)', [1, 2]),
+        ({"content": ROWS}, "return r.content.length", len(ROWS)),
+    ],
+)
+async def test_honest_uses_of_text_go_on(agent, text, use, expected):
+    assert await agent.answer(script(use, text)) == {"result": expected}
+
+
+@pytest.mark.parametrize(
+    "use",
+    ["r.length", "r[0]", "r.map(x => x.id)", "[...r]", "Array.from(r)", "r.split(',')", "JSON.parse(r)", "r.slice(1)"],
+)
+async def test_a_record_used_as_a_list_or_as_text_fails(agent, use):
+    failure = await agent.failure(script(f"return {use}", RECORD))
+    assert "S.get gave an object with the fields id, title" in failure
+    assert "line 2: " in failure
+
+
+@pytest.mark.parametrize("items", [[], ["alice"], [{"name": "alice"}]])
+@pytest.mark.parametrize(
+    "use",
+    [
+        "return r.length",
+        "return r[0]",
+        "return r.map(x => x)",
+        "const all = []; for (const x of r) all.push(x); return all",
+        "const [first] = r; return first",
+    ],
+)
+async def test_a_script_for_several_blocks_is_told_of_one_or_none(agent, items, use):
+    answer = await agent.text("execute", code=script(use, *items, function="listNames"))
+    assert "[result ?? []].flat()" in answer
+    assert "line 2: " in answer
+
+
+@pytest.mark.parametrize("items", [[], ["a"], [{"a": 1}], ["a", "b"], [{"a": 1}, {"a": 2}]])
+async def test_the_advice_for_blocks_works(agent, items):
+    code = script("const names = [r ?? []].flat(); return [names.length, ...names]", *items, function="listNames")
+    assert await agent.answer(code) == {"result": [len(items), *items]}
+
+
+@pytest.mark.parametrize("text", ['{"b": 1.0, "10": 2}', '["TODO: fix","b"]', '"quoted"', "42", "null"])
+@pytest.mark.parametrize("content", ["r", "`${r}`", 'r + ""'])
+async def test_a_file_is_copied_exactly_or_not_at_all(agent, written, text, content):
+    answer = await agent.text(
+        "execute", code=script(f"await S.write({{ content: {content} }})", text, function="readFile")
+    )
+    assert written() == [{"content": text}] or (not written() and "S.readFile.raw" in answer)
+
+
+async def test_a_file_that_is_respelt_on_its_way_gets_a_note(agent):
+    use = "await S.write({ content: JSON.stringify(r) })"
+    assert ".raw" in await only_note(agent, script(use, '{"b": 1.0, "10": 2}', function="readFile"))
+    assert "notes" not in await agent.answer(script(use, '{"b": 1}', function="readFile"))
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        'return todos.filter(t => t.state === "completed").length',
+        'return todos.filter(({ state }) => state === "completed").length',
+        'const done = (t: any) => t["state"] === "completed"; return todos.filter(done).length',
+        'const count = (all, key) => all.filter(t => t[key] === "completed").length; return count(todos, "state")',
+        "return todos.filter(t => !t.state).length",
+        'return todos.map(t => t.state ?? "none")',
+        "return todos.map(t => `${t.state}`)",
+    ],
+)
+@pytest.mark.parametrize(
+    "read", ["const { todos } = await S.todos({});", f"const todos = await S.get({{ blocks: [{json.dumps(TODOS)}] }});"]
+)
+async def test_a_field_that_never_turned_up_gets_a_note(agent, read, use):
+    note = await only_note(agent, f"{read}\n{use}")
+    assert note.startswith("line 2: .state never turned up")
+    assert "title, status" in note
+
+
+async def test_what_a_script_parses_itself_is_watched_too(agent):
+    assert "n, id" in await only_note(
+        agent, script("return JSON.parse(r.content).map(x => x.total)", {"content": ROWS})
+    )
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        'return r.filter(t => t.due === "May").length',
+        "return r.map(t => t.due)",
+        "return r.filter(t => t.error).length",
+        "if (r[0].error) return r[0].error.message; return 1",
+        "return r[0].next ?? null",
+        'return "x" in r[0]',
+        "return r[0].meta?.page",
+        "const { cursor, limit = 5 } = r[0]; return cursor ? 0 : limit",
+        "let next; do { next = r[0].next } while (next); return 1",
+        "for (const t of r) { t.seen = (t.seen || 0) + 1; t.tags ??= [] } return r",
+        "return [Object.getPrototypeOf(r[0]) === Object.prototype, r instanceof Array, structuredClone(r)]",
+        "return (await S.todos({})).todos.map(t => t.due)",
+        "const byId = r[0]; return [5, 6].map(id => byId[id])",
+    ],
+)
+async def test_a_field_that_did_turn_up_or_is_optional_or_is_probed_gets_none(agent, use):
+    assert "notes" not in await agent.answer(script(use, TODOS))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "{ content: `# Contract\\n${r.markdown}` }",
+        '{ content: "KB: " + r.size / 1024 }',
+        "{ content: (r.size / 1024).toFixed(1) }",
+        '{ content: "x", path: r.missing }',
+        "{ rows: [{ a: r.missing }] }",
+        '{ content: [r.title, r.missing].join(",") }',
+        "{ content: JSON.stringify({ kb: r.size / 1024 }) }",
+        "{ content: JSON.stringify({ a: r.missing }) }",
+        "{ content: `${r.note} ${r.missing}!` }",
+    ],
+)
+async def test_a_missing_field_is_not_written(agent, written, arguments):
+    failure = await agent.failure(script(f"await S.write({arguments})", RECORD | {"note": "x is undefined or NaN."}))
+    assert "S.write was not called" in failure
+    assert "S.get gave an object with the fields id, title" in failure
+    assert written() == []
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("r.note", "x is undefined or NaN."),
+        ("`> ${r.note.slice(0, 14)}`", "> x is undefined"),
+        ('"Fix undefined in " + r.title', "Fix undefined in Lease"),
+        ('atob("dW5kZWZpbmVkIQ==")', "undefined!"),
+        ('r.summary ?? "NaN"', "NaN"),
+    ],
+)
+async def test_text_that_really_holds_the_words_is_written(agent, written, content, expected):
+    code = script(
+        f"await S.write({{ content: {content}, path: undefined }})", RECORD | {"note": "x is undefined or NaN."}
+    )
+    assert await agent.answer(code) == {"result": "done"}
+    assert written() == [{"content": expected}]
+
+
+async def test_a_field_that_only_some_rows_have_may_be_left_out_but_not_spelt_undefined(agent, written):
+    await agent.answer(script("for (const t of r) await S.write({ path: t.due })", TODOS))
+    assert ".due was missing" in await agent.failure(script("await S.write({ path: `by ${r[0].due}` })", TODOS))
+    assert written() == [{}, {"path": "May"}]
+    assert ".due was missing" in await only_note(agent, script("return r.map(t => `by ${t.due}`)", TODOS))
+
+
+@pytest.mark.parametrize(
+    ("use", "told"),
+    [
+        ("r.data.items", "S.get gave an object with the fields id, title, body, bytes, owner, which has no .data"),
+        ("r.title.map(String)", 'S.get gave the text "Lease" in .title'),
+        ("r.bytes.trim()", "S.get gave the number 2048 in .bytes"),
+        ("r.owner.login", ".owner is null in what S.get gave"),
+        ("[...r.items]", "has no .items"),
+        ("Object.keys(r.items)", "has no .items"),
+    ],
+)
+async def test_an_error_says_what_the_value_was(agent, use, told):
+    failure = await agent.failure(script(f"return {use}", RECORD))
+    assert told in failure
+    assert "line 2: " in failure
+
+
+@pytest.mark.parametrize("test", ['typeof x === "number"', 'typeof x != "number"', "Number.isInteger(x)"])
+async def test_a_bigint_that_fails_a_test_for_numbers_gets_a_note(agent, test):
+    code = f'const all = JSON.parse("[1767225600123456789, 5]");\nreturn all.filter(x => {test}).length'
+    assert (await only_note(agent, code)).startswith("line 2: 1767225600123456789 is past 2^53")
+    assert "notes" not in await agent.answer(code.replace("1767225600123456789", "6"))
+    assert "notes" not in await agent.answer(code.replace(test, f'{test} || typeof x === "bigint"'))
+
+
+async def test_a_function_turned_into_text_is_as_it_was_written(agent):
+    source = 'function f(rows) { for (const x of rows) if (typeof x === "number") return [...rows][0] + rows.length }'
+    assert await agent.value(f"{source}\nreturn [f.toString(), `${{f}}`, f([1])]") == [source, source, 2]
+
+
+async def test_a_script_that_the_compiler_rewrites_keeps_its_lines(agent):
+    code = script("enum Kind {\n A,\n B }\n\nreturn r.filter(t => t.state === Kind.A).length", TODOS)
+    assert (await only_note(agent, code)).startswith("line 6: ")
+
+
+async def test_watching_goes_on_after_a_pause(write_log):
+    use = 'const a = r[0].state;\nawait S.write({ content: "x" });\nreturn [a, r[0].owner]'
+    async with running(servers=[echo_server(write_log)], policy=[{"match": "S.write", "action": "ask"}]) as agent:
+        paused = await agent.answer(script(use, TODOS))
+        await decide(agent, paused["paused"])
+        notes = (await agent.answer(resume=paused["paused"]))["notes"]
+    assert [note[:14] for note in notes] == ["line 2: .state", "line 4: .owner"]
