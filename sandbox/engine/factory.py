@@ -33,8 +33,8 @@ class Factory:
         self._linker.define_wasi()
         word = ValType.i32()
         self._linker.define_func("host", "reserve", FuncType([word], [word]), _reserve)
-        self._linker.define_func("host", "ask", FuncType([word, word], [word]), _ask)
-        self._linker.define_func("host", "answer", FuncType([word], []), _answer)
+        self._ask = native.HostFunction(self._linker, b"ask", _ask, takes=2, gives=1)
+        self._answer = native.HostFunction(self._linker, b"answer", _answer, takes=1, gives=0)
         self._linking = threading.Lock()
         self._epoch_check = native.EpochCheck(_carry_on)
 

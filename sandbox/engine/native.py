@@ -1,13 +1,15 @@
-"""The two places where wasmtime's C API is used directly, which is why wasmtime is pinned to one major version.
+"""The three places where wasmtime's C API is used directly, which is why wasmtime is pinned to one major version.
 
 Its Python classes have no epoch callback, without which one guest cannot be stopped apart from the others. And
-`Func.__call__` gives up the GIL several times a call, each of which can cost a busy process 5 ms.
+`Func.__call__` gives up the GIL several times a call, each of which can cost a busy process 5 ms. A call
+from the guest to the host takes 25 microseconds through them, and a sort makes two for every text.
 """
 
 import ctypes
 from collections.abc import Callable
+from typing import Any
 
-from wasmtime import Func, Store, Trap, WasmtimeError
+from wasmtime import Func, FuncType, Linker, Store, Trap, ValType, WasmtimeError
 from wasmtime import _ffi as ffi
 
 _POINTER, _SIZE = ctypes.c_void_p, ctypes.c_size_t
@@ -36,6 +38,26 @@ class EpochCheck:
 
     def watch(self, store: Store) -> None:
         _set_callback(store.ptr(), self._callback, None, None)
+
+
+class HostFunction:
+    """Lets guests call `function`, which takes and gives 32-bit words and must not raise."""
+
+    def __init__(
+        self, linker: Linker, name: bytes, function: Callable[..., int | None], takes: int, gives: int
+    ) -> None:
+        def callback(_data: int, _caller: object, values: Any, _count: int) -> int:
+            result = function(*[values[index].i32 for index in range(takes)])
+            if gives:
+                values[0].i32 = result
+            return 0
+
+        self._callback = ffi.wasmtime_func_unchecked_callback_t(callback)
+        kind = FuncType([ValType.i32()] * takes, [ValType.i32()] * gives)
+        no_finalizer = ctypes.CFUNCTYPE(None, _POINTER)()
+        ffi.wasmtime_linker_define_func_unchecked(
+            linker.ptr(), b"host", 4, name, len(name), kind.ptr(), self._callback, None, no_finalizer
+        )
 
 
 def call(store: Store, function: Func) -> None:
