@@ -1,12 +1,12 @@
-"""All that a running guest can ask of the host: the source of a runtime module, and a time zone's offset."""
+"""All that a running guest can ask of the host: the source of a runtime module, the time zone, and ICU's work."""
 
-import datetime
 import functools
-import zoneinfo
+import os
 from pathlib import Path
 
 VENDOR = Path(__file__).parent / "_vendor"
 RUNTIME = Path(__file__).parent / "runtime"
+MOST_BYTES = 2**22
 
 
 @functools.cache
@@ -18,27 +18,19 @@ def modules() -> dict[str, bytes]:
 
 def answer(question: bytes) -> bytes:
     """Empty when there is no answer."""
-    match question.decode(errors="replace").split(" "):
-        case ["module", name]:
-            return modules().get(name, b"")
-        case ["zone", name, seconds]:
-            return _zone_at(name, seconds)
+    topic, _, rest = question.partition(b" ")
+    if topic == b"module":
+        return modules().get(rest.decode(errors="replace"), b"")
+    if topic == b"zone":
+        return _zone_name().encode(errors="replace")
+    if topic == b"intl" and len(question) < MOST_BYTES:
+        from sandbox.intl import requests
+
+        return requests.answer(rest)
     return b""
 
 
-def _zone_at(name: str, seconds: str) -> bytes:
-    key = _zone_keys().get(name.lower())
-    if key is None:
-        return b""
-    try:
-        moment = datetime.datetime.fromtimestamp(int(seconds), zoneinfo.ZoneInfo(key))
-    except (ValueError, OverflowError, OSError):
-        return b""
-    offset = moment.utcoffset() or datetime.timedelta()
-    return f"{key} {offset.total_seconds():.0f} {moment.tzname()}".encode()
-
-
-@functools.cache
-def _zone_keys() -> dict[str, str]:
-    # "localtime" would tell a script where the host is.
-    return {key.lower(): key for key in zoneinfo.available_timezones() - {"localtime", "Factory"}}
+def _zone_name() -> str:
+    """Found without ICU, which most scripts never need. Empty where only ICU can tell, as on Windows."""
+    setting = os.environ.get("TZ", "/etc/localtime").removeprefix(":") or "UTC"
+    return os.path.realpath(setting).partition("zoneinfo/")[2] if setting.startswith("/") else setting

@@ -1,4 +1,6 @@
 // Date.parse as Node has it. The standard fixes only the ISO form; for the rest, these are V8's rules.
+const { fromLocal } = require("globals");
+
 const MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const ZONES = {
   __proto__: null,
@@ -35,7 +37,9 @@ function parse(text) {
   const time = rest ? ISO_TIME.exec(rest) : [];
   if (!time || iso[0] === "-000000") return NaN;
   const [, hour = 0, minute = 0, second = 0, fraction = "", sign = "+", zoneHours = 0, zoneMinutes = 0] = time;
-  const offset = Number(`${sign}1`) * (zoneHours * 60 + Number(zoneMinutes));
+  // A day alone is in UTC, but a time with no offset is local.
+  const isLocal = rest && !/[z+-]/i.test(rest);
+  const offset = isLocal ? undefined : Number(`${sign}1`) * (zoneHours * 60 + Number(zoneMinutes));
   return moment(day[0], day[1] ?? 1, day[2] ?? 1, [+hour, +minute, +second, milliseconds(fraction)], offset);
 }
 
@@ -102,7 +106,7 @@ function parseLoosely(text, day) {
   while (tokens.length) if (!read(tokens.pop())) return NaN;
   if (!day.length || (halfDay !== undefined && time[0] > 12)) return NaN;
   if (halfDay !== undefined) time[0] = (time[0] % 12) + halfDay;
-  return moment(...calendarDay(day, month), time, zone ? zone.sign * (zone.hours * 60 + (zone.minutes ?? 0)) : 0);
+  return moment(...calendarDay(day, month), time, zone && zone.sign * (zone.hours * 60 + (zone.minutes ?? 0)));
 }
 
 function withoutComments(text) {
@@ -129,7 +133,8 @@ function moment(year, month, day, [hour = 0, minute = 0, second = 0, millisecond
     hour < 24 ? minute < 60 && second < 60 && millisecond < 1000 : hour === 24 && !(minute + second + millisecond);
   if (!onClock || month < 1 || month > 12 || !isDay(day)) return NaN;
   const midnight = new Date(0).setUTCFullYear(year, month - 1, day);
-  return new Date(midnight + ((hour * 60 + minute - offsetMinutes) * 60 + second) * 1000 + millisecond).getTime();
+  const shown = midnight + ((hour * 60 + minute) * 60 + second) * 1000 + millisecond;
+  return new Date(offsetMinutes === undefined ? fromLocal(shown) : shown - offsetMinutes * 60_000).getTime();
 }
 
 module.exports = { parse };

@@ -1,14 +1,14 @@
 // What a script has beyond QuickJS's own globals, or in place of them. runtime.d.ts declares the same.
 // Whatever is required inside a function is loaded on first use, so that other scripts pay nothing for it.
-const { random } = require("host");
+const { ask, random } = require("host");
 
 const { defineProperty } = Object;
+const { stringify: nativeStringify } = JSON;
 const NativeDate = Date;
 const { parse: nativeParse } = Date;
-const { toString, toTimeString } = Date.prototype;
 // The one form that QuickJS and Node are sure to read alike.
 const ISO_DATE =
-  /^\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])(?:T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,9})?(?:Z|[+-][01]\d:[0-5]\d)?)?$/;
+  /^\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])(?:T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,9})?(?:Z|[+-][01]\d:[0-5]\d))?$/;
 
 function define(target, members) {
   for (const key of Reflect.ownKeys(members)) {
@@ -63,37 +63,50 @@ function parseDate(text) {
 
 const ReadingDate = function Date(...args) {
   if (!new.target) return new NativeDate().toString();
-  if (args.length === 1 && typeof args[0] === "string") args[0] = parseDate(args[0]);
+  const isText = typeof args[0] === "string" || args[0] instanceof String || Array.isArray(args[0]);
+  if (args.length === 1 && isText) args[0] = parseDate(args[0]);
+  else if (args.length > 1) args = [fromLocal(NativeDate.UTC(...args))];
   return Reflect.construct(NativeDate, args, new.target);
 };
 ReadingDate.prototype = NativeDate.prototype;
 define(ReadingDate, { now: NativeDate.now, UTC: NativeDate.UTC, parse: parseDate });
 define(globalThis, { Date: ReadingDate });
 
-const withZoneName = (text) => (text === "Invalid Date" ? text : `${text} (Coordinated Universal Time)`);
+// Read once, so that a paused run keeps its time zone in whichever process it goes on.
+const zoneName = ask("zone");
+const isUtc = zoneName === "UTC" || zoneName === "Etc/UTC";
+const fromLocal = (time) => (isUtc ? time : require("zone").fromLocal(time));
+const nativeDateMethods = {};
+const LOCAL_METHOD = /^(?:[gs]et(?!UTC|Time$)|to(?:Date|Time)?String)/;
+
+for (const name of isUtc ? ["toString", "toTimeString"] : Object.getOwnPropertyNames(NativeDate.prototype)) {
+  if (!LOCAL_METHOD.test(name)) continue;
+  const native = (nativeDateMethods[name] = NativeDate.prototype[name]);
+  define(NativeDate.prototype, {
+    [name](...args) {
+      if (isUtc) return native.call(this).replace("GMT+0000", "$& (Coordinated Universal Time)");
+      return require("zone").methods[name](this, args);
+    },
+  });
+}
+
 define(NativeDate.prototype, {
   constructor: ReadingDate,
-  toString() {
-    return withZoneName(toString.call(this));
-  },
-  toTimeString() {
-    return withZoneName(toTimeString.call(this));
-  },
   toLocaleString(locales, options) {
-    return require("intl/dates").formatDate(this, locales, options, "both");
+    return require("intl/index").formatDate(this, locales, options, "both");
   },
   toLocaleDateString(locales, options) {
-    return require("intl/dates").formatDate(this, locales, options, "date");
+    return require("intl/index").formatDate(this, locales, options, "date");
   },
   toLocaleTimeString(locales, options) {
-    return require("intl/dates").formatDate(this, locales, options, "time");
+    return require("intl/index").formatDate(this, locales, options, "time");
   },
 });
 
 for (const prototype of [Number.prototype, BigInt.prototype]) {
   define(prototype, {
     toLocaleString(locales, options) {
-      return require("intl/numbers").formatNumber(this.valueOf(), locales, options);
+      return require("intl/index").formatNumber(this.valueOf(), locales, options);
     },
   });
 }
@@ -108,14 +121,14 @@ for (const prototype of [Array.prototype, Object.getPrototypeOf(Uint8Array.proto
 
 define(String.prototype, {
   localeCompare(other, locales, options) {
-    return require("intl/collation").comparer(locales, options)(this, other);
+    return require("intl/index").compareTexts(this, other, locales, options);
   },
   toLocaleLowerCase(locales) {
-    require("intl/options").checkCasing(locales);
-    return this.toLowerCase();
+    return require("intl/index").changeCase(`${this}`, locales, false);
   },
   toLocaleUpperCase(locales) {
-    require("intl/options").checkCasing(locales);
-    return this.toUpperCase();
+    return require("intl/index").changeCase(`${this}`, locales, true);
   },
 });
+
+module.exports = { fromLocal, nativeDateMethods, nativeStringify, zoneName };

@@ -4,41 +4,26 @@ import itertools
 import json
 import os
 import random
-import shutil
-import subprocess
 
 import pytest
 
-EVALUATE_ALL = """EXPRESSIONS.map((source) => {
-  try { return JSON.stringify([(0, eval)(source)]) } catch (error) {
-    return /not supported in this sandbox/.test(error.message) ? "refused" : `throws ${error.name}`;
-  }
-})"""
+from sandbox import GuestLimits, Sandbox
+from tests.support.guests import FUNCTIONS, as_script, finish
+from tests.support.node_answers import NODE, compare_with_node, needs_same_locale_data, node_versions
+
 SAMPLES = int(os.environ.get("CODEWEIR_TEST_SAMPLES", "1200"))
+LOCALES = """
+    en en-US en-GB en-AU en-CA en-IN en-NZ en-ZA de de-DE de-CH de-AT fr fr-FR fr-CA es es-ES es-MX it pt-BR pt-PT nl sv
+    sv-SE pl ru tr ja ja-JP zh zh-CN zh-TW ko hi da nb fi cs hu el he ar ar-EG th vi id uk is fa EN-gb en-XY xx
+    de-u-co-phonebk en-u-kn en-US-u-hc-h23 hi-u-nu-deva ja-u-ca-japanese
+""".split()  # noqa: SIM905
+
+pytestmark = pytest.mark.skipif(not NODE, reason="Node is not installed")
 
 
 @pytest.fixture
-def compare(run):
-    """Asserts that each answer is Node's or a refusal, and gives the expressions that were refused."""
-    if not shutil.which("node"):
-        pytest.skip("Node is not installed")
-
-    async def compare(expressions):
-        program = EVALUATE_ALL.replace("EXPRESSIONS", json.dumps(expressions))
-        node = subprocess.run(
-            ["node", "-"],
-            input=f"console.log(JSON.stringify({program}))".encode(),
-            env={**os.environ, "TZ": "UTC", "LC_ALL": "en_US.UTF-8"},
-            capture_output=True,
-            check=True,
-        )
-        ours = (await run(f"return {program}", cpu_s=120)).result
-        answers = list(zip(expressions, ours, json.loads(node.stdout), strict=True))
-        different = [answer for answer in answers if answer[1] not in ("refused", answer[2])]
-        assert not different, "\n".join([f"{len(different)} differ", *map(str, different[:15])])
-        return [expression for expression, answer, _ in answers if answer == "refused"]
-
-    return compare
+def compare(cache_dir, monkeypatch):
+    return lambda expressions, zone="UTC": compare_with_node(expressions, zone, cache_dir, monkeypatch)
 
 
 def some_options(rng, choices):
@@ -68,6 +53,24 @@ EVERYDAY = [
     "['b', 'A', 'é', 'a', 'Z', '_x', '10', '9', 'Émile', 'Straße', '北京', 'Яков', '🚀 go']"
     ".sort((a, b) => a.localeCompare(b))",
     "['v10', 'v9', 'V1'].sort(new Intl.Collator(undefined, {numeric: true, sensitivity: 'base'}).compare)",
+    "['Weiß', 'Weiss', 'weiss'].sort(new Intl.Collator('de').compare)",
+    "['sv', 'es', 'de', 'de-u-co-phonebk'].map((each) => [...'zäñoaå', 'af', 'nz'].sort(Intl.Collator(each).compare))",
+    "['x'.repeat(9000) + 'b', 'x'.repeat(9000) + 'Á', '\\ud800', '\\0', ''].sort(Intl.Collator().compare)",
+    "(() => { const how = {};"
+    " return [false, true].map((on) => '9'.localeCompare('10', [], (how.numeric = on, how))) })()",
+    "['I'.toLocaleLowerCase('tr'), 'iß'.toLocaleUpperCase('tr-TR'),"
+    " 'É'.toLocaleLowerCase(), 'ά'.toLocaleUpperCase('el')]",
+    f"{DAY}.toLocaleDateString('en-GB', {{day: 'numeric', month: 'long', year: 'numeric'}})",
+    "[['en-GB', 'GBP'], ['de-DE', 'EUR'], ['fr-FR', 'EUR'], ['en-IN', 'INR']]"
+    ".map(([locale, currency]) => (1234567.5).toLocaleString(locale, {style: 'currency', currency}))",
+    "[Intl.NumberFormat.supportedLocalesOf(['de-DE', 'xx']), (1234.5).toLocaleString(['xx', 'de'])]",
+    f"['en-UK', 'deu', 'iw', 'zh-Hans-CN', 'no'].map((each) => {DAY}.toLocaleDateString(each))",
+    f"{DAY}.toLocaleString('en', Object.create({{timeZone: 'GMT', timeZoneName: 'long'}}))",
+    "(1).toLocaleString('en_US')",
+    "(1).toLocaleString('en', {style: 'money'})",
+    "(1).toLocaleString('en', {style: 'currency', currency: 'euro'})",
+    "(1).toLocaleString('en', {maximumFractionDigits: -1})",
+    "new Intl.DateTimeFormat().format(new Date(NaN))",
     "new Intl.ListFormat('en').format(['a', 'b', 'c'])",
     "new Intl.RelativeTimeFormat('en', {numeric: 'auto'}).format(-1, 'day')",
     "[1, 2, 3, 11, 22].map((n) => new Intl.PluralRules('en-US', {type: 'ordinal'}).select(n))",
@@ -100,15 +103,12 @@ async def test_everyday_expressions_give_the_answers_of_node(compare):
 @pytest.mark.parametrize(
     ("expression", "name"),
     [
-        ("(1).toLocaleString('ar-EG')", "ar-EG"),
-        ("(1).toLocaleString('en-US', {style: 'unit', unit: 'liter'})", "unit"),
-        ("new Date().toLocaleDateString('fr-FR')", "fr-FR"),
-        ("new Date().toLocaleDateString('en-GB', {month: 'long'})", "month: long"),
-        ("'a'.localeCompare('b', 'sv')", "sv"),
-        ("'ก'.localeCompare('ข')", "ก"),
-        ("'I'.toLocaleLowerCase('tr')", "tr"),
         ("new Intl.Segmenter()", "Intl.Segmenter"),
-        ("new Intl.DateTimeFormat().formatRange(0, 1)", "formatRange"),
+        ("new Intl.DateTimeFormat().formatRangeToParts(0, 1)", "formatRangeToParts"),
+        ("(10n ** 2000n).toLocaleString()", "1,000 digits"),
+        ("'a'.repeat(5e6).localeCompare('b')", "4 MB"),
+        ("('a' + '\\u0301\\u0323'.repeat(1e5)).localeCompare('b')", "1,000 accents"),
+        ("new Intl.ListFormat().format(Array(1e5).fill('a'))", "10,000 items"),
     ],
 )
 async def test_what_cannot_be_matched_fails_by_name(run, expression, name):
@@ -117,16 +117,22 @@ async def test_what_cannot_be_matched_fails_by_name(run, expression, name):
     assert "not supported" in message
 
 
+@needs_same_locale_data
 async def test_numbers_are_formatted_alike(compare):
     rng = random.Random(1)
-    currencies = "USD eur JPY GBP INR CAD AUD CNY KRW BRL MXN NZD HKD ILS TWD VND PHP CHF SEK ZAR"
+    currencies = "USD eur JPY GBP INR CAD AUD CNY KRW BRL MXN NZD HKD ILS TWD VND PHP CHF SEK ZAR HUF KWD XOF"
     special = ["0", "-0", "NaN", "-Infinity", "999999", "999.9995", "0.0005", "1e21", "1.5e-7", "99950", "10n ** 20n"]
     choices = {
-        "style": (0.5, ["decimal", "percent", "currency", "currency"]),
+        "style": (0.5, ["decimal", "percent", "currency", "currency", "unit"]),
+        "unit": (0.9, ["liter", "megabyte", "kilometer-per-hour", "celsius", "day", "percent", "byte-per-second"]),
+        "unitDisplay": (0.5, ["long", "short", "narrow"]),
+        "currencySign": (0.1, ["accounting"]),
+        "roundingMode": (0.1, ["ceil", "floor", "trunc", "expand", "halfEven", "halfTrunc", "halfCeil"]),
+        "roundingPriority": (0.05, ["morePrecision", "lessPrecision"]),
+        "roundingIncrement": (0.03, [5, 50]),
         "currency": (0.9, currencies.split()),
-        "currencyDisplay": (0.1, ["symbol", "code"]),
-        # Older versions kept a currency's cents in compact notation.
-        "notation": (0.25 * (node_version() >= 24), ["compact"]),
+        "currencyDisplay": (0.3, ["symbol", "code", "name", "narrowSymbol"]),
+        "notation": (0.3, ["compact", "compact", "compact", "scientific", "engineering"]),
         "compactDisplay": (0.3, ["long", "short"]),
         "signDisplay": (0.2, ["auto", "always", "exceptZero", "negative", "never"]),
         "useGrouping": (0.2, [True, False, "min2", "always", "auto"]),
@@ -141,49 +147,59 @@ async def test_numbers_are_formatted_alike(compare):
     for _ in range(SAMPLES):
         number = round(rng.uniform(-1, 1) * 10 ** rng.randint(-2, 15), rng.randint(0, 5))
         value = rng.choice(special) if rng.random() < 0.25 else number
-        locale = rng.choice(["en-US"] * 20 + ["en", "en-GB", "en-CA", "de-DE"])
-        method = rng.choice(["format", "formatToParts"])
-        expressions.append(
-            f"new Intl.NumberFormat('{locale}', {json.dumps(some_options(rng, choices))}).{method}({value})"
-        )
-    assert len(await compare(expressions)) < SAMPLES / 5
+        options = some_options(rng, choices)
+        if node_versions()["node"] < 24 and options.get("style") == "currency":
+            options.pop("notation", None)  # it then kept the cents in every notation
+        if "roundingIncrement" in options:  # versions of Node differ on its default digits
+            options |= {"minimumFractionDigits": 2, "maximumFractionDigits": 2}
+        calls = [f"format({value})", f"formatToParts({value})", f"formatRange({value}, 5000)"]
+        # With trailingZeroDisplay, Node misreports its roundingPriority.
+        if node_versions()["node"] >= 24 and "trailingZeroDisplay" not in options:
+            calls.append("resolvedOptions()")
+        call = rng.choice(calls)
+        expressions.append(f"new Intl.NumberFormat('{rng.choice(LOCALES)}', {json.dumps(options)}).{call}")
+    assert await compare(expressions) == []
 
 
+@needs_same_locale_data
 async def test_dates_are_formatted_alike(compare):
     rng = random.Random(2)
     numbers, words = ["numeric", "2-digit"], ["long", "short", "narrow"]
     zones = ["UTC", "America/New_York", "America/Los_Angeles", "america/chicago", "Europe/Berlin", "Asia/Kolkata"]
+    zones += ["Europe/London", "Australia/Lord_Howe", "Etc/GMT+5"]
     common = {"timeZone": (0.4, zones), "hour12": (0.15, [True, False]), "hourCycle": (0.1, ["h12", "h23"])}
-    if node_version() < 22:
+    if node_versions()["node"] < 22:
         del common["hour12"]  # it then meant hours from 1 to 24, or from 0 to 11
     date = {"weekday": (0.3, words), "year": (0.7, numbers), "month": (0.8, numbers * 2 + words), "day": (0.8, numbers)}
+    date["era"] = (0.05, words)
     time = {
+        "dayPeriod": (0.05, words),
         "hour": (0.9, numbers),
         "minute": (0.8, numbers),
         "second": (0.5, numbers),
         "fractionalSecondDigits": (0.1, [1, 3]),
     }
-    names = {"timeZoneName": (0.15, ["short", "long", "shortOffset", "longOffset"])}
+    names = {"timeZoneName": (0.15, ["short", "long", "shortOffset", "longOffset", "longGeneric"])}
     styles = {name: (0.7, ["full", "long", "medium", "short"]) for name in ("dateStyle", "timeStyle")}
+    # Node 20 has AM and PM in English for Korean.
+    locales = [each for each in LOCALES if each != "ko" or node_versions()["node"] >= 24]
     expressions = []
     for _ in range(SAMPLES):
         options = some_options(rng, common | rng.choice([names, date, time | names, date | time | names, styles]))
-        moment = f"new Date({rng.randint(0, 2_000_000_000_000)})"
-        locale = rng.choice(["en-US"] * 8 + ["en-GB", "en-CA", "sv-SE", "de-DE"])
-        arguments = f"'{locale}', {json.dumps(options)}"
-        method = rng.choice(["toLocaleString", "toLocaleDateString", "toLocaleTimeString", "format", "formatToParts"])
-        call = f"{moment}.{method}({arguments})"
-        if method.startswith("format"):
-            call = f"new Intl.DateTimeFormat({arguments}).{method}({moment})"
-        expressions.append(call)
-    assert len(await compare(expressions)) < SAMPLES * 0.4
+        if node_versions()["node"] < 24 and "minute" not in options:
+            options.pop("timeZoneName", None)  # it joins that to a lone hour in another way
+        time_value = rng.randint(0, 2 * 10**12) if rng.random() < 0.9 else rng.randint(-(10**14), 10**13)
+        moment, later = f"new Date({time_value})", time_value + 10 ** rng.randint(3, 11)
+        arguments = f"'{rng.choice(locales)}', {json.dumps(options)}"
+        calls = [f"format({moment})", f"formatToParts({moment})", f"formatRange({moment}, {later})"]
+        calls += [f"resolvedOptions().{rng.choice(['locale', 'timeZone', 'calendar', 'year', 'hourCycle'])}"]
+        ways = [f"{moment}.toLocale{kind}String({arguments})" for kind in ("", "Date", "Time")]
+        expressions.append(rng.choice(ways + [f"new Intl.DateTimeFormat({arguments}).{call}" for call in calls]))
+    assert await compare(expressions, "America/Los_Angeles") == []
 
 
-def node_version():
-    return int(subprocess.check_output(["node", "--version"], text=True)[1:].split(".")[0])
-
-
-async def test_dates_are_read_alike(compare):
+@pytest.mark.parametrize("zone", ["UTC", "America/Los_Angeles"])
+async def test_dates_are_read_alike(compare, zone):
     rng = random.Random(3)
     days = [
         "2024-03-05", "2024-3-5", "2024-03", "2024", "2024-02-30", "2024-13-01", "2024-03-32", "+002024-03-05",
@@ -198,26 +214,78 @@ async def test_dates_are_read_alike(compare):
     ]  # fmt: skip
     zones = ["", "", "Z", " Z", "+01:00", "-0530", "+01", " +0100", " UTC", " GMT+2", " EST", " CET", " GMT-0800 (PST)"]
     texts = ["".join(parts) for parts in itertools.product(days, times, zones)]
-    assert await compare([f"Date.parse({text!r})" for text in rng.sample(texts, min(SAMPLES, len(texts)))]) == []
+    chosen = rng.sample(texts, min(SAMPLES, len(texts)))
+    assert await compare([f"Date.parse({text!r})" for text in chosen], zone) == []
 
 
+@pytest.mark.parametrize(
+    "zone",
+    [
+        "America/Los_Angeles", "Europe/London", "Europe/Dublin", "Asia/Kolkata", "Australia/Lord_Howe", "Pacific/Apia",
+        "America/Sao_Paulo", ":Asia/Tokyo", "EST5EDT", "Etc/GMT+5", "UTC",
+    ],
+)  # fmt: skip
+async def test_local_time_is_that_of_the_gateway(compare, zone):
+    rng = random.Random(5)
+    # Days on which one of these zones changed its clocks, and some long before or after.
+    days = [(2024, 2, 10), (2024, 10, 3), (2024, 2, 31), (2024, 9, 27), (2024, 3, 7), (2024, 9, 6), (2011, 11, 30)]
+    days += [(2018, 10, 4), (1883, 10, 18), (1800, 0, 1), (99, 5, 5), (-50, 6, 1), (2100, 6, 1), (2024, 14, -3)]
+    fields = ["FullYear", "Month", "Date", "Hours", "Minutes", "Seconds", "Milliseconds"]
+    reads = [f"get{field}()" for field in [*fields, "Day", "Year", "Time", "TimezoneOffset"]]
+    reads += [f"to{kind}String()" for kind in ("", "Date", "Time", "ISO", "Locale")]
+    expressions = ["Intl.DateTimeFormat().resolvedOptions().timeZone", "new Date(NaN).setFullYear(2024)"]
+    expressions += [f"new Date(NaN).{read}" for read in [*reads, "setHours(1)"]]
+    expressions += [f"new Date({edge}).{read}" for edge in ("8.64e15", "-8.64e15") for read in reads]
+    expressions += ["new Date('2024-01-02 03:04'.match(/.+/)).getTime()"]
+    for _ in range(SAMPLES // 6):
+        year, month, day = rng.choice(days)
+        hour, minute = rng.choice([0, 1, 2, 3, 12, 23]), rng.choice([0, 30, 59])
+        moment = rng.choice([
+            f"new Date({year}, {month}, {day}, {hour}, {minute})",
+            f"new Date(Date.UTC({year}, {month}, {day}, {rng.randrange(24)}, {minute}))",
+            f"new Date('{year:04}-{month + 1:02}-{day:02}T{hour:02}:{minute:02}:00')",
+        ])  # fmt: skip
+        change = f"set{rng.choice(fields)}({rng.choice(['1', '2', '10', '-1', '3, 2', '', '1.5'])})"
+        expressions += [f"{moment}.{rng.choice(reads)}", f"{moment}.{change}"]
+    assert await compare(expressions, zone) == []
+
+
+async def test_a_paused_run_keeps_its_time_zone(cache_dir, monkeypatch):
+    script = "await S.echo({}); const at = new Date(0); return [at.getHours(), at.toLocaleDateString('de')]"
+    monkeypatch.setenv("TZ", "America/Los_Angeles")
+    async with Sandbox(cache_dir, total_memory_mb=256) as first:
+        guest = first.guest(GuestLimits())
+        step = await guest.start(as_script(script), FUNCTIONS)
+        image = await guest.snapshot()
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    async with Sandbox(cache_dir, total_memory_mb=256) as second:
+        guest = second.guest(GuestLimits())
+        await guest.restore(image)
+        assert (await finish(guest, step)).result == [16, "31.12.1969"]
+
+
+@needs_same_locale_data
 async def test_texts_are_ordered_alike(compare):
     rng = random.Random(4)
     alphabets = [
         "aAbB", "aAeEéÉèêëñNnçøØoöÖłl", "a0129.-_ ", [chr(code) for code in range(128)], "aßsæe’'–—…\u00a0 €£",
         "иИйЙеёЁαάΩ", "北京上海あかがカアぁ한국", "🚀✅⚠\ufe0fa1", [chr(code) for code in range(0xA0, 0x250)],
+        "aåäæzvwchñnlıiIİ", "กขเแก้कखि्", "ﬁfiﬂœoeǆ①1½", "اأبپאב\u0301\u0323e", "👍🏽👨\u200d👩🇩🇪",
     ]  # fmt: skip
     choices = {
         "numeric": (0.3, [True]),
         "sensitivity": (0.4, ["base", "accent", "case", "variant"]),
         "caseFirst": (0.2, ["upper", "lower"]),
+        "ignorePunctuation": (0.1, [True]),
+        "usage": (0.1, ["search"]),
     }
     expressions = []
     for _ in range(SAMPLES):
         alphabet = rng.choice(alphabets)
         first, second = (json.dumps("".join(rng.choices(alphabet, k=rng.randint(0, 3)))) for _ in range(2))
-        expressions.append(f"{first}.localeCompare({second}, undefined, {json.dumps(some_options(rng, choices))})")
-    assert len(await compare(expressions)) < SAMPLES / 10
+        arguments = f"'{rng.choice(LOCALES)}', {json.dumps(some_options(rng, choices))}"
+        expressions.append(f"{first}.localeCompare({second}, {arguments})")
+    assert await compare(expressions) == []
 
 
 async def test_json_is_read_or_refused_alike(compare):
@@ -233,15 +301,21 @@ async def test_json_is_read_or_refused_alike(compare):
     assert await compare([f"JSON.parse({json.dumps(text)})" for text in texts]) == []
 
 
+@needs_same_locale_data
 async def test_lists_plurals_and_relative_times_are_worded_alike(compare):
-    numbers = [0, "-0", 1, -1, 2, 1.5, 1.0001, -0.996, 0.004, 12, 21, 103, 111, 1001]
+    rng = random.Random(7)
+    numbers = [0, "-0", 1, -1, 2, 5, 1.5, 1.0001, -0.996, 0.004, 12, 21, 103, 111, 1001, 1e6]
     units = ["second", "minutes", "hour", "days", "week", "month", "quarter", "year", "eon"]
-    expressions = [
-        *(f"new Intl.RelativeTimeFormat('en', {{numeric: '{numeric}'}}).format({number}, '{unit}')"
-          for numeric, number, unit in itertools.product(["auto", "always"], numbers, units)),
-        *(f"new Intl.PluralRules('en', {{type: '{kind}'}}).select({number})"
-          for kind, number in itertools.product(["cardinal", "ordinal"], numbers)),
-        *(f"new Intl.ListFormat('en', {{type: '{kind}', style: '{style}'}}).format([...'abcd'.slice({skip})])"
-          for kind in ["conjunction", "disjunction"] for style in ["long", "short", "narrow"] for skip in range(5)),
-    ]  # fmt: skip
+    widths = (0.5, ["long", "short", "narrow"])
+    expressions = []
+    for _ in range(SAMPLES):
+        number, method = rng.choice(numbers), rng.choice(["format", "formatToParts"])
+        name, choices, call = rng.choice([
+            ("RelativeTimeFormat", {"numeric": (0.5, ["auto"]), "style": widths},
+             f"{method}({number}, '{rng.choice(units)}')"),
+            ("PluralRules", {"type": (0.5, ["ordinal"]), "minimumFractionDigits": (0.2, [1])}, f"select({number})"),
+            ("ListFormat", {"type": (0.6, ["disjunction", "unit"]), "style": widths},
+             f"{method}({rng.sample(['Ana', 'Iris', 'Otto', 'é😀'], rng.randint(0, 4))})"),
+        ])  # fmt: skip
+        expressions.append(f"new Intl.{name}('{rng.choice(LOCALES)}', {json.dumps(some_options(rng, choices))}).{call}")
     assert await compare(expressions) == []
