@@ -43,7 +43,7 @@ define(globalThis, { console: require("console").console, ...require("timers").g
 defineOnFirstUse("polyfills/url", ["URL", "URLSearchParams"]);
 defineOnFirstUse("polyfills/encoding", ["TextDecoder", "TextEncoder"]);
 defineOnFirstUse("helpers", ["Atomics", "crypto", "structuredClone"]);
-defineOnFirstUse("intl/index", ["Intl"]);
+defineOnFirstUse("intl/formatting", ["Intl"]);
 delete globalThis.InternalError;
 
 define(Promise.prototype, { toJSON: missingAwait, [Symbol.toPrimitive]: missingAwait });
@@ -93,20 +93,20 @@ for (const name of isUtc ? ["toString", "toTimeString"] : Object.getOwnPropertyN
 define(NativeDate.prototype, {
   constructor: ReadingDate,
   toLocaleString(locales, options) {
-    return require("intl/index").formatDate(this, locales, options, "both");
+    return require("intl/formatting").formatDate(this, locales, options, "both");
   },
   toLocaleDateString(locales, options) {
-    return require("intl/index").formatDate(this, locales, options, "date");
+    return require("intl/formatting").formatDate(this, locales, options, "date");
   },
   toLocaleTimeString(locales, options) {
-    return require("intl/index").formatDate(this, locales, options, "time");
+    return require("intl/formatting").formatDate(this, locales, options, "time");
   },
 });
 
 for (const prototype of [Number.prototype, BigInt.prototype]) {
   define(prototype, {
     toLocaleString(locales, options) {
-      return require("intl/index").formatNumber(this.valueOf(), locales, options);
+      return require("intl/formatting").formatNumber(this.valueOf(), locales, options);
     },
   });
 }
@@ -121,13 +121,13 @@ for (const prototype of [Array.prototype, Object.getPrototypeOf(Uint8Array.proto
 
 define(String.prototype, {
   localeCompare(other, locales, options) {
-    return require("intl/index").compareTexts(this, other, locales, options);
+    return require("intl/formatting").compareTexts(this, other, locales, options);
   },
   toLocaleLowerCase(locales) {
-    return require("intl/index").changeCase(`${this}`, locales, false);
+    return require("intl/formatting").changeCase(`${this}`, locales, false);
   },
   toLocaleUpperCase(locales) {
-    return require("intl/index").changeCase(`${this}`, locales, true);
+    return require("intl/formatting").changeCase(`${this}`, locales, true);
   },
 });
 

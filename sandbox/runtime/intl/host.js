@@ -1,6 +1,7 @@
 // Formatting and time zones are ICU's work, on the host. sandbox/intl/requests.py describes these messages.
 const { ask } = require("host");
-const { nativeStringify: stringify } = require("globals");
+// The defaults are for runs that the first release paused.
+const { nativeStringify: stringify = JSON.stringify, zoneName = "UTC" } = require("globals");
 
 const { parse } = JSON;
 
@@ -14,4 +15,4 @@ function request(description, ...call) {
   throw new RangeError(rest || "Sorting or formatting a text of 4 MB or more is not supported in this sandbox.");
 }
 
-module.exports = { request };
+module.exports = { request, stringify, zoneName };

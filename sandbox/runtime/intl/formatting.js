@@ -1,6 +1,5 @@
 // Intl, and the toLocale methods. This side converts values; the host reads the options and does the work.
-const { request } = require("intl/host");
-const { nativeStringify: stringify, zoneName } = require("globals");
+const { request, stringify, zoneName } = require("intl/host");
 
 const { getTime } = Date.prototype;
 const MOST_REMEMBERED = 200_000;
