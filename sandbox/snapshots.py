@@ -1,7 +1,6 @@
 """A waiting guest as bytes that another process can carry on from."""
 
 import hashlib
-import re
 import zlib
 
 import msgspec
@@ -11,8 +10,6 @@ from sandbox.questions import VENDOR
 
 VERSION = 2
 _QUICKJS_OF_VERSION_1 = "620dec23ff7e306113f6c5512f7db94aa1539700a4c5e6e8fe6c2290457d33e8"
-# The runtime of version 1 would load modules for these that are gone.
-_USES_LOCALES = re.compile(rb"\b(?:Intl\b|toLocale|localeCompare\b)")
 
 
 class IncompatibleSnapshot(Exception):
@@ -46,6 +43,6 @@ def unpack(packed: bytes, fingerprint: bytes) -> Snapshot:
 
 def _is_usable_version_1(snapshot: Snapshot) -> bool:
     """Its memory holds its own runtime, which still understands the driver and the host's messages."""
-    if snapshot.version != 1 or any(map(_USES_LOCALES.search, snapshot.conversation.sites.lines)):
+    if snapshot.version != 1:
         return False
     return hashlib.sha256((VENDOR / "quickjs" / "quickjs.wasm").read_bytes()).hexdigest() == _QUICKJS_OF_VERSION_1
