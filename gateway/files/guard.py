@@ -36,6 +36,8 @@ class _Server:
         self.state = state
         self.is_local = is_local(state.config)
         self.locator = Locator(state.config)
+        self.checking = asyncio.Lock()
+        """Writes are checked one by one, so that they leave in the order in which they came."""
         self._uses: dict[str, ToolUse] = {}
 
     def use_of(self, tool: str) -> ToolUse:
@@ -69,8 +71,9 @@ class FileGuard:
         if not server.is_local:
             return await send(json)
         use = server.use_of(tool)
-        arguments, paths = await asyncio.to_thread(_read, use, json) if len(json) > INLINE_BYTES else _read(use, json)
         if not use.writes:
+            is_long = len(json) > INLINE_BYTES
+            arguments, paths = await asyncio.to_thread(_read, use, json) if is_long else _read(use, json)
             if paths:
                 changed = await asyncio.to_thread(self._checked, server, use, arguments, paths)
                 return await send(changed or json)
@@ -80,6 +83,7 @@ class FileGuard:
         stamps: dict[str, tuple[int, int] | None] = {}
 
         def prepare() -> bytes:
+            arguments, paths = _read(use, json)
             checked = self._checked(server, use, arguments, paths) if paths else None
             # Another project's configuration is watched too, unless that project is what is being moved.
             named = [path for path in paths if path.is_destination or not use.takes_folders_whole(arguments)]
@@ -94,7 +98,8 @@ class FileGuard:
             watch.end(excused=any(_stamp(file) != stamp for file, stamp in stamps.items()))
 
         try:
-            checked = await asyncio.to_thread(prepare)
+            async with server.checking:
+                checked = await asyncio.to_thread(prepare)
             sent = True
             result = await send(checked)
         except (NotSent, Rejected):

@@ -190,7 +190,7 @@ def check_rows(ann, bob, attempt, rows):
 def check_sessions(ann, bob):
     headers = {"Mcp-Session-Id": ann.things["session"], "Accept": "application/json, text/event-stream"}
     cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
-    answer = {"jsonrpc": "2.0", "id": 1, "result": {"action": "accept"}}
+    answer = {"jsonrpc": "2.0", "id": 1, "result": {"action": "accept", "content": {"approve": True}}}
     attempts = [("POST", cancel), ("POST", answer), ("GET", None), ("DELETE", None)]
     assert {bob.send(method, "/mcp", body, **headers).status_code for method, body in attempts} == {404}
     assert ann.rpc("ping", {}, **headers).status_code == 200
@@ -264,7 +264,7 @@ def test_on_the_gateway(tmp_path, memory_rows):
         check_rows(ann, bob, Person.tool, rows)
 
         asked = ann.ask(arguments={"code": asks}).json()["result"]
-        accepted = {key: {"action": "accept"} for key in asked["inputRequests"]}
+        accepted = {key: {"action": "accept", "content": {"approve": True}} for key in asked["inputRequests"]}
         answer = {"requestState": asked["requestState"], "inputResponses": accepted}
         assert "not issued for this call" in bob.ask(**answer).text
         assert MARK in ann.ask(**answer).json()["result"]["content"][0]["text"]

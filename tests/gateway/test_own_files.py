@@ -20,8 +20,9 @@ from gateway.config.loading import load_config
 from gateway.config.reloading import ReloadPort, reload_gateways, watch_reloads
 from gateway.files.locating import Locator
 from gateway.upstreams.settings import ServerConfig
-from tests.support.gateway import CODEWEIR, Agent, reference_server, write_config
+from tests.support.gateway import CODEWEIR, Agent, reference_server, running, write_config
 from tests.support.waiting import eventually, until
+from tests.support.witness import Witness
 
 POLICY = [{"match": "Memory.delete*", "action": "deny"}]
 TOOLBOX = {"name": "box", "command": sys.executable, "args": [str(Path(__file__).parents[1] / "support/toolbox.py")]}
@@ -346,3 +347,11 @@ async def test_a_configuration_is_not_indexed_whatever_it_is_called(home):
     async with Gateway(load_config(config.rename(project / "team.json"))) as gateway:
         indexing = call("Mimir.indexFolder", path=project, wait=True)
         assert (await Agent(gateway).value(f"return await {indexing}"))["files_indexed"] == 1
+
+
+async def test_writes_that_may_overlap_still_leave_in_the_order_written(tmp_path):
+    witness = Witness(tmp_path)
+    code = "await Promise.all(Array.from({length: 300}, (_, n) => Wide.put({id: `${n}`})))"
+    async with running(servers=[witness.on_stdio("wide", parallel_writes=True)]) as agent:
+        await agent.value(code)
+    assert list(witness.ids) == [str(n) for n in range(300)]
