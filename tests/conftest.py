@@ -26,6 +26,7 @@ def _away_from_the_users_folders(tmp_path_factory):
         patch.setenv("CODEWEIR_DATA_DIR", str(tmp_path_factory.mktemp("data")))
         patch.setenv("CODEWEIR_CONFIG_DIR", str(tmp_path_factory.mktemp("config")))
         patch.setenv("CODEWEIR_CACHE_DIR", str(Path(__file__).resolve().parents[1] / ".cache" / "codeweir"))
+        patch.setenv("TZ", "UTC")  # scripts follow the gateway's zone
         yield
 
 
