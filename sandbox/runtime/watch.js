@@ -12,7 +12,7 @@ const writes = require("watch/writes");
 const { isArray } = Array;
 const { parse, stringify } = JSON;
 const PLAIN = Object.prototype;
-const MOST_SOURCE_BYTES = 2 ** 20;
+const MOST_SOURCE_CHARS = 2 ** 20;
 let receivedBytes = 0;
 let watchesJoins = false;
 
@@ -41,8 +41,9 @@ function noteResult(value, { name, position, blocks, text }) {
   if (isArray(value)) watchList(value);
   if (typeof text === "function") text = text();
   // Of a long text only the beginning is ever shown.
-  if (text?.length > MOST_SOURCE_BYTES) text = text.slice(0, 100);
-  results.keep({ value, name, position, blocks, text, size: receivedBytes }, fields.settle);
+  const isCut = text?.length > MOST_SOURCE_CHARS;
+  if (isCut) text = text.slice(0, 100);
+  results.keep({ value, name, position, blocks, text, isCut, size: receivedBytes }, fields.settle);
   return value;
 }
 

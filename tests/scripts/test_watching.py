@@ -83,6 +83,14 @@ async def test_so_does_text_in_a_field(agent, use):
     assert "in .result" in failure
 
 
+@pytest.mark.parametrize(
+    "use",
+    ["r.rows ?? []", "r.modified?.length > 0", 'r.clean ? "yes" : "no"', "Array.isArray(r) ? r : []"],
+)
+async def test_a_probe_that_does_not_allow_for_text_gets_a_note(agent, use):
+    assert "S.get gave the text" in await only_note(agent, script(f"return {use}", WRAPPED[0]))
+
+
 async def test_lines_of_a_text_are_no_rows(agent):
     assert "S.get gave the text" in await agent.failure(script('return r.split("\\n").map(row => row.n)', WRAPPED[3]))
 
@@ -103,6 +111,7 @@ async def test_the_length_of_a_text_that_looks_like_data_or_an_error_gets_a_note
         ("hello", "return [r.length, r[0], [...r].length, r.at(-1), r[99]]", [5, "h", 5, "o", None]),
         ("hello", "let n = 0; for (const c of r) n++; return n", 5),
         ("hello", "return r.items ?? r", "hello"),
+        ("hello", "return r.content ? r.content[0].text : r", "hello"),
         ("hello", "return r?.content?.[0]?.text ?? r.text ?? String(r)", "hello"),
         ("hello", 'return typeof r === "string" ? r.length : r.count', 5),
         ("hello", "if (r.error) throw new Error(r.error); return r", "hello"),
@@ -172,6 +181,7 @@ async def test_a_file_that_is_respelt_on_its_way_gets_a_note(agent):
         'const done = (t: any) => t["state"] === "completed"; return todos.filter(done).length',
         'const count = (all, key) => all.filter(t => t[key] === "completed").length; return count(todos, "state")',
         "return todos.filter(t => !t.state).length",
+        'return todos.map(t => ({ ...t, n: 1 })).filter(t => t.state === "completed").length',
         'return todos.map(t => t.state ?? "none")',
         "return todos.map(t => `${t.state}`)",
     ],
@@ -206,6 +216,8 @@ async def test_what_a_script_parses_itself_is_watched_too(agent):
         "for (const t of r) { t.seen = (t.seen || 0) + 1; t.tags ??= [] } return r",
         "return [Object.getPrototypeOf(r[0]) === Object.prototype, r instanceof Array, structuredClone(r)]",
         "return (await S.todos({})).todos.map(t => t.due)",
+        "return { ...r[0].meta, a: 1 }",
+        "return r.map(t => (t.id > 1 ? { ...t, late: true } : { ...t })).filter(t => t.late).length",
         "const byId = r[0]; return [5, 6].map(id => byId[id])",
     ],
 )
@@ -285,8 +297,12 @@ async def test_a_bigint_that_fails_a_test_for_numbers_gets_a_note(agent, test):
 
 
 async def test_a_function_turned_into_text_is_as_it_was_written(agent):
-    source = 'function f(rows) { for (const x of rows) if (typeof x === "number") return [...rows][0] + rows.length }'
+    source = 'function f(all) { for (x of all) if (typeof x === "number") return [...all][0] + all.length; ({...f}) }'
     assert await agent.value(f"{source}\nreturn [f.toString(), `${{f}}`, f([1])]") == [source, source, 2]
+
+
+async def test_so_is_one_in_a_script_with_a_long_integer(agent):
+    assert await agent.value("const id = 1767225600123456789; return (x => x + 1).toString()") == "x => x + 1"
 
 
 async def test_a_script_that_the_compiler_rewrites_keeps_its_lines(agent):

@@ -23,11 +23,12 @@ function causeOf(error, message, line) {
     const passed = /\bstring\b/.test(message) && writes.passedWhole();
     return passed && writes.useRaw(passed);
   }
+  if (message.includes(" gave ")) return undefined;
   if (message.includes("[object Object]")) {
     const parsed = results.latest(({ text, value }) => text !== undefined && results.isObject(value), 1);
     return parsed && writes.useRaw(parsed);
   }
-  if (error.name === "SyntaxError" && line.includes("JSON.parse") && !message.includes("already parsed")) {
+  if (error.name === "SyntaxError" && line.includes("JSON.parse")) {
     const result = results.latest(({ name }) => name !== "JSON.parse");
     if (typeof result?.value === "string") return `${results.gave({ result }, result.value)}.`;
   }
@@ -51,8 +52,8 @@ function nullBefore(property, line) {
   if (around) return `.${field} is null in what ${around.name} gave.`;
   const result = results.latest(({ value }) => value === null, 20);
   if (!result) return undefined;
-  const empty = result.text === undefined ? ": it sent no content, which may mean no items. Use [result ?? []].flat()" : "";
-  return `${result.name} gave null${empty}.`;
+  if (result.text !== undefined) return `${result.name} gave null.`;
+  return `${result.name} gave null, which may mean no items. Use [result ?? []].flat().`;
 }
 
 module.exports = { explain };

@@ -10,6 +10,9 @@ const { isObject, gave } = results;
 const ALWAYS_LOOKED_INTO = 16;
 const THEN_ONE_IN = 256;
 const INDEX = /^\d+$/;
+const WRAPS_TEXT = /^(?:content|result|text)$/;
+const FAILURE = /err|warn|fail/i;
+const EXPECTS_TEXT = /JSON\.parse|typeof|\.split\(/;
 const ONE_ITEM = " A tool that sends a block for each item gives one item alone: use [result ?? []].flat().";
 
 const counts = new Map();
@@ -43,6 +46,7 @@ function judge(holder, name, read) {
   if (typeof holder === "string" && (!origin || (holder.length < 2 && origin.nested))) {
     origin = holder ? results.textAround(holder) : undefined;
   }
+  if (!origin && isObject(holder) && !uses.isGiven(name)) origin = results.originOfCopy(holder);
   if (!origin) return;
   const isWhole = !origin.nested;
   if (read.use === "call" || (isWhole && isOfAnotherKind(holder, name, read))) {
@@ -62,18 +66,17 @@ function isOfAnotherKind(holder, name, read) {
 }
 
 const isOfMixedBlocks = (array) => results.whole(array).result.blocks > 1 && !array.every(isObject);
+const asRead = (name) => (INDEX.test(name) ? `[${name}]` : `.${name}`);
 const holdsKey = (text, name) => [`"${name}"`, `'${name}'`].some((key) => `${text}`.includes(key));
 
 function judgeProbeOfText(origin, piece, name, read) {
   const text = origin.text ?? piece;
-  const isHandled = uses.mentions(/JSON\.parse|typeof/);
-  if (!isHandled && (read.use === "default" || holdsKey(text, name) || /^\W*(\w+ )?error\b/i.test(text))) {
-    note(mismatch(origin, piece, name), read.position);
-  }
+  const asksForFailure = FAILURE.test(name) && !holdsKey(text, name) && !FAILURE.test(text.slice(0, 20));
+  if (!asksForFailure && !uses.mentions(EXPECTS_TEXT)) note(mismatch(origin, piece, name), read.position);
 }
 
 function mismatch(origin, holder, name) {
-  const what = INDEX.test(name) ? `[${name}]` : `.${name}`;
+  const what = asRead(name);
   const told = gave(origin, origin.text ?? holder);
   if (typeof holder !== "string") return `${told}, which has no ${what}.${adviceFor(origin, holder, name)}`;
   const piece = origin.text === undefined ? "it has" : `its piece ${results.quoted(holder)} has`;
@@ -123,17 +126,26 @@ function nearName({ name, holder }) {
 function explain(miss) {
   const { name, origin, holder } = miss;
   const near = nearName(miss);
-  const told = `.${name} never turned up: ${gave(origin, holder)}.`;
+  const told = `${asRead(name)} never turned up: ${gave(origin, holder)}.`;
   return near ? `${told} Did you mean .${near}?` : told;
 }
 
 function isMistake(miss) {
-  const takesRecordForList = miss.name === "length" && !miss.origin.nested && !uses.mentions(/isArray/);
-  const takesListForRecord = isArray(miss.holder) && miss.read.use === "default" && miss.holder.length > 0;
-  return (miss.read.relies || takesRecordForList || takesListForRecord || nearName(miss)) && neverTurnedUp(miss);
+  return (miss.read.relies || probesAnotherKind(miss) || nearName(miss)) && neverTurnedUp(miss);
+}
+
+/** No probe allows for a list where a record is expected, or the reverse, or for a record that only wraps a text. */
+function probesAnotherKind({ name, holder, origin, read }) {
+  if (origin.nested || !isObject(holder) || FAILURE.test(name)) return false;
+  if (name === "length" || name === "0") return !uses.mentions(/isArray/);
+  if (read.use !== "default") return false;
+  if (isArray(holder)) return holder.length > 0 && !uses.mentions(/isArray/);
+  const [field, another] = Object.keys(holder);
+  return !another && WRAPS_TEXT.test(field) && typeof holder[field] === "string" && !uses.isRead(field);
 }
 
 module.exports = {
+  EXPECTS_TEXT,
   ONE_ITEM,
   explain,
   mismatch,

@@ -1,6 +1,7 @@
 // Judges the uses that succeed on a value of the wrong kind: counting or looping over text, and a BigInt's `typeof`.
-const { ONE_ITEM } = require("watch/fields");
+const { EXPECTS_TEXT, ONE_ITEM } = require("watch/fields");
 const { fail, note } = require("watch/notes");
+const { watchRecord } = require("watch/prototypes");
 const results = require("watch/results");
 const uses = require("watch/uses");
 
@@ -8,10 +9,19 @@ const EDGE_CHARS = 300;
 const DATA_BEGINS = /(?:^|[\n>:`])\s*(?:\[\s*[[{"'(\]\d]|\{\s*["'])/;
 const DATA_ENDS = /[\]}]\s*(?:$|```|<\/)/;
 const ERROR = /^\W*(?:\w+ )?(?:error|exception|failed)\b/i;
-const NAMES_TEXT = /(?:text|content|body|str|string|source|code|markdown|html|log|raw|message|doc|file|diff)s?$/i;
+const NAMES_TEXT = /(?:text|content|body|str|string|source|code|markdown|html|raw|message|doc|file|diff)s?$/i;
 const NAMES_LIST = /(?:[^su]s|list|found)$/i;
-const LISTS = /\.(?:list|search|find|query|getAll)|(?:[^su]s|List|Query)$/;
-const VERBS = { count: ".length counts", first: "[0] is one of", loop: "this goes over", keys: "this goes over" };
+const LISTS = /\.(?:list|search|find|query|getAll)|(?:[^su]s|List|Query|Log|History|Branch)$/;
+const READS_TEXT = /\.(?:read|cat|tail)$|\.(?:read|get|tail)\w*(?:File|Logs?|Text)$/;
+const OVER_CHARACTERS = "this goes over its characters";
+const EFFECTS = {
+  count: ".length counts its characters",
+  first: "[0] is its first character",
+  kind: "it is no array",
+  loop: OVER_CHARACTERS,
+  items: OVER_CHARACTERS,
+  keys: OVER_CHARACTERS,
+};
 
 const looksLikeData = (text) => DATA_BEGINS.test(text.slice(0, EDGE_CHARS)) && DATA_ENDS.test(text.slice(-EDGE_CHARS));
 /** The last text that each place was given, so that a loop has it judged once. */
@@ -24,7 +34,7 @@ function seen(value, index) {
   const type = typeof value;
   lastValue = value;
   lastIndex = index;
-  if (type !== "bigint" && (type !== "string" || judged[index] === value)) return value;
+  if (type !== "bigint" && (type !== "string" || !results.mayBeWhole(value) || judged[index] === value)) return value;
   const place = uses.place(index);
   if (type === "bigint" && place.use === "number") {
     note(`${value} is past 2^53, so it is a BigInt here and fails this test for a number.`, place.position);
@@ -36,33 +46,37 @@ function seen(value, index) {
 }
 
 function judgeText(text, { use, operand, position }) {
-  const [isData, isError] = [looksLikeData(text), ERROR.test(text.slice(0, EDGE_CHARS))];
-  const namesText = NAMES_TEXT.test(operand);
-  if (!isData && !isError && use !== "keys" && (namesText || !results.latest(({ value }) => value === text, 20))) return;
   const origin = results.whole(text);
   if (!origin) return;
-  const told = `${results.gave(origin, text)}. That is text, not data, so ${VERBS[use]} its characters.`;
-  const isItem = origin.field === undefined && !namesText && isMeantAsList(operand, origin.result);
-  if (use === "keys" || (use !== "count" && isData && !(namesText && origin.field === undefined))) fail(told, position);
+  const [isData, isError] = [looksLikeData(text), ERROR.test(text.slice(0, EDGE_CHARS))];
+  const isWhole = origin.field === undefined;
+  const namesText = NAMES_TEXT.test(operand) || (isWhole && READS_TEXT.test(origin.result.name) && !isData);
+  const told = `${results.gave(origin, text)}. That is text, not data, so ${EFFECTS[use]}.`;
+  if (use === "kind") return void ((isData || isError) && !uses.mentions(EXPECTS_TEXT) && note(told, position));
+  if (use === "keys" || (use !== "count" && isData && !(namesText && isWhole))) fail(told, position);
   // A file's text that is JSON from end to end has a size like any other.
-  const isFile = namesText && (origin.field === undefined || /^\s*[[{]/.test(text));
+  const isFile = namesText && (isWhole || isError || /^\s*[[{]/.test(text));
   if (!isFile && (isData || isError)) return note(told, position);
-  if (isItem && use === "loop") fail(told + ONE_ITEM, position);
-  if (isItem) note(told + ONE_ITEM, position);
+  if (namesText || !isWhole) return;
+  const isItem = isMeantAsList(operand, origin.result);
+  if (isItem && (use === "loop" || use === "items")) fail(told + ONE_ITEM, position);
+  if (isItem || use === "items") note(told + ONE_ITEM, position);
 }
 
 function isMeantAsList(operand, { name }) {
   const gaveSeveral = results.latest((other) => other.name === name && other.blocks > 1, 20);
-  return gaveSeveral || LISTS.test(name) || NAMES_LIST.test(operand.replace(/^res$/, ""));
+  return gaveSeveral || LISTS.test(name) || (operand !== "res" && NAMES_LIST.test(operand));
 }
 
+const watchCopy = (copy) => (results.count() ? watchRecord(copy) : copy);
+
 // Reached as "".$seen, which no name in a script can hide.
-Object.defineProperty(String.prototype, "$seen", { value: seen });
+Object.defineProperties(String.prototype, { $seen: { value: seen }, $copy: { value: watchCopy } });
 
 /** Where a loop has just failed to begin. For `const [a] = b`, QuickJS names the statement before. */
 function failedLoop() {
   const place = lastIndex === undefined || Symbol.iterator in Object(lastValue) ? undefined : uses.place(lastIndex);
-  return place?.use === "loop" ? place.position : undefined;
+  return place?.use === "loop" || place?.use === "items" ? place.position : undefined;
 }
 
 module.exports = { failedLoop };

@@ -42,6 +42,7 @@ module.exports = {
   getPrototypeOf,
   last,
   skips,
+  watchRecord: (record) => setPrototypeOf(record, RECORD),
   watchList: (array) => setPrototypeOf(array, LIST),
   whenMissing: (listener) => (onMissing = listener),
 };

@@ -14,6 +14,9 @@ let count = 0;
 /** The result that each value is the whole of. */
 const wholes = new Map();
 
+/** The lengths of the texts that are a result or one of its fields. Most other texts are told apart by that alone. */
+const textLengths = new Set();
+
 const isObject = (value) => typeof value === "object" && value !== null;
 
 function keep(result, beforeForgetting) {
@@ -21,11 +24,16 @@ function keep(result, beforeForgetting) {
     beforeForgetting();
     [kept, keptBytes] = [[], 0];
     wholes.clear();
+    textLengths.clear();
   }
   result.number = ++count;
   kept.push(result);
   keptBytes += result.size + ENTRY_BYTES;
-  wholes.set(result.value, result);
+  const { value } = result;
+  wholes.set(value, result);
+  for (const text of isObject(value) && !isArray(value) ? values(value) : [value]) {
+    if (typeof text === "string") textLengths.add(text.length);
+  }
 }
 
 /** Gives the first truthy answer of `visit(holder, result)` over the objects and arrays of results, latest first. */
@@ -60,6 +68,12 @@ function whole(value) {
 function originOf(value) {
   const holds = (holder) => (isArray(holder) ? holder : values(holder)).includes(value);
   return whole(value) ?? search((holder, result) => holds(holder) && { result, nested: true });
+}
+
+/** `{result}` for the record that this one was spread from. */
+function originOfCopy(copy) {
+  const isCopied = (holder) => keys(holder).length > 0 && keys(holder).every((key) => hasOwn(copy, key));
+  return search((holder, result) => !isArray(holder) && isCopied(holder) && { result, nested: true });
 }
 
 /** `{result, field, text}` for the text that this is a piece of. */
@@ -110,7 +124,8 @@ function describe(value) {
 
 /** Such as `Db.query gave the text "…" in .content`. */
 function gave({ result, field, nested }, value) {
-  return `${result.name} gave ${describe(value)}${nested ? " inside its result" : field ? ` in .${field}` : ""}`;
+  if (nested) return `what ${result.name} gave holds ${describe(value)}`;
+  return `${result.name} gave ${describe(value)}${field ? ` in .${field}` : ""}`;
 }
 
 module.exports = {
@@ -119,6 +134,7 @@ module.exports = {
   isObject,
   keep,
   originOf,
+  originOfCopy,
   quoted,
   search,
   someText,
@@ -126,6 +142,7 @@ module.exports = {
   turnedUp,
   whole,
   count: () => count,
+  mayBeWhole: (text) => textLengths.has(text.length),
   isComplete: () => kept.length === count,
   latest: (test, among = kept.length) => kept.slice(-among).findLast(test),
   parsedAs: (value) => (wholes.get(value)?.text === undefined ? undefined : wholes.get(value)),

@@ -3,7 +3,7 @@ const { positionOf } = require("errors");
 
 const { parse } = JSON;
 const TABLE = "\n//$uses ";
-const INSERTED = / ""\.\$seen\(|,\/\*\$\*\/\d+\)/g;
+const INSERTED = / ""\.\$(?:seen|copy)\(|,\/\*\$\*\/\d*\)/g;
 const COMPUTED = "[]";
 const RELIES = new Set(["call", "value", "compare"]);
 let script = "";
@@ -51,7 +51,8 @@ function runningLine(natives) {
 function running(reads) {
   const line = runningLine(false);
   if (!line) return undefined;
-  const distance = (read) => (read.line >= line ? read.line - line : 1000 * (line - read.line)) + read.relies / 2;
+  const boldness = (read) => (read.relies ? 0.5 : read.use === "try" ? 0 : 0.25);
+  const distance = (read) => (read.line >= line ? read.line - line : 1000 * (line - read.line)) + boldness(read);
   return reads.reduce((best, read) => (distance(read) < distance(best) ? read : best));
 }
 
@@ -68,6 +69,9 @@ module.exports = {
   runningLine,
   isOptional: (name) => known().optional.includes(name),
   isRead: (name) => known().byName.has(name),
+  /** Roughly, whether the script gives some object a field of this name. */
+  isGiven: (name) =>
+    /^\w+$/.test(name) && new RegExp(`\\b${name}\\s*(:|=[^=>])|[{,]\\s*${name}\\s*[,}](?!\\s*[)=])`).test(script),
   literals: () => known().literals,
   mentions: (pattern) => pattern.test(script),
   textOfLine: (line) => asWritten(script.split("\n", line)[line - 1] ?? ""),

@@ -10,7 +10,9 @@ const { stringify, parse } = JSON;
 const { join } = Array.prototype;
 const MISSING_VALUE = /undefined|NaN(?![a-z])/g;
 /** With these a script can come by the words honestly, though neither it nor a result spells them. */
-const MAKES_WORDS = /typeof|atob|Buffer|Decoder|decodeURI|fromBase64|fromCharCode|DOMParser|toString\(\)|zlib|catch/;
+const MAKES_WORDS =
+  /typeof(?![^\n;,]*[=!]=)|atob|Buffer|Decoder|decodeURI|fromBase64|fromCharCode|DOMParser|zlib|toLowerCase|\.message/;
+const MOST_LOOKS = 100;
 const READS_A_FILE = /read|file|cat$|download|content|text/i;
 const HOLDS_A_FILE = /content|text|body|data|source/i;
 const MOST_SPOILT = 100;
@@ -26,18 +28,19 @@ function spoil(text, why) {
 }
 
 const useRaw = ({ name, text }) =>
-  `${name} sent the text ${results.quoted(text)}, which was parsed. ${name}.raw(...) gives it exactly, in .content[0].text.`;
+  `${name} sent the text ${results.quoted(text)}, which was parsed. ` +
+  `${name}.raw(...) gives it exactly, in .content[0].text.`;
 
 const mistakenValue = () => fields.mistakes().findLast(({ read }) => read.use === "value");
 
 /** Gives the first truthy answer of `visit(item, key)` over everything in `value`. */
-function find(value, visit) {
+function find(value, visit, isDeep = true) {
   const holders = new Set([{ args: value }]);
   for (const holder of holders) {
     for (const key of ArrayBuffer.isView(holder) ? [] : Object.keys(holder)) {
       const answer = visit(holder[key], key);
       if (answer) return answer;
-      if (isObject(holder[key])) holders.add(holder[key]);
+      if (isObject(holder[key]) && (isDeep || holders.size === 1)) holders.add(holder[key]);
     }
   }
   return undefined;
@@ -55,8 +58,8 @@ function onCoerced(value) {
 
 function onStringified(value, text) {
   if (fields.last() && mistakenValue() && find(value, isHole)) spoil(text, fields.explain(mistakenValue()));
-  const result = isObject(value) && results.latest((each) => each.value === value, 20);
-  if (result && result.text !== undefined && READS_A_FILE.test(result.name.split(".")[1])) requoted = { result, text };
+  const result = isObject(value) && results.parsedAs(value);
+  if (result && !result.isCut && READS_A_FILE.test(result.name.split(".")[1])) requoted = { result, text };
 }
 
 /** From the first missing field on, since `join` makes nothing of it, where a template makes "undefined". */
@@ -86,7 +89,7 @@ function madeWord(text) {
   if (!misses.length && (!results.isComplete() || uses.mentions(MAKES_WORDS))) return undefined;
   let looks = 0;
   for (const { 0: word, index } of text.matchAll(MISSING_VALUE)) {
-    if (++looks > 20) break;
+    if (++looks > MOST_LOOKS) break;
     const isEncoded = /[\w+/]{24}/.test(text.slice(Math.max(index - 20, 0), index + 23));
     if (isEncoded || isCopied(text, word, index, misses.length > 0)) continue;
     const miss = mistakenValue() ?? misses.at(-1);
@@ -105,7 +108,7 @@ function doubtAbout(args, json) {
   const hasWord = mayHoldWord(json);
   if (!hasWord && !results.count()) return undefined;
   const miss = fields.last() && mistakenValue();
-  return find(args, (item, key) => {
+  function doubt(item, key) {
     if (item === undefined) return miss && key !== "args" && `${key} is undefined. ${fields.explain(miss)}`;
     const parsed = results.parsedAs(item);
     if (parsed && key !== "args") passedWhole = parsed;
@@ -113,7 +116,8 @@ function doubtAbout(args, json) {
     if (requoted && item.trim() === requoted.text) noteRespelling(requoted);
     const why = spoilt.findLast(([text]) => (text.length > 1 ? item.includes(text) : item === text))?.[1];
     return why ?? lostQuotes(item, key) ?? (hasWord && madeWord(item)?.told);
-  });
+  }
+  return find(args, doubt, Boolean(hasWord || miss || spoilt.length));
 }
 
 /** A file that holds `"quoted"` is read as the string inside. A tool that answers so with an id means just that. */
@@ -121,7 +125,7 @@ function lostQuotes(item, key) {
   const isCopy = ({ value, text, name }) =>
     typeof value === "string" &&
     text !== undefined &&
-    (READS_A_FILE.test(name.split(".")[1]) || name.endsWith(".get") || item === value) &&
+    (item === value || READS_A_FILE.test(name.split(".")[1])) &&
     item.includes(value) &&
     !item.includes(text.trim());
   const result = HOLDS_A_FILE.test(key) && results.latest(isCopy, 20);

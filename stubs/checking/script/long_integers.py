@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
+from stubs.checking.script.quoted import is_quoted
 from stubs.checking.script.tree import Tree, operator_of, outermost, parent, plays
 
 MAX_SAFE_INTEGER = 2**53 - 1
@@ -32,7 +33,8 @@ def keep_digits(javascript: str) -> str:
     values = {node: value for node in _nodes(tree) if (value := _long_value(tree, node))}
     if not values:
         return javascript
-    edits = [edit for node in _nodes(tree) for edit in _edits(tree, node, values.get(node))]
+    wanted = {node: edits for node in _nodes(tree) if (edits := _edits(tree, node, values.get(node)))}
+    edits = [edit for node, edits in wanted.items() if not is_quoted(tree, node) for edit in edits]
     # At one place, what ends there comes before what begins there, and outer expressions open first.
     edits.sort(key=lambda edit: (edit[0], edit[2] != ")"))
     listed = ",".join({f"{value}n": None for node, value in values.items() if not _is_made_bigint(tree, node)})

@@ -25,6 +25,7 @@ NUMBER_TESTS = {b"Number.isInteger", b"Number.isFinite", b"Number.isSafeInteger"
 TEXT_METHODS = {"split", "trim", "match", "matchAll", "replace", "replaceAll", "startsWith", "endsWith", "substring"}
 TEXT_METHODS |= {"toLowerCase", "toUpperCase", "charAt", "charCodeAt", "codePointAt", "search", "trimEnd", "trimStart"}
 FAILURE = re.compile(r"err|warn|fail", re.I)
+LONE_NAME = re.compile(rb"(?:[\w$]|\??\.(?=[\w$])|\[\w+\]|\?\.\[\w+\])++")
 MISSING_VALUE = re.compile(rb"undefined|NaN")
 
 
@@ -40,11 +41,13 @@ class _Uses:
         self._text = text
         self._reads: list[tuple[str, Node, Node]] = []
         self._operands: list[tuple[Node, str]] = []
+        self._copies: set[Node] = set()
+        """Object literals such as `{...row, total}`, which are watched like the row."""
         self._literals: list[str] = []
         self._tested: set[bytes] = set()
         """What the script asks about before it relies on it."""
         self._texts: set[bytes] = set()
-        """What it treats as text somewhere, or tells from an array."""
+        """What it treats as text somewhere."""
         self._items: set[bytes] = set()
         """The parameters of callbacks, which are too hot to watch, and are seldom a whole result."""
         root = parse(text)
@@ -62,6 +65,8 @@ class _Uses:
             if self._is_worth_watching(node, use):
                 places.append((use, self._of(node)[-60:].decode(errors="ignore"), *_position(node)))
                 edits += [(node.start_byte, 1, b' "".$seen('), (node.end_byte, 0, b",/*$*/%d)" % (len(places) - 1))]
+        for node in self._copies:
+            edits += [(node.start_byte, 1, b' "".$copy('), (node.end_byte, -1, b",/*$*/)")]
         pieces, done = [], 0
         for at, _, inserted in sorted(edits, key=lambda edit: edit[:2]):
             pieces += [self._text[done:at], inserted]
@@ -77,7 +82,8 @@ class _Uses:
 
     def _member(self, node: Node) -> None:
         holder, name = node.child_by_field_name("object"), node.child_by_field_name("property")
-        if holder and name:
+        # `Files.read(...)` and `Math.max(...)` are no results, and are most of the reads of a short script.
+        if holder and name and not (self._of(holder).istitle() and self._text.startswith(b"(", node.end_byte)):
             self._read(self._of(name).decode(), node, holder, name)
 
     def _subscript(self, node: Node) -> None:
@@ -111,10 +117,13 @@ class _Uses:
         if source := loop.child_by_field_name("right"):
             variable = self._of(loop.child_by_field_name("left"))
             if variable not in (b"c", b"ch", b"char", b"character", b"letter"):
-                self._operands.append((source, "loop" if operator_of(loop) == "of" else "keys"))
+                self._operands.append((source, "items" if operator_of(loop) == "of" else "keys"))
 
     def _spread(self, spread: Node) -> None:
-        self._operands.append((spread.named_children[-1], "keys" if parent(spread).type == "object" else "loop"))
+        operand, literal = spread.named_children[-1], parent(spread)
+        self._operands.append((operand, "keys" if literal.type == "object" else "loop"))
+        if literal.type == "object" and operand.type == "identifier":
+            self._copies.add(literal)
 
     def _arguments(self, arguments: Node) -> None:
         given = arguments.named_children
@@ -126,10 +135,11 @@ class _Uses:
             name = self._of(callee)
             if use := LISTINGS.get(name) or (name == b"Set" and "loop") or (name in NUMBER_TESTS and "number"):
                 self._operands.append((given[0], use))
-            elif name in (b"Array.isArray", b"JSON.parse"):
+            elif name == b"JSON.parse":
                 self._texts.add(self._of(given[0]))
-                if name == b"Array.isArray":
-                    self._tested.add(self._of(given[0]))
+            elif name == b"Array.isArray":
+                self._tested.add(self._of(given[0]))
+                self._operands.append((given[0], "kind"))
 
     def _unary(self, node: Node) -> None:
         operator, operand = operator_of(node), node.named_children[-1]
@@ -154,7 +164,8 @@ class _Uses:
         self._tested.add(self._of(mark.prev_named_sibling))
 
     def _literal(self, fragment: Node) -> None:
-        if MISSING_VALUE.search(text := self._of(fragment)):
+        text = self._of(fragment)
+        if MISSING_VALUE.search(text) and operator_of(parent(parent(fragment))) not in EQUALITY:
             self._literals.append(text.decode())
 
     def _is_worth_watching(self, operand: Node, use: str) -> bool:
@@ -164,7 +175,7 @@ class _Uses:
             return b"bigint" not in self._text and (operand.type != "identifier" or self._text.count(text) > 1)
         if operand.type not in OPERANDS or text in self._texts:
             return False
-        if use in ("loop", "keys"):
+        if use in ("loop", "items", "keys", "kind"):
             return True
         # Brackets would cut an optional chain short.
         return text.partition(b".")[0] not in self._items and b"?." not in text
@@ -177,9 +188,11 @@ class _Uses:
         read, above = node, parent(node)
         while above.type in AROUND:
             node, above = above, parent(above)
+        if self._text.startswith(b"?.", node.end_byte):
+            return self._use_in_fallback(read, _whole_chain(node))
         kind, operator = above.type, operator_of(above)
         if kind == "call_expression":
-            return "try" if self._text[node.end_byte : node.end_byte + 2] == b"?." else "call"
+            return "call"
         if kind == "variable_declarator" or (kind == "assignment_expression" and plays(node, "right")):
             return self._use_of_variable(above.named_children[0])
         if kind == "augmented_assignment_expression" and operator in ("??=", "||=", "&&="):
@@ -191,6 +204,8 @@ class _Uses:
         if operator in EQUALITY:
             return "test" if any(self._of(side) in ABSENT for side in above.named_children) else "compare"
         if operator == "&&" or self._of(read) in self._tested or plays(node, "condition"):
+            return "try" if self._falls_back(read, above) and kind == "ternary_expression" else "test"
+        if kind == "spread_element" and parent(above).type == "object":
             return "test"
         if kind == "arguments" and self._of(above.prev_named_sibling).startswith(b"console."):
             return "test"
@@ -203,10 +218,20 @@ class _Uses:
         """`r.items ?? r` can do with any result, where `r.items ?? []` takes a wrong one for an empty one."""
         while parent(node).type in AROUND or operator_of(parent(node)) in ("??", "||"):
             node = parent(node)
-        holder = re.escape(self._of(read.child_by_field_name("object")))
-        if re.search(rb"(?<![\w$.])%b(?![\w$.\[]|\?\.)" % holder, self._of(node)):
+        if self._falls_back(read, node):
             return "try"
         return "test" if plays(node, "condition") else "default"
+
+    def _falls_back(self, read: Node, around: Node) -> bool:
+        """Whether the expression also names the field's holder by itself."""
+        holder = self._of(read.child_by_field_name("object"))
+        return holder in LONE_NAME.findall(self._text, around.start_byte, around.end_byte)
+
+
+def _whole_chain(node: Node) -> Node:
+    while plays(node, "object") or plays(node, "function"):
+        node = parent(node)
+    return node
 
 
 def _position(node: Node) -> tuple[int, int]:
