@@ -66,10 +66,6 @@ function notesAbout(resultJson) {
     for (const miss of fields.mistakes()) notes.note(fields.explain(miss), miss.read.position);
     writes.noteWordsIn(resultJson);
   }
-  const parsed = resultJson.includes("[object Object]") && results.latest(({ value }) => results.isObject(value), 1);
-  if (parsed?.text !== undefined && !parsed.text.includes("[object Object]")) {
-    notes.note(`An object was put into text, as [object Object]. ${writes.useRaw(parsed)}`, parsed.position);
-  }
   return notes.asJson();
 }
 

@@ -100,7 +100,9 @@ async def test_a_failure_that_the_script_catches_is_still_told(agent):
 
 
 @pytest.mark.parametrize("text", [*WRAPPED, "Error: no such table"])
-@pytest.mark.parametrize("use", ["return r.length", "const count = rows => rows.length; return count(r)"])
+@pytest.mark.parametrize(
+    "use", ["return r.length", "const count = rows => rows.length; return count(r)", "return [r].map(x => x.length)"]
+)
 async def test_the_length_of_a_text_that_looks_like_data_or_an_error_gets_a_note(agent, text, use):
     assert (await only_note(agent, script(use, text))).startswith("line 2: S.get gave the text")
 
@@ -144,6 +146,7 @@ async def test_a_record_used_as_a_list_or_as_text_fails(agent, use):
         "return r.map(x => x)",
         "const all = []; for (const x of r) all.push(x); return all",
         "const [first] = r; return first",
+        "const all = []; for (let i = 0; i < r.length; i++) all.push(r[i]); return all",
     ],
 )
 async def test_a_script_for_several_blocks_is_told_of_one_or_none(agent, items, use):
@@ -158,13 +161,19 @@ async def test_the_advice_for_blocks_works(agent, items):
     assert await agent.answer(code) == {"result": [len(items), *items]}
 
 
-@pytest.mark.parametrize("text", ['{"b": 1.0, "10": 2}', '["TODO: fix","b"]', '"quoted"', "42", "null"])
-@pytest.mark.parametrize("content", ["r", "`${r}`", 'r + ""'])
+@pytest.mark.parametrize(
+    "text", ['{"b": 1.0, "10": 2}', '["TODO: fix","b"]', '"quoted"', "42", "null", "None", "{'a': 1}"]
+)
+@pytest.mark.parametrize("content", ["r", "`${r}`", 'r + ""', "r?.toString() ?? r"])
 async def test_a_file_is_copied_exactly_or_not_at_all(agent, written, text, content):
     answer = await agent.text(
         "execute", code=script(f"await S.write({{ content: {content} }})", text, function="readFile")
     )
     assert written() == [{"content": text}] or (not written() and "S.readFile.raw" in answer)
+
+
+async def test_searching_a_parsed_record_as_text_gets_a_note(agent):
+    assert "S.get.raw" in await only_note(agent, script('return String(r).includes("Lease")', RECORD))
 
 
 async def test_a_file_that_is_respelt_on_its_way_gets_a_note(agent):
@@ -218,6 +227,7 @@ async def test_what_a_script_parses_itself_is_watched_too(agent):
         "return (await S.todos({})).todos.map(t => t.due)",
         "return { ...r[0].meta, a: 1 }",
         "return r.map(t => (t.id > 1 ? { ...t, late: true } : { ...t })).filter(t => t.late).length",
+        'return r[0].ok === false || r[0].outcome === "error" || Boolean(r[0].more)',
         "const byId = r[0]; return [5, 6].map(id => byId[id])",
     ],
 )

@@ -38,7 +38,7 @@ function causeOf(error, message, line) {
     if (cause || nothing) return cause;
   }
   const last = fields.last();
-  const mayFollow = ofNothing || /not a function|is NaN|undefined/.test(message);
+  const mayFollow = ofNothing || /not a function|is NaN|undefined|'in' operand/.test(message);
   const origin = mayFollow && last && results.originOf(last.holder);
   if (origin) return fields.mismatch(origin, last.holder, last.name);
   const latest = error.name === "TypeError" && mayFollow && results.latest(() => true);

@@ -24,7 +24,7 @@ const EFFECTS = {
 };
 
 const looksLikeData = (text) => DATA_BEGINS.test(text.slice(0, EDGE_CHARS)) && DATA_ENDS.test(text.slice(-EDGE_CHARS));
-/** The last text that each place was given, so that a loop has it judged once. */
+/** For each place, the length of the last text that it judged and the count of results: a loop costs little. */
 const judged = [];
 let lastValue;
 let lastIndex;
@@ -34,14 +34,16 @@ function seen(value, index) {
   const type = typeof value;
   lastValue = value;
   lastIndex = index;
-  if (type !== "bigint" && (type !== "string" || !results.mayBeWhole(value) || judged[index] === value)) return value;
+  if (type !== "bigint" && (type !== "string" || !results.mayBeWhole(value))) return value;
+  const mark = type === "string" && results.count() * 2 ** 30 + value.length;
+  if (judged[index] === mark) return value;
   const place = uses.place(index);
   if (type === "bigint" && place.use === "number") {
     note(`${value} is past 2^53, so it is a BigInt here and fails this test for a number.`, place.position);
   } else if (type === "string" && place.use !== "number") {
     judgeText(value, place);
-    judged[index] = value;
   }
+  judged[index] = mark;
   return value;
 }
 

@@ -26,6 +26,15 @@ function watcher(behind, common) {
 
 const RECORD = watcher(Object.prototype, ["toJSON"]);
 const LIST = watcher(Array.prototype, []);
+const listToString = Array.prototype.toString;
+// The listener hears of `list.toString()` as it does of `${list}`.
+defineProperty(LIST, "toString", {
+  writable: true,
+  value() {
+    onMissing?.(this, Symbol.toPrimitive);
+    return Reflect.apply(listToString, this, []);
+  },
+});
 const SCALAR = watcher(Object.prototype, [Symbol.match, Symbol.replace, Symbol.split]);
 for (const kind of [String, Number, Boolean]) setPrototypeOf(kind.prototype, SCALAR);
 

@@ -46,20 +46,22 @@ function find(value, visit, isDeep = true) {
   return undefined;
 }
 
+const readsAFile = (name) => READS_A_FILE.test(name.split(".")[1]);
 const isHole = (item) => item === undefined || item !== item;
 
 /** A result that was parsed from text is being made a text again, by a template or `+`. */
 function onCoerced(value) {
   const { result, field } = results.whole(value) ?? {};
-  if (result?.text !== undefined && field === undefined && isArray(value)) {
-    spoil(Reflect.apply(join, value, []), `${useRaw(result)} For its items, use .join().`);
-  }
+  if (result?.text === undefined || field !== undefined) return;
+  if (isArray(value)) return spoil(Reflect.apply(join, value, []), `${useRaw(result)} For its items, use .join().`);
+  const line = uses.runningLine(true);
+  if (line) note(`An object was made the text [object Object]. ${useRaw(result)}`, `[${line},1]`);
 }
 
 function onStringified(value, text) {
   if (fields.last() && mistakenValue() && find(value, isHole)) spoil(text, fields.explain(mistakenValue()));
   const result = isObject(value) && results.parsedAs(value);
-  if (result && !result.isCut && READS_A_FILE.test(result.name.split(".")[1])) requoted = { result, text };
+  if (result && !result.isCut && readsAFile(result.name)) requoted = { result, text };
 }
 
 /** From the first missing field on, since `join` makes nothing of it, where a template makes "undefined". */
@@ -120,13 +122,12 @@ function doubtAbout(args, json) {
   return find(args, doubt, Boolean(hasWord || miss || spoilt.length));
 }
 
-/** A file that holds `"quoted"` is read as the string inside. A tool that answers so with an id means just that. */
+/** A file that holds `"quoted"` is read as the string inside, and `None` as null. An id is passed on freely. */
 function lostQuotes(item, key) {
   const isCopy = ({ value, text, name }) =>
-    typeof value === "string" &&
     text !== undefined &&
-    (item === value || READS_A_FILE.test(name.split(".")[1])) &&
-    item.includes(value) &&
+    !isObject(value) &&
+    (item === `${value}` || (typeof value === "string" && item.includes(value) && readsAFile(name))) &&
     !item.includes(text.trim());
   const result = HOLDS_A_FILE.test(key) && results.latest(isCopy, 20);
   return result ? useRaw(result) : undefined;

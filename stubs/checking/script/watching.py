@@ -26,6 +26,8 @@ TEXT_METHODS = {"split", "trim", "match", "matchAll", "replace", "replaceAll", "
 TEXT_METHODS |= {"toLowerCase", "toUpperCase", "charAt", "charCodeAt", "codePointAt", "search", "trimEnd", "trimStart"}
 FAILURE = re.compile(r"err|warn|fail", re.I)
 LONE_NAME = re.compile(rb"(?:[\w$]|\??\.(?=[\w$])|\[\w+\]|\?\.\[\w+\])++")
+PROBED_FOR = re.compile(rb"undefined|null|false|['\"](?:error|fail)\w*['\"]")
+TEXT_NAME = re.compile(rb"s|str|\w*(?:text|content|source|src|input|line|csv)", re.I)
 MISSING_VALUE = re.compile(rb"undefined|NaN")
 
 
@@ -48,8 +50,6 @@ class _Uses:
         """What the script asks about before it relies on it."""
         self._texts: set[bytes] = set()
         """What it treats as text somewhere."""
-        self._items: set[bytes] = set()
-        """The parameters of callbacks, which are too hot to watch, and are seldom a whole result."""
         root = parse(text)
         waiting = [] if root.has_error else [root]
         while waiting:
@@ -95,7 +95,7 @@ class _Uses:
         self._reads.append((name, node, at))
         if name in TEXT_METHODS:
             self._texts.add(self._of(holder))
-        elif name == "length" and not _is_loop_condition(node):
+        elif name == "length" and not (TEXT_NAME.fullmatch(self._of(holder)) and _is_a_bound(node)):
             self._operands.append((holder, "count"))
         elif name == "0" and not self._text.endswith(b"new ", 0, node.start_byte):
             self._operands.append((holder, "first"))
@@ -127,9 +127,6 @@ class _Uses:
 
     def _arguments(self, arguments: Node) -> None:
         given = arguments.named_children
-        for argument in given:
-            if argument.type == "arrow_function":
-                self._items.update(self._of(argument.named_children[0]).strip(b"()").split(b",")[:1])
         callee = arguments.prev_named_sibling
         if given and callee and callee.end_byte - callee.start_byte <= 20:
             name = self._of(callee)
@@ -147,7 +144,9 @@ class _Uses:
             self._tested.add(self._of(operand))
         if operator == "typeof":
             self._texts.add(self._of(operand))
-            if any(self._of(other)[1:-1] == b"number" for other in parent(node).named_children):
+            above = parent(node)
+            is_switched = parent(above).type == "switch_statement"
+            if b"number" in self._of(parent(above) if is_switched else above):
                 self._operands.append((operand, "number"))
 
     def _binary(self, node: Node) -> None:
@@ -178,7 +177,7 @@ class _Uses:
         if use in ("loop", "items", "keys", "kind"):
             return True
         # Brackets would cut an optional chain short.
-        return text.partition(b".")[0] not in self._items and b"?." not in text
+        return b"?." not in text
 
     def _use_of(self, node: Node, name: str) -> str:
         """`call`, `value` or `compare` if the script relies on the field. Otherwise `test`, `default` or `try`."""
@@ -202,12 +201,14 @@ class _Uses:
         if _is_predicate(node, self._text):
             return "test" if FAILURE.search(name) else "compare"
         if operator in EQUALITY:
-            return "test" if any(self._of(side) in ABSENT for side in above.named_children) else "compare"
+            return "test" if any(PROBED_FOR.fullmatch(self._of(side)) for side in above.named_children) else "compare"
         if operator == "&&" or self._of(read) in self._tested or plays(node, "condition"):
             return "try" if self._falls_back(read, above) and kind == "ternary_expression" else "test"
         if kind == "spread_element" and parent(above).type == "object":
             return "test"
-        if kind == "arguments" and self._of(above.prev_named_sibling).startswith(b"console."):
+        if kind == "arguments" and self._of(above.prev_named_sibling).startswith((b"console.", b"Boolean")):
+            return "test"
+        if kind == "pair" and name == "error":
             return "test"
         return "compare" if operator in ("<", "<=", ">", ">=") or kind == "switch_statement" else "value"
 
@@ -239,12 +240,9 @@ def _position(node: Node) -> tuple[int, int]:
     return row + 1, column + 1
 
 
-def _is_loop_condition(length: Node) -> bool:
-    """`i < text.length` runs at every turn. What the loop does with `text[i]` is noticed without it."""
-    return parent(parent(length)).type in ("for_statement", "expression_statement") and operator_of(parent(length)) in (
-        "<",
-        "<=",
-    )
+def _is_a_bound(length: Node) -> bool:
+    """`i < text.length` runs for every character, which is too often to watch it."""
+    return operator_of(parent(length)) in ("<", "<=") and plays(length, "right")
 
 
 def _is_predicate(node: Node, text: bytes) -> bool:
