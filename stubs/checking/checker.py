@@ -13,10 +13,8 @@ from stubs.checking.compiler import library_files
 from stubs.checking.pool import CheckLimits, CompilerPool
 from stubs.checking.problems import Problem, Refused
 from stubs.checking.review import Review, by_size
-from stubs.checking.script.long_integers import keep_digits
 from stubs.checking.script.source import Source
 from stubs.checking.script.tree import notable_query
-from stubs.checking.script.watching import watched
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class Checker:
         if verdict.faults:
             raise review.refusal(verdict.faults)
         lines = msgspec.structs.replace(review.source.lines, mappings=verdict.mappings)
-        javascript = await by_size(source, lambda: watched(keep_digits(verdict.javascript), review.optional_fields()))
+        javascript = await by_size(source, lambda: review.prepared(verdict.javascript))
         return Script(javascript, review.hints(verdict.hints), msgspec.json.encode(lines).decode())
 
     async def warm(self, api: Api) -> None:

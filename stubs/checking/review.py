@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import TypeVar
@@ -24,8 +25,10 @@ from stubs.checking.rules.syntax import (
     without_first_declarations,
 )
 from stubs.checking.script.forms import Wrapped
+from stubs.checking.script.long_integers import keep_digits
 from stubs.checking.script.source import Source
 from stubs.checking.script.tree import Tree
+from stubs.checking.script.watching import watched
 
 MAX_FIELD_LOOK_UPS = 50
 MAX_FAULTS = 50
@@ -56,6 +59,7 @@ class Review:
         self._tree = tree = self.source.tree
         self._wrapped = Wrapped(tree, with_result=not tree.root.has_error)
         self._javascript = (self._wrapped.javascript or b"").decode()
+        self._prepared: dict[str, str] = {}
         self._calls, unknown = tool_calls(tree, api)
         self._keys = doubted_keys(tree, self._calls, api)
         missing = (missing_function(call.member, call.name.partition(".")[0], tree, api) for call in unknown)
@@ -68,6 +72,8 @@ class Review:
         verdict = await self._without_the_tree(compiler) if tree.root.has_error else Verdict([], [], self._javascript)
         if verdict.faults:
             return verdict
+        if self._javascript and len(self._javascript) <= INLINE_CHARS:
+            asyncio.get_running_loop().call_soon(self._prepare_early)  # while the compiler works
         report = await compiler.compile(self._wrapped.text.decode(), emit=not verdict.javascript)
         if bad := next(filter(is_bad_syntax, report.syntactic), None):
             # Later syntax errors are mostly echoes of the first.
@@ -88,9 +94,16 @@ class Review:
             verdict.faults += await literals.faults(compiler, self._keys)
         return verdict
 
-    def optional_fields(self) -> set[str]:
-        """Those that the results of the script's calls are declared to lack at times."""
-        return set().union(*map(self._api.optional_fields, {call.name for call in self._calls}))
+    def prepared(self, javascript: str) -> str:
+        """The JavaScript as the sandbox runs it."""
+        if javascript not in self._prepared:
+            optional = set().union(*map(self._api.optional_fields, {call.name for call in self._calls}))
+            self._prepared[javascript] = watched(keep_digits(javascript), optional)
+        return self._prepared[javascript]
+
+    def _prepare_early(self) -> None:
+        with suppress(Refused):  # It is raised again when the result is needed.
+            self.prepared(self._javascript)
 
     def refusal(self, faults: Iterable[Fault]) -> Refused:
         problems = self._problems(faults, MAX_PROBLEMS + 1)

@@ -51,10 +51,9 @@ class _Uses:
         self._texts: set[bytes] = set()
         """What it treats as text somewhere."""
         root = parse(text)
-        waiting = [] if root.has_error else [root]
-        while waiting:
-            node = waiting.pop()
-            waiting += node.named_children
+        nodes = [] if root.has_error else [root]
+        for node in nodes:
+            nodes += node.named_children
             if visit := _VISITS.get(node.type):
                 visit(self, node)
 
