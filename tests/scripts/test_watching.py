@@ -172,6 +172,11 @@ async def test_a_file_is_copied_exactly_or_not_at_all(agent, written, text, cont
     assert written() == [{"content": text}] or (not written() and "S.readFile.raw" in answer)
 
 
+async def test_looking_for_a_name_among_rows_gets_a_note(agent):
+    assert "the fields id, title" in await only_note(agent, script('return r.includes("a")', TODOS))
+    assert await agent.answer(script('return [r.includes("a"), r.includes("c")]', ["a"])) == {"result": [True, False]}
+
+
 async def test_searching_a_parsed_record_as_text_gets_a_note(agent):
     assert "S.get.raw" in await only_note(agent, script('return String(r).includes("Lease")', RECORD))
 

@@ -1,7 +1,7 @@
 // Judges the uses that succeed on a value of the wrong kind: counting or looping over text, and a BigInt's `typeof`.
 const { EXPECTS_TEXT, ONE_ITEM } = require("watch/fields");
 const { fail, note } = require("watch/notes");
-const { watchRecord } = require("watch/prototypes");
+const { LIST, watchRecord } = require("watch/prototypes");
 const results = require("watch/results");
 const uses = require("watch/uses");
 
@@ -69,6 +69,20 @@ function isMeantAsList(operand, { name }) {
   const gaveSeveral = results.latest((other) => other.name === name && other.blocks > 1, 20);
   return gaveSeveral || LISTS.test(name) || (operand !== "res" && NAMES_LIST.test(operand));
 }
+
+// Rows never include a name, though one of them may hold it.
+const { includes } = Array.prototype;
+Object.defineProperty(LIST, "includes", {
+  writable: true,
+  value(wanted, from) {
+    const isFound = Reflect.apply(includes, this, [wanted, from]);
+    const isInVain = !isFound && typeof wanted === "string" && this.length > 0 && this.every(results.isObject);
+    const origin = isInVain && results.whole(this);
+    const line = origin && uses.runningLine(false);
+    if (line) note(`${results.gave(origin, this)}, so .includes finds no text in it.`, `[${line},1]`);
+    return isFound;
+  },
+});
 
 const watchCopy = (copy) => (results.count() ? watchRecord(copy) : copy);
 

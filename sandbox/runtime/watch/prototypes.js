@@ -47,6 +47,7 @@ Object.getPrototypeOf = (value) => disguised(getPrototypeOf(value));
 Reflect.getPrototypeOf = (value) => disguised(reflectedPrototypeOf(value));
 
 module.exports = {
+  LIST,
   RECORD,
   getPrototypeOf,
   last,
