@@ -90,7 +90,7 @@ async def test_in_an_outage_a_run_fails_where_it_needs_the_database_and_is_audit
 async def test_an_outage_while_a_person_is_asked_leaves_the_run_paused(relay, ledger):
     async def person(_):
         await asyncio.to_thread(next(outages))
-        return {"action": "accept"}
+        return {"action": "accept", "content": {"approve": True}}
 
     outages = iter([relay.cut, relay.mend])
     policy = [{"match": "Ledger.erase", "action": "ask"}]

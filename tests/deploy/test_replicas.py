@@ -111,7 +111,7 @@ async def test_a_token_revoked_on_one_replica_is_refused_by_the_other(cluster):
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
 async def test_a_question_and_its_answer_pass_through_nginx(cluster, mode):
     async def person(*_):
-        return ElicitResult(action="accept")
+        return ElicitResult(action="accept", content={"approve": True})
 
     for name in ("ann", "bob", "cy", "di"):
         async with connected(cluster.url, cluster.token(name), mode=mode, elicitation_callback=person) as client:

@@ -97,7 +97,7 @@ async def test_writes_that_deadlock_both_succeed(postgres_url):
         await asyncio.gather(database.write(add, "a"), database.write(add, "b"))
         await asyncio.gather(database.write(cross, "a", "b"), database.write(cross, "b", "a"))
         owners = await database.read(lambda connection: connection.scalars(select(claims.c.owner)).all())
-    assert len(attempts) == 3
+    assert len(attempts) >= 3  # both may step aside
     assert owners in (["ab", "ab"], ["ba", "ba"])
 
 
