@@ -1,9 +1,9 @@
 """Fair turns at something that runs share."""
 
 import asyncio
-from collections import Counter, deque
-from collections.abc import AsyncIterator, Hashable
-from contextlib import asynccontextmanager
+from collections import deque
+from collections.abc import Hashable
+from contextlib import AbstractAsyncContextManager
 
 from hosting.effects import current_effects
 
@@ -23,18 +23,12 @@ class Turns:
     def __init__(self, places: int, *, reserved: int | None = None) -> None:
         self._places = self._free = places
         self._reserved = places // 8 if reserved is None else reserved
-        self._held: Counter[Hashable] = Counter()
+        self._held: dict[Hashable, int] = {}
         self._waiting: dict[Hashable, deque[asyncio.Future[None]]] = {}
 
-    @asynccontextmanager
-    async def taken(self) -> AsyncIterator[None]:
+    def taken(self) -> AbstractAsyncContextManager[None]:
         """Holds a place for the current party."""
-        party = current_party()
-        await self.enter(party)
-        try:
-            yield
-        finally:
-            self.leave(party)
+        return _Place(self, current_party())
 
     async def enter(self, party: Hashable) -> None:
         """Waits for a place, which `leave` gives back. If this is cancelled, it holds none."""
@@ -62,15 +56,15 @@ class Turns:
         self._fill()
 
     def _fill(self) -> None:
-        while chosen := next(([party] for party in self._waiting if self.has_room_for(party)), None):
+        while self._waiting and (chosen := next(([p] for p in self._waiting if self.has_room_for(p)), None)):
             self._call_up(*chosen)
 
     def has_room_for(self, party: Hashable) -> bool:
-        return self._free > (self._reserved if self._held[party] > self._reserved // 4 else 0)
+        return self._free > (self._reserved if self._held.get(party, 0) > self._reserved // 4 else 0)
 
     def _seat(self, party: Hashable) -> None:
         self._free -= 1
-        self._held[party] += 1
+        self._held[party] = self._held.get(party, 0) + 1
 
     def _call_up(self, party: Hashable) -> None:
         """Seats the first of its queue that still waits, and sends the rest to the back."""
@@ -82,3 +76,16 @@ class Turns:
                 break
         if queue:
             self._waiting[party] = queue
+
+
+class _Place:
+    """A class, since every call takes several, and a generator's context manager costs three times as much."""
+
+    def __init__(self, turns: Turns, party: Hashable) -> None:
+        self._turns, self._party = turns, party
+
+    async def __aenter__(self) -> None:
+        await self._turns.enter(self._party)
+
+    async def __aexit__(self, *_: object) -> None:
+        self._turns.leave(self._party)

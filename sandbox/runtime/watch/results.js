@@ -31,9 +31,9 @@ function keep(result, beforeForgetting) {
   keptBytes += result.size + ENTRY_BYTES;
   const { value } = result;
   wholes.set(value, result);
-  for (const text of isObject(value) && !isArray(value) ? values(value) : [value]) {
-    if (typeof text === "string") textLengths.add(text.length);
-  }
+  const texts = isObject(value) && !isArray(value) ? values(value) : [value];
+  // By index, since this runs for every call and an iterator costs more than the rest of it.
+  for (let i = 0; i < texts.length; i++) if (typeof texts[i] === "string") textLengths.add(texts[i].length);
 }
 
 /** Gives the first truthy answer of `visit(holder, result)` over the objects and arrays of results, latest first. */
