@@ -11,6 +11,7 @@ const LISTED_FIELDS = 12;
 let kept = [];
 let keptBytes = 0;
 let count = 0;
+let anyFromText = false;
 /** The result that each value is the whole of. */
 const wholes = new Map();
 
@@ -27,6 +28,7 @@ function keep(result, beforeForgetting) {
     textLengths.clear();
   }
   result.number = ++count;
+  anyFromText ||= result.text !== undefined;
   kept.push(result);
   keptBytes += result.size + ENTRY_BYTES;
   const { value } = result;
@@ -129,6 +131,7 @@ function gave({ result, field, nested }, value) {
 }
 
 module.exports = {
+  anyFromText: () => anyFromText,
   describe,
   gave,
   isObject,

@@ -108,7 +108,7 @@ const mayHoldWord = (json) => json.includes("undefined") || json.includes("NaN")
 function doubtAbout(args, json) {
   passedWhole = undefined;
   const hasWord = mayHoldWord(json);
-  if (!hasWord && !results.count()) return undefined;
+  if (!hasWord && !results.anyFromText() && !fields.last() && !spoilt.length) return undefined;
   const miss = fields.last() && mistakenValue();
   function doubt(item, key) {
     if (item === undefined) return miss && key !== "args" && `${key} is undefined. ${fields.explain(miss)}`;
