@@ -1,9 +1,11 @@
 // Watches how a script uses what its calls gave, and tells the model what it would have noticed for itself.
 // The checker says how each value is used (watch/uses.js), and the run shows what it was (watch/results.js).
 const { setObjectPrototype } = require("host");
-const { explain } = require("watch/failures");
+const { noteVainComparisons } = require("watch/comparisons");
+const { explain, onUnparsed } = require("watch/failures");
 const fields = require("watch/fields");
 const notes = require("watch/notes");
+const notices = require("watch/notices");
 const { RECORD, watchList, whenMissing } = require("watch/prototypes");
 const results = require("watch/results");
 const uses = require("watch/uses");
@@ -36,21 +38,37 @@ function receiving(size, read) {
   }
 }
 
+/** A result that is a list, and the rows of a table where they are lists too. */
+function watchLists(value) {
+  if (isArray(value)) watchList(value);
+  for (const list of isArray(value) ? [value] : Object.values(value)) {
+    if (isArray(list) && list.length && isArray(list[0])) list.filter(isArray).forEach(watchList);
+  }
+}
+
 /** Remembers which call gave `value`, and gives it back. `text` is what it was parsed from, or a function for that. */
 function noteResult(value, { name, position, blocks, text }) {
-  if (isArray(value)) watchList(value);
+  if (results.isObject(value)) watchLists(value);
   if (typeof text === "function") text = text();
   // Of a long text only the beginning is ever shown.
   const isCut = text?.length > MOST_SOURCE_CHARS;
   if (isCut) text = text.slice(0, 100);
-  results.keep({ value, name, position, blocks, text, isCut, size: receivedBytes }, fields.settle);
+  const result = { value, name, position, blocks, text, isCut, size: receivedBytes };
+  results.keep(result, fields.settle);
+  notices.onResult(result);
   return value;
 }
 
 // What a script parses out of a result is watched like the result.
 JSON.parse = function (text, reviver) {
   if (!results.count() || reviver || typeof text !== "string") return parse(text, reviver);
-  const value = receiving(text.length, () => parse(text));
+  let value;
+  try {
+    value = receiving(text.length, () => parse(text));
+  } catch (error) {
+    onUnparsed(error, text);
+    throw error;
+  }
   return results.isObject(value) ? noteResult(value, { name: "JSON.parse" }) : value;
 };
 
@@ -66,6 +84,8 @@ function notesAbout(resultJson) {
     for (const miss of fields.mistakes()) notes.note(fields.explain(miss), miss.read.position);
     writes.noteWordsIn(resultJson);
   }
+  noteVainComparisons();
+  notices.noteUnheeded(resultJson);
   return notes.asJson();
 }
 

@@ -311,6 +311,77 @@ async def test_a_bigint_that_fails_a_test_for_numbers_gets_a_note(agent, test):
     assert "notes" not in await agent.answer(code.replace(test, f'{test} || typeof x === "bigint"'))
 
 
+@pytest.mark.parametrize(
+    ("block", "use"),
+    [
+        ("a\nb\n\n<error>Content truncated. Call again to get more.</error>", 'r.split("\\n").length'),
+        ("a\nb… [truncated 40 lines]", 'r.split("\\n").length'),
+        ({"rows": [1, 2], "truncated": True}, "r.rows.length"),
+        ({"result": '{"rows": [1], "truncated": true, "warning": "Limited"}'}, "JSON.parse(r.result).rows.length"),
+    ],
+)
+async def test_a_result_that_says_it_was_cut_gets_a_note_unless_the_model_sees_that(agent, block, use):
+    # The echoed text is in the script, where the word would count as taking notice.
+    code = script(f"return {use}", block).replace("truncated", "tr\\u0075ncated")
+    assert (await only_note(agent, code)).startswith("line 1: S.get gave only a part of its answer")
+    assert "notes" not in await agent.answer(code.replace(use, "r"))
+    assert "notes" not in await agent.answer(code.replace(use, 'JSON.stringify(r).includes("truncated")'))
+
+
+@pytest.mark.parametrize("block", ["a\n10:02 table users truncated", {"rows": [1], "truncated": False}])
+async def test_a_whole_result_that_holds_the_word_gets_none(agent, block):
+    assert "notes" not in await agent.answer(script("return 1", block).replace("truncated", "tr\\u0075ncated"))
+
+
+async def test_a_sentence_for_no_items_is_not_counted_as_one_in_silence(agent):
+    read = "const r = await S.get({ blocks: [{ content: '\\x4eo matches foun\\x64' }] });\nreturn "
+    assert "That means no items" in await only_note(agent, read + 'r.content.split("\\n").filter(Boolean).length')
+    for use in ['r.content.split("\\n").filter(l => l.endsWith(".md"))', 'r.content.startsWith("No ") ? [] : 1']:
+        assert await agent.answer(read + use) == {"result": []}
+
+
+async def test_a_default_that_passes_over_the_rows_gets_a_note(agent):
+    page = {"range": "A1", "cells": TODOS}
+    assert "range, cells" in await only_note(agent, script("return (r.data ?? []).length", page))
+    assert "notes" not in await agent.answer(script("return [...r.cells, ...(r.extra ?? [])]", page))
+
+
+@pytest.mark.parametrize("text", ["r.result", "r.result.slice(1)"])
+async def test_a_text_that_is_not_json_is_shown_with_its_call(agent, text):
+    failure = await agent.failure(script(f"return JSON.parse({text})", {"result": "{'a': 1}"}))
+    assert """S.get gave the text "{'a': 1}" in .result""" in failure
+
+
+async def test_a_listing_of_several_lines_is_not_called_one_item(agent):
+    assert ".flat()" not in await agent.failure(script("return r.map(x => x)", "History:\nfirst\nsecond"))
+
+
+async def test_a_bare_heading_is_not_taken_for_content_in_silence(agent):
+    use = "return r.trim().length > 0"
+    assert "means no items" in await only_note(agent, script(use, "Staged changes:\n"))
+    assert await agent.answer(script(use, "Staged changes:\n+a")) == {"result": True}
+
+
+async def test_a_default_for_a_column_that_the_table_lacks_gets_a_note(agent):
+    assert ".amount never turned up" in await only_note(agent, script("return r.map(x => x.amount || 0)", ROWS))
+    for use in ["x.amount ?? x.n", "x.n - 1 || x.amount || 0"]:
+        assert "notes" not in await agent.answer(script(f"return r.map(x => {use})", ROWS))
+
+
+@pytest.mark.parametrize(("table", "rows"), [({"rows": [[7]]}, "r.rows"), ([[7]], "r")])
+async def test_a_row_that_is_a_list_read_by_name_gets_a_note(agent, table, rows):
+    assert ".n never turned up" in await only_note(agent, script(f"return {{ all: {rows}[0].n }}", table))
+    assert await agent.answer(script(f"return {rows}.flat().concat({rows}[0][0])", table)) == {"result": [7, 7]}
+
+
+@pytest.mark.parametrize("literal", ['"7"', "true"])
+async def test_a_comparison_that_can_never_hold_gets_a_note(agent, literal):
+    code = script(f"return r.filter(x => x.id === {literal}).length", ROWS)
+    assert "S.get gave the number 7 in .id" in await only_note(agent, code)
+    for instead in ["9", f"{literal} || x.id === 9"]:
+        assert await agent.answer(code.replace(f"=== {literal}", f"=== {instead}")) == {"result": 0}
+
+
 async def test_a_function_turned_into_text_is_as_it_was_written(agent):
     source = 'function f(all) { for (x of all) if (typeof x === "number") return [...all][0] + all.length; ({...f}) }'
     assert await agent.value(f"{source}\nreturn [f.toString(), `${{f}}`, f([1])]") == [source, source, 2]

@@ -10,6 +10,9 @@ const writes = require("watch/writes");
 const { parse } = JSON;
 const OF_NOTHING = /^cannot read property '(.*)' of (undefined|null)|^Cannot convert undefined or null|not iterable/;
 
+/** The latest error of JSON.parse, and the text that it refused. */
+let unparsed;
+
 /** Gives the message and the position to report. */
 function explain(error, message, position) {
   if (notes.positionOf(error)) return [message, notes.positionOf(error)];
@@ -27,6 +30,11 @@ function causeOf(error, message, line) {
   if (message.includes("[object Object]")) {
     const parsed = results.latest(({ text, value }) => text !== undefined && results.isObject(value), 1);
     return parsed && writes.useRaw(parsed);
+  }
+  const source = unparsed?.error === error && (results.whole(unparsed.text) ?? results.textAround(unparsed.text));
+  if (source) {
+    const piece = source.text ? ` JSON.parse was given ${results.quoted(unparsed.text)}.` : "";
+    return `${results.gave(source, source.text ?? unparsed.text)}.${piece}`;
   }
   if (error.name === "SyntaxError" && line.includes("JSON.parse")) {
     const result = results.latest(({ name }) => name !== "JSON.parse");
@@ -56,4 +64,4 @@ function nullBefore(property, line) {
   return `${result.name} gave null, which may mean no items. Use [result ?? []].flat().`;
 }
 
-module.exports = { explain };
+module.exports = { explain, onUnparsed: (error, text) => (unparsed = { error, text }) };

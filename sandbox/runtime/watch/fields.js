@@ -16,7 +16,7 @@ const EXPECTS_TEXT = /JSON\.parse|typeof|\.split\(/;
 const ONE_ITEM = " A tool that sends a block for each item gives one item alone: use [result ?? []].flat().";
 
 const counts = new Map();
-/** By the place that read it: `{name, read, holder, origin, turnedUp, searched}`. */
+/** By the place that read it: `{name, read, holder, origin, turnedUp, searched, lacksColumn}`. */
 const misses = new Map();
 
 function onMissing(holder, key) {
@@ -92,9 +92,10 @@ function adviceFor({ result, field, nested, text }, holder, name) {
   if (field !== undefined) return "";
   const asText = result.text !== undefined && name in String.prototype && !(name in Array.prototype);
   if (asText) return ` Its text was parsed: ${result.name}.raw(...) gives it exactly, in .content[0].text.`;
-  const list = isObject(holder) && Object.keys(holder).find((key) => isArray(holder[key]));
+  const lists = isObject(holder) ? Object.keys(holder).filter((key) => isArray(holder[key])) : [];
+  const list = lists.find((key) => holder[key].some(isObject)) ?? lists[0];
   const inside = wantsList && list && !isArray(holder) ? ` Did you mean its .${list}?` : "";
-  return wantsList && result.blocks === 1 && !isArray(holder) ? inside + ONE_ITEM : inside;
+  return wantsList && result.blocks === 1 && !isArray(holder) ? inside + oneItemAdvice(holder) : inside;
 }
 
 /** Without this, Array.from would take a record for an empty list. */
@@ -131,7 +132,19 @@ function explain(miss) {
 }
 
 function isMistake(miss) {
-  return (miss.read.relies || probesAnotherKind(miss) || nearName(miss)) && neverTurnedUp(miss);
+  miss.lacksColumn ??= Boolean(defaultsEveryRow(miss)); // once, since this is asked before every write
+  return (miss.read.relies || probesAnotherKind(miss) || nearName(miss) || miss.lacksColumn) && neverTurnedUp(miss);
+}
+
+/** `row.amount ?? 0` allows for a gap in a column, but not for a table that has no such column. */
+function defaultsEveryRow({ name, holder, read }) {
+  if (read.use !== "default" || !isObject(holder) || !/^\w+$/.test(name) || FAILURE.test(name)) return false;
+  const or = String.raw`\s*(?:\?\?|\|\|)\s*`;
+  const hasOnlyAConstant = new RegExp(String.raw`(?<!${or}[\w.?]*)\.${name}${or}[\d"'[]`);
+  if (!hasOnlyAConstant.test(uses.textOfLine(read.line)) || uses.isGiven(name)) return false;
+  const columns = Object.keys(holder).join();
+  const rows = results.search((list) => isArray(list) && list.includes(holder) && list);
+  return rows?.every((row) => isObject(row) && Object.keys(row).join() === columns);
 }
 
 /** No probe allows for a list where a record is expected, or the reverse, or for a record that only wraps a text. */
@@ -140,15 +153,25 @@ function probesAnotherKind({ name, holder, origin, read }) {
   if (name === "length" || name === "0") return !uses.mentions(/isArray/);
   if (read.use !== "default") return false;
   if (isArray(holder)) return holder.length > 0 && !uses.mentions(/isArray/);
+  if (rowsPassedOver(holder)) return true;
   const [field, another] = Object.keys(holder);
   return !another && WRAPS_TEXT.test(field) && typeof holder[field] === "string" && !uses.isRead(field);
 }
 
+/** The field that holds the rows of a record from which the script takes nothing at all. */
+function rowsPassedOver(record) {
+  const names = Object.keys(record);
+  return !names.some(uses.isRead) && names.find((name) => isArray(record[name]) && isObject(record[name][0]));
+}
+
+/** A text of several lines is more likely a whole listing than one item of a list. */
+const oneItemAdvice = (value) => (typeof value === "string" && value.trim().includes("\n") ? "" : ONE_ITEM);
+
 module.exports = {
   EXPECTS_TEXT,
-  ONE_ITEM,
   explain,
   mismatch,
+  oneItemAdvice,
   onMissing,
   last: () => (last.name === undefined ? undefined : last),
   mistakes: () => [...misses.values()].filter(isMistake),

@@ -1,5 +1,5 @@
 // Judges the uses that succeed on a value of the wrong kind: counting or looping over text, and a BigInt's `typeof`.
-const { EXPECTS_TEXT, ONE_ITEM } = require("watch/fields");
+const { EXPECTS_TEXT, oneItemAdvice } = require("watch/fields");
 const { fail, note } = require("watch/notes");
 const { LIST, watchRecord } = require("watch/prototypes");
 const results = require("watch/results");
@@ -61,8 +61,8 @@ function judgeText(text, { use, operand, position }) {
   if (!isFile && (isData || isError)) return note(told, position);
   if (namesText || !isWhole) return;
   const isItem = isMeantAsList(operand, origin.result);
-  if (isItem && (use === "loop" || use === "items")) fail(told + ONE_ITEM, position);
-  if (isItem || use === "items") note(told + ONE_ITEM, position);
+  if (isItem && (use === "loop" || use === "items")) fail(told + oneItemAdvice(text), position);
+  if (isItem || use === "items") note(told + oneItemAdvice(text), position);
 }
 
 function isMeantAsList(operand, { name }) {

@@ -7,7 +7,7 @@ const INSERTED = / ""\.\$(?:seen|copy)\(|,\/\*\$\*\/\d*\)/g;
 const COMPUTED = "[]";
 const RELIES = new Set(["call", "value", "compare"]);
 let script = "";
-let json = "[[],[],[],[]]";
+let json = "[[],[],[],[],[]]";
 let table;
 
 /** Gives the script without its table. */
@@ -19,13 +19,13 @@ function begin(source) {
 
 /** Read on first use, which an ordinary run never comes to. */
 function load() {
-  const [reads, places, optional, literals] = parse(json);
+  const [reads, places, optional, literals, comparisons] = parse(json);
   const byName = new Map();
   for (const [name, use, line, column] of reads) {
     if (!byName.has(name)) byName.set(name, []);
     byName.get(name).push({ use, line, relies: RELIES.has(use), position: `[${line},${column}]` });
   }
-  return (table = { byName, places, optional, literals });
+  return (table = { byName, places, optional, literals, comparisons });
 }
 const known = () => table ?? load();
 
@@ -72,6 +72,7 @@ module.exports = {
   /** Roughly, whether the script gives some object a field of this name. */
   isGiven: (name) =>
     /^\w+$/.test(name) && new RegExp(`\\b${name}\\s*(:|=[^=>])|[{,]\\s*${name}\\s*[,}](?!\\s*[)=])`).test(script),
+  comparisons: () => known().comparisons,
   literals: () => known().literals,
   mentions: (pattern) => pattern.test(script),
   textOfLine: (line) => asWritten(script.split("\n", line)[line - 1] ?? ""),

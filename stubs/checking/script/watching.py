@@ -28,6 +28,7 @@ FAILURE = re.compile(r"err|warn|fail", re.I)
 LONE_NAME = re.compile(rb"(?:[\w$]|\??\.(?=[\w$])|\[\w+\]|\?\.\[\w+\])++")
 PROBED_FOR = re.compile(rb"undefined|null|false|['\"](?:error|fail)\w*['\"]")
 TEXT_NAME = re.compile(rb"s|str|\w*(?:text|content|source|src|input|line|csv)", re.I)
+LITERAL_TYPES = {"string": "string", "number": "number", "true": "boolean", "false": "boolean"}
 MISSING_VALUE = re.compile(rb"undefined|NaN")
 
 
@@ -46,6 +47,8 @@ class _Uses:
         self._copies: set[Node] = set()
         """Object literals such as `{...row, total}`, which are watched like the row."""
         self._literals: list[str] = []
+        self._comparisons: list[tuple[str, str, int, int]] = []
+        """Each field that is strictly compared with a literal, and the literal's type."""
         self._tested: set[bytes] = set()
         """What the script asks about before it relies on it."""
         self._texts: set[bytes] = set()
@@ -71,7 +74,7 @@ class _Uses:
             pieces += [self._text[done:at], inserted]
             done = at
         declared = list({name for name, *_ in reads if name in optional})
-        table = msgspec.json.encode((reads, places, declared, self._literals))
+        table = msgspec.json.encode((reads, places, declared, self._literals, self._comparisons))
         # To JavaScript these two end a line, and so a comment.
         table = table.replace("\u2028".encode(), rb"\u2028").replace("\u2029".encode(), rb"\u2029")
         return b"".join([*pieces, self._text[done:], TABLE, table]).decode()
@@ -150,6 +153,11 @@ class _Uses:
 
     def _binary(self, node: Node) -> None:
         operator, (left, *_, right) = operator_of(node), node.named_children
+        if operator in ("===", "!==") and right.type in LITERAL_TYPES and left.type == "member_expression":
+            field = left.named_children[-1]
+            name = self._of(field).decode()
+            if name != "length" and not FAILURE.search(name):
+                self._comparisons.append((name, LITERAL_TYPES[right.type], *_position(field)))
         if operator in ("&&", "||", "??") or (operator in EQUALITY and self._of(right) in ABSENT):
             self._tested.add(self._of(left))
             if operator == "&&":
