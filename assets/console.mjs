@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { buildSync } from "esbuild";
 
 const HERE = fileURLToPath(new URL(".", import.meta.url));
-const FOLDER = `${HERE}../gateway/console/static/_vendor`;
+const FOLDER = `${HERE}../codeweir/console/static/_vendor`;
 
 const BUNDLES = {
   codemirror: `

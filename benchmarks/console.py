@@ -29,8 +29,8 @@ from benchmarks.scratch import scratch_url
 from benchmarks.search import DIMENSIONS
 from gateway.audit import store
 from gateway.audit.records import CallRecord, RunRecord
-from hosting.database import Database
-from hosting.tables.runs import runs
+from gateway.audit.tables import runs
+from hosting.storage.database import Database
 from memory.graph import edges, nodes
 from memory.graph.model import NewEdge, NewNode
 from memory.graph.rows import batches

@@ -27,18 +27,18 @@ from sqlalchemy import func, select, update
 from benchmarks.scratch import scratch_url
 from benchmarks.search import DIMENSIONS, VOCABULARY, draw_words, spell
 from hosting.caller import LOCAL
-from hosting.database import Database
-from hosting.tables.graph import graph_nodes
-from hosting.tables.search import models, passages
+from hosting.storage.database import Database
 from hosting.toolset import Request
 from memory.backend import Backend
 from memory.graph import edges, nodes
 from memory.graph.model import NewEdge, NewNode
 from memory.graph.rows import batches
+from memory.graph.tables import graph_nodes
 from memory.search.embedding import queue
 from memory.search.embedding.embedder import Embedder
 from memory.search.embedding.endpoint import EndpointModel
 from memory.search.index import SearchIndex
+from memory.search.tables import models, passages
 from memory.settings import MemorySettings
 from tests.support.embeddings import EmbeddingServer
 from tests.support.memory_processes import StdioMemory, damaged_batches, memory_config, write_until_killed

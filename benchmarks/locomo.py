@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from benchmarks.scratch import scratch_url
 from hosting.caller import LOCAL
-from hosting.database import Database
+from hosting.storage.database import Database
 from hosting.toolset import Request
 from memory.backend import Backend
 from memory.settings import MemorySettings

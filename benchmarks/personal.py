@@ -25,22 +25,22 @@ from sqlalchemy import select
 
 from benchmarks.locomo import TUNED_ON, load_conversations
 from benchmarks.scratch import scratch_url
-from gateway.cli.progress import follow_embedding
+from codeweir.cli.progress import follow_embedding
 from hosting.caller import LOCAL
-from hosting.database import Database
-from hosting.tables.search import passages
+from hosting.storage.database import Database
 from hosting.toolset import Request
+from memory.personal.account_rows import space_of
 from memory.personal.importers.obsidian import read_vault
 from memory.personal.importers.running import run_import
-from memory.personal.importers.sources import Finding, Record, Source
+from memory.personal.importers.sources import ImportSource, SourceRecord, SourceText
 from memory.personal.items import digest_of
-from memory.personal.shelf import space_of
 from memory.personal.store import PersonalMemory
 from memory.personal.tools import personal_toolset
 from memory.search.embedding import queue
 from memory.search.embedding.embedder import Embedder
 from memory.search.index import SearchIndex
-from memory.search.settings import EmbeddingSettings
+from memory.search.tables import passages
+from memory.settings import EmbeddingSettings
 
 
 @asynccontextmanager
@@ -61,7 +61,7 @@ async def dictate(personal, conversation):
 async def import_as_chats(personal, conversation):
     """Each turn has its session and date, as the chat importers give them."""
     findings = [
-        Finding(text=turn.content, ref=turn.id, rationale="A turn.", thread=f"session {number}", date=date_of(turn))
+        SourceText(text=turn.content, ref=turn.id, rationale="A turn.", thread=f"session {number}", date=date_of(turn))
         for number, session in enumerate(conversation.sessions)
         for turn in session
     ]
@@ -73,7 +73,9 @@ def date_of(turn):
 
 
 async def import_and_approve(personal, findings):
-    await run_import(personal, LOCAL, Source("honcho", len(findings), [Record([each]) for each in findings]))
+    await run_import(
+        personal, LOCAL, ImportSource("honcho", len(findings), [SourceRecord([each]) for each in findings])
+    )
     await personal.approve_all(LOCAL)
 
 
@@ -132,7 +134,7 @@ async def briefing(options):
     turns = [turn.content for each in conversations for session in each.sessions for turn in session]
     questions = [question for each in conversations for question, _ in each.questions][::5]
     findings = [
-        Finding(
+        SourceText(
             text=f"{turns[n % len(turns)]} ({n // len(turns)})",
             ref=str(n),
             rationale="A turn.",

@@ -14,7 +14,7 @@ import tempfile
 import time
 
 from hosting.caller import LOCAL
-from hosting.database import Database
+from hosting.storage.database import Database
 from hosting.toolset import Request
 from memory.backend import Backend
 from memory.settings import MemorySettings

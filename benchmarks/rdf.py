@@ -11,7 +11,7 @@ from contextlib import closing
 
 from benchmarks.scratch import scratch_url
 from benchmarks.tokens import count_tokens
-from hosting.database import Database
+from hosting.storage.database import Database
 from memory.rdf.files import import_file
 from tests.support.rdf import RUNAWAY, engines_of, open_mnemosyne
 

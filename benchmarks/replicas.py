@@ -19,8 +19,8 @@ import aiohttp
 import psutil
 
 from benchmarks.scratch import scratch_url
-from gateway.runs.limits import Limits
-from gateway.upkeep import tidy
+from gateway.retention import tidy
+from gateway.settings.config import Limits
 from hosting.access import accounts, tokens
 from hosting.lazy import LazyDatabase
 from tests.support.gateway import started, write_config

@@ -19,12 +19,12 @@ import psutil
 from sqlalchemy import func, select
 
 from benchmarks.scratch import scratch_url
-from hosting.database import Database
-from hosting.tables.search import passages
+from hosting.storage.database import Database
 from memory.search.embedding import queue
 from memory.search.embedding.embedder import Embedder
 from memory.search.index import Document, Rrf, SearchIndex
-from memory.search.settings import EmbeddingSettings
+from memory.search.tables import passages
+from memory.settings import EmbeddingSettings
 from tests.support.embeddings import EmbeddingServer
 
 SPACE = "graph"

@@ -14,8 +14,8 @@ from pathlib import Path
 import uvloop
 
 from gateway.secrets.masking import Masker
+from gateway.settings.servers import ServerConfig
 from gateway.upstreams.pool import Upstreams
-from gateway.upstreams.settings import ServerConfig
 from hosting.caller import LOCAL
 from hosting.errors import DatabaseUnavailable
 from hosting.toolset import Request

@@ -9,18 +9,19 @@ from typing import NoReturn, Self
 
 from gateway.audit.log import AuditLog
 from gateway.builtins import Builtins
+from gateway.caller_catalogs import CallerCatalogs
 from gateway.calls.observing import ShapeObserver
 from gateway.calls.path import CallPath
 from gateway.config.loading import LoadedConfig
 from gateway.files.guard import FileGuard
 from gateway.policy.decisions import idle_rules
+from gateway.retention import keep_tidy
 from gateway.runs.runner import Runner
 from gateway.secrets.masking import Masker
+from gateway.settings.config import Limits
 from gateway.telemetry import telemetry_for
 from gateway.tools import GatewayTools
-from gateway.upkeep import keep_tidy
 from gateway.upstreams.pool import Upstreams
-from gateway.views import Views
 from hosting.caller import LOCAL
 from hosting.errors import UserError
 from hosting.lazy import LazyDatabase
@@ -45,23 +46,27 @@ class Gateway:
         self.upstreams = Upstreams(
             self.database, self.masker, self.builtins.toolset, on_change=self._changed.set, guard=self._guard
         )
-        self.views = Views(self.upstreams)
+        self.catalogs = CallerCatalogs(self.upstreams)
         self.audit = AuditLog(self.database, self.masker, lambda: self.runner.limits)
         self.observer = ShapeObserver(self.database)
         self.telemetry = telemetry_for(config.telemetry)
         path = CallPath(
-            self.views, self.upstreams, self.masker, self.audit, self.observer, self.telemetry, self.database
+            self.catalogs, self.upstreams, self.masker, self.audit, self.observer, self.telemetry, self.database
         )
-        checker = Checker(RUNTIME_DECLARATIONS, RUNTIME_LIBS)
+        self.checker = checker = Checker(RUNTIME_DECLARATIONS, RUNTIME_LIBS)
         sandbox = Sandbox(cache_dir(), config.limits.total_memory_mb)
         self.runner = Runner(
-            config.limits, self.views, checker, sandbox, path, self.audit, self.telemetry, self.database
+            config.limits, self.catalogs, checker, sandbox, path, self.audit, self.telemetry, self.database
         )
-        self.tools = GatewayTools(self.views, self.runner, self.observer, self.masker)
+        self.tools = GatewayTools(self.catalogs, self.runner, self.observer, self.masker)
         self.builtins.gateway = self.tools
         self._stays_up = False
         self._stack = contextlib.AsyncExitStack()
         self._background: set[asyncio.Task[object]] = set()
+
+    @property
+    def limits(self) -> Limits:
+        return self.loaded.config.limits
 
     async def __aenter__(self) -> Self:
         async with contextlib.AsyncExitStack() as stack:
@@ -93,7 +98,7 @@ class Gateway:
         self._guard.follow(loaded)
         for secret in loaded.secrets:
             self.masker.add(secret)
-        self.views.rules = loaded.config.policy
+        self.catalogs.rules = loaded.config.policy
         self.runner.limits = loaded.config.limits
         await self.upstreams.configure(loaded.config.servers)
         if self._stays_up:
@@ -103,7 +108,7 @@ class Gateway:
 
     async def warm(self) -> None:
         """For a gateway that stays up: readies the checker for the first script, and takes up unfinished plans."""
-        view = await self.views.for_browsing(LOCAL)
+        view = await self.catalogs.for_browsing(LOCAL)
         await self.runner.checker.warm(await view.api())
         gc.freeze()  # what start-up made lives as long as the process, and need never be walked again
         self._stays_up = True
@@ -146,7 +151,7 @@ class Gateway:
             log.error("The last runs are missing from the audit. %s", error)
 
     async def _report_idle_rules(self) -> None:
-        view = await self.views.with_namespaces(LOCAL, None)
+        view = await self.catalogs.with_namespaces(LOCAL, None)
         for index, rule in await asyncio.to_thread(idle_rules, view.rules, view.whole.functions.values()):
             log.warning(
                 "policy[%d] (%s %s) matches no function known now. Is it misspelt?", index, rule.action, rule.match

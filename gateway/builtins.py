@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING
 
-from gateway.upstreams.settings import ServerConfig
+from gateway.settings.servers import ServerConfig
 from hosting.lazy import LazyDatabase, import_off_loop
 from hosting.toolset import Toolset
 from memory.settings import MemorySettings

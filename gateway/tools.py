@@ -9,6 +9,7 @@ from typing import Annotated, TypeVar
 import msgspec
 
 from gateway.audit.records import owner_of
+from gateway.caller_catalogs import CallerCatalogs
 from gateway.calls.observing import ShapeObserver
 from gateway.definitions import DEFINITIONS, TOOL_NAMES
 from gateway.runs import approvals
@@ -17,7 +18,6 @@ from gateway.runs.direct import call_directly
 from gateway.runs.failures import NOTHING_RAN
 from gateway.runs.runner import Runner
 from gateway.secrets.masking import Masker
-from gateway.views import Views
 from hosting.caller import Caller
 from hosting.errors import DatabaseUnavailable, UserError
 from hosting.toolset import Json, Request, ToolResult
@@ -48,14 +48,14 @@ class GatewayTools:
     name = "codeweir"
     instructions = ""
 
-    def __init__(self, views: Views, runner: Runner, observer: ShapeObserver, masker: Masker) -> None:
-        self._views = views
+    def __init__(self, catalogs: CallerCatalogs, runner: Runner, observer: ShapeObserver, masker: Masker) -> None:
+        self._catalogs = catalogs
         self._runner = runner
         self._observer = observer
         self._masker = masker
 
     async def list_tools(self, caller: Caller) -> Sequence[Json]:
-        view = await self._views.for_browsing(caller, exposed_only=True)
+        view = await self._catalogs.for_browsing(caller, exposed_only=True)
         # With no output schema, since a call that needs approval is answered as a run is.
         shown = ("title", "description", "inputSchema", "annotations")
         exposed = [
@@ -96,16 +96,16 @@ class GatewayTools:
 
     async def list_functions(self, wanted: Listing, caller: Caller) -> str:
         if wanted.namespace:
-            view = await self._views.with_namespaces(caller, [wanted.namespace])
+            view = await self._catalogs.with_namespaces(caller, [wanted.namespace])
         else:
-            view = await self._views.for_browsing(caller)
+            view = await self._catalogs.for_browsing(caller)
         return await asyncio.to_thread(view.catalog.listing, wanted.query, wanted.namespace, wanted.cursor)
 
     async def details(self, names: Sequence[str], caller: Caller) -> str:
         if all("." in name for name in names):
-            view = await self._views.with_namespaces(caller, {name.partition(".")[0] for name in names})
+            view = await self._catalogs.with_namespaces(caller, {name.partition(".")[0] for name in names})
         else:
-            view = await self._views.for_browsing(caller)
+            view = await self._catalogs.for_browsing(caller)
         found = await asyncio.to_thread(lambda: [view.catalog.find(name) for name in names[:MOST_DETAILS]])
         undeclared = [function.qualified for function in found if function and not function.declares_result]
         observed = {}
@@ -116,10 +116,10 @@ class GatewayTools:
         return await asyncio.to_thread(view.catalog.details, names, observed)
 
     async def _call_other(self, name: str, arguments: Json, request: Request) -> ToolResult:
-        view = await self._views.for_browsing(request.caller, exposed_only=True)
+        view = await self._catalogs.for_browsing(request.caller, exposed_only=True)
         if function := view.exposed.get(name):
             return await call_directly(self._runner, function, arguments, request)
-        view = await self._views.for_browsing(request.caller)
+        view = await self._catalogs.for_browsing(request.caller)
         if function := await asyncio.to_thread(view.catalog.find, name):
             json = msgspec.json.encode(arguments).decode()
             script = f"return await {function.qualified}({json if len(json) < 500 else '{...}'})"

@@ -1,19 +1,40 @@
-"""Imports heavy modules and opens the database on first need, so that a start does not wait for them."""
+"""The one place where storage is imported late. SQLAlchemy takes longer to import than all the rest of a start."""
 
 import asyncio
 import importlib
+from collections.abc import Callable
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 if TYPE_CHECKING:
-    from hosting.database import Database
+    from sqlalchemy import Connection
+
+    from hosting.storage.database import Database
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 async def import_off_loop(module: str) -> ModuleType:
     return await asyncio.to_thread(importlib.import_module, module)
 
 
+class Queries:
+    """Stands for a module of queries, and imports it when one of them is first run, which is on a database thread.
+
+    Import the real module under `TYPE_CHECKING`, and bind its name to one of these otherwise.
+    """
+
+    def __init__(self, module: str) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        return lambda *args, **kwargs: getattr(importlib.import_module(self._module), name)(*args, **kwargs)
+
+
 class LazyDatabase:
+    """Opens the database, off the event loop, when it is first used. If that fails, the next use tries again."""
+
     def __init__(self, url: str | None = None) -> None:
         self.url = url
         self.opened: Database | None = None
@@ -25,11 +46,17 @@ class LazyDatabase:
                 self.opened = self.opened or await asyncio.to_thread(self._open)
         return self.opened
 
+    async def read(self, work: Callable[Concatenate["Connection", P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await (await self()).read(work, *args, **kwargs)
+
+    async def write(self, work: Callable[Concatenate["Connection", P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await (await self()).write(work, *args, **kwargs)
+
     async def close(self) -> None:
         if self.opened is not None:
             await asyncio.to_thread(self.opened.close)
 
     def _open(self) -> "Database":
-        from hosting.database import Database
+        from hosting.storage.database import Database
 
         return Database(self.url)

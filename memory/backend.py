@@ -6,8 +6,8 @@ from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any, Self
 
-from hosting.database import Database
 from hosting.errors import UserError
+from hosting.storage.database import Database
 from memory.folders.service import Folders
 from memory.folders.tools import folder_tools
 from memory.graph.records import graph_records

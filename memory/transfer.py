@@ -12,8 +12,8 @@ from typing import Any, BinaryIO, Generic, TypeVar
 import msgspec
 from sqlalchemy import Connection, text
 
-from hosting.database import Database
 from hosting.errors import UserError
+from hosting.storage.database import Database
 from memory.graph.model import ItemError
 from memory.graph.rows import batches
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Self, TypeVar
 from sandbox.budget import MemoryBudget
 from sandbox.messages import encode_namespaces
 from sandbox.steps import GuestLimits, Reply, Step
-from sandbox.workers import Turns, Workers
+from sandbox.workers import CoreTurns, Workers
 
 if TYPE_CHECKING:
     from sandbox.engine.factory import Factory
-    from sandbox.engine.run import Run
+    from sandbox.engine.run import GuestRun
 
 T = TypeVar("T")
 Functions = Mapping[str, Sequence[str]]
@@ -29,7 +29,7 @@ class Sandbox:
     def __init__(self, cache_dir: Path, total_memory_mb: int) -> None:
         self._cache_dir = cache_dir
         self._budget = MemoryBudget(total_memory_mb)
-        self._turns = Turns()
+        self._turns = CoreTurns()
         self._factory: Factory | None = None
         self._loading = threading.Lock()
         self._guests: set[Guest] = set()
@@ -76,11 +76,11 @@ class Sandbox:
                 self._factory = Factory(self._cache_dir)
             return self._factory
 
-    def _new_run(self, limits: GuestLimits) -> "Run":
+    def _new_run(self, limits: GuestLimits) -> "GuestRun":
         factory = self._factory or self._load()
-        from sandbox.engine.run import Run
+        from sandbox.engine.run import GuestRun
 
-        return Run(limits, factory, self._budget, self._workers, self._turns)
+        return GuestRun(limits, factory, self._budget, self._workers, self._turns)
 
     def _namespaces(self, functions: Functions) -> dict[str, bytes]:
         # The mapping is kept beside its encoding, so its id cannot pass to another.
@@ -110,7 +110,7 @@ class Guest:
     def __init__(self, sandbox: Sandbox, limits: GuestLimits) -> None:
         self._sandbox = sandbox
         self._limits = limits
-        self._run: Run | None = None
+        self._run: GuestRun | None = None
         self._busy = False
         self._closed = False
         self._released = False
@@ -147,7 +147,7 @@ class Guest:
             self._released = True
             self._sandbox._workers.submit(self._run.release)
 
-    async def _on_worker(self, action: Callable[["Run"], T], *, first: bool = False) -> T:
+    async def _on_worker(self, action: Callable[["GuestRun"], T], *, first: bool = False) -> T:
         if self._closed or self._released or self._busy or first != (self._run is None):
             raise RuntimeError("A guest is started once, and then stepped one step at a time until its outcome.")
         sandbox = self._sandbox

@@ -83,7 +83,7 @@ class Turn:
         self.ready = threading.Event()
 
 
-class Turns:
+class CoreTurns:
     def __init__(self) -> None:
         self._free = CORES
         self._waiting: list[tuple[float, int, Turn]] = []

@@ -6,7 +6,9 @@ import pytest
 from hypothesis import settings
 from sqlalchemy import create_engine, make_url, text
 
-from hosting.database import Database
+from hosting.storage.database import Database
+from tests.support.gateway import running
+from tests.support.ledger import Ledger
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 POSTGRES = os.environ.get("CODEWEIR_TEST_POSTGRES")
@@ -88,3 +90,14 @@ def database(database_url):
 
 def _postgres_url(name):
     return make_url(POSTGRES).set(database=name).render_as_string(hide_password=False)
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    return Ledger(tmp_path)
+
+
+@pytest.fixture
+async def agent(ledger):
+    async with running(servers=[ledger.server()]) as agent:
+        yield agent

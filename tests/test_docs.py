@@ -9,7 +9,7 @@ import click
 import pytest
 from markdown_it import MarkdownIt
 
-from gateway.cli.main import main
+from codeweir.cli.main import main
 from gateway.config.loading import BUILTINS, load_config
 from tests.support.gateway import running
 

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from gateway.config.loading import load_config
-from hosting.database import Database
+from hosting.storage.database import Database
 from tests.support.gateway import codeweir, running, started, write_config
 from tests.support.mimir import ids, open_mimir
 from tests.support.ports import free_port

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, NoReturn
 import msgspec
 
 from gateway.audit.records import CallRecord, RunRecord
-from gateway.calls.shortening import shortened
-from gateway.runs.limits import Limits
+from gateway.audit.shortening import shortened
 from gateway.secrets.masking import Masker
+from gateway.settings.config import Limits
 from hosting.credentials.text import blank_credentials
 from hosting.effects import current_effects
 from hosting.errors import DatabaseUnavailable, UserError

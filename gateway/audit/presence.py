@@ -12,8 +12,8 @@ from pathlib import Path
 from filelock import FileLock
 from sqlalchemy import URL, BigInteger, Connection, cast, func, select
 
-from hosting.database import Database
-from hosting.engines.sqlite import file_of
+from hosting.storage.database import Database
+from hosting.storage.engines.sqlite import file_of
 
 # A newer file may be one that its process is just about to lock.
 SWEPT_AFTER_S = 60

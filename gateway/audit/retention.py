@@ -9,9 +9,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, LargeBinary, Row, cast, delete, func, select, update
 
 from gateway.audit import store
-from gateway.runs.limits import Limits
-from hosting.database import Database
-from hosting.tables.runs import run_calls, runs
+from gateway.audit.tables import run_calls, runs
+from gateway.settings.config import Limits
+from hosting.storage.database import Database
 
 RUNS_AT_ONCE = 500
 # A full disk leaves room to delete about this many rows in one transaction.

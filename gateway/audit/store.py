@@ -10,8 +10,8 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from gateway.audit.presence import is_gone
 from gateway.audit.records import CUT_OFF, CallRecord, RunRecord
-from hosting.database import upsert
-from hosting.tables.runs import run_calls, runs
+from gateway.audit.tables import run_calls, runs
+from hosting.storage.database import upsert
 from hosting.toolset import Json
 from memory.personal import traces
 

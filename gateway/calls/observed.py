@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 import msgspec
 from sqlalchemy import Connection, select
 
-from hosting.database import upsert
-from hosting.tables.runs import observed_shapes as table
+from gateway.audit.tables import observed_shapes as table
+from hosting.storage.database import upsert
 from stubs.shapes import Shape, merge
 
 

@@ -11,10 +11,11 @@ import msgspec
 
 from gateway.audit.log import KEPT_CHARS, AuditLog
 from gateway.audit.records import CallOutcome, CallRecord, RunRecord, owner_of
+from gateway.audit.shortening import shortened
+from gateway.caller_catalogs import DENIED, CallerCatalog, CallerCatalogs
 from gateway.calls.complaints import Complaint, complaint_in, passes_text_on
 from gateway.calls.documents import document_beside
 from gateway.calls.observing import ShapeObserver
-from gateway.calls.own import OWN_SERVER, resource_method
 from gateway.calls.replies import (
     error_message,
     error_text,
@@ -25,19 +26,18 @@ from gateway.calls.replies import (
     size_of,
     structured_json,
 )
-from gateway.calls.shortening import shortened
+from gateway.gateway_functions import OWN_SERVER, resource_method
 from gateway.secrets.masking import Masker
 from gateway.telemetry import Telemetry
 from gateway.upstreams.errors import NotSent, OutcomeUnknown, Rejected
 from gateway.upstreams.pool import Upstreams
-from gateway.views import DENIED, View, Views
 from hosting.effects import Effects, Withdrawn, current_effects
 from hosting.errors import UserError
 from hosting.lazy import LazyDatabase
+from hosting.text import one_line
 from hosting.toolset import Request, ToolResult
 from sandbox import Reply
 from stubs.catalog import Function
-from stubs.text import one_line
 
 # Above this, parsing, validating and masking move to a thread.
 INLINE_BYTES = 128 * 1024
@@ -88,7 +88,7 @@ class CheckedCall:
 class CallPath:
     def __init__(
         self,
-        views: Views,
+        catalogs: CallerCatalogs,
         upstreams: Upstreams,
         masker: Masker,
         audit: AuditLog,
@@ -96,7 +96,7 @@ class CallPath:
         telemetry: Telemetry,
         database: LazyDatabase,
     ) -> None:
-        self._views = views
+        self._catalogs = catalogs
         self._upstreams = upstreams
         self._masker = masker
         self._audit = audit
@@ -104,20 +104,20 @@ class CallPath:
         self._telemetry = telemetry
         self._database = database
 
-    async def view(self, request: Request) -> View:
-        return await self._views.current(request.caller)
+    async def view(self, request: Request) -> CallerCatalog:
+        return await self._catalogs.current(request.caller)
 
     def for_the_record(self, arguments: bytes) -> str:
         """Masked first, since a secret that a cut has halved would not be found."""
         most = KEPT_CHARS["arguments"]
         return shortened(self._masker.mask_json(arguments) if len(arguments) > most else arguments, most)
 
-    def begin(self, view: View, run: RunRecord, name: str, arguments: bytes, shown: str) -> BegunCall:
+    def begin(self, view: CallerCatalog, run: RunRecord, name: str, arguments: bytes, shown: str) -> BegunCall:
         """`shown` is what `for_the_record` gave, which may take a thread."""
         run.call_count += 1
         return self.take_up(view, run, CallRecord(run.call_count, name, shown, time.time()), arguments)
 
-    def take_up(self, view: View, run: RunRecord, record: CallRecord, arguments: bytes) -> BegunCall:
+    def take_up(self, view: CallerCatalog, run: RunRecord, record: CallRecord, arguments: bytes) -> BegunCall:
         """For a call that is numbered already, as those of a paused run are."""
         function = view.catalog.functions.get(record.function)
         server = view.servers.get(function.server) if function else None
@@ -129,7 +129,7 @@ class CallPath:
 
     async def check(self, request: Request, name: str, arguments: bytes) -> CheckedCall:
         """Judges a call by the catalog and policy in force now. Raises CallRefused."""
-        view = await self._views.current(request.caller)
+        view = await self._catalogs.current(request.caller)
         if name in view.reads_disk:
             return await asyncio.to_thread(self._check, view, name, arguments)
         return await by_size(len(arguments), lambda: self._check(view, name, arguments))
@@ -183,7 +183,7 @@ class CallPath:
         except UserError as error:
             raise CallRefused(str(error)) from error
 
-    def _check(self, view: View, name: str, json: bytes) -> CheckedCall:
+    def _check(self, view: CallerCatalog, name: str, json: bytes) -> CheckedCall:
         if name in view.denied:
             raise CallRefused(f"{name} was not called: {DENIED}.")
         if (function := view.catalog.functions.get(name)) is None:
@@ -286,9 +286,9 @@ class CallPath:
 
     async def _stored_result(self, request: Request, result_id: str) -> ToolResult:
         database = await self._database()
-        from gateway.runs import stored
+        from gateway.calls import stored_results
 
-        json = await database.read(stored.fetch, owner_of(request.caller), result_id.replace("\0", ""))
+        json = await database.read(stored_results.fetch, owner_of(request.caller), result_id.replace("\0", ""))
         if json is None:
             raise UserError(f"There is no stored result {result_id[:40]}. It may have expired.")
         return ToolResult([], msgspec.Raw(json))

@@ -4,9 +4,9 @@ import msgspec
 
 from gateway.calls.literals import may_be_literal, read_literal
 from gateway.secrets.masking import Masker
+from hosting.text import cut
 from hosting.toolset import Json, ToolResult
 from sandbox import Extra, Reply
-from stubs.text import cut
 
 MOST_ERROR_CHARS = 8000
 

@@ -7,12 +7,12 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from gateway.config.document import SERVER_PLACES, Document
-from gateway.config.mistakes import nearest
-from gateway.config.model import Config
+from gateway.config.document import SERVER_PLACES, ConfigDocument
 from gateway.secrets.places import KeyPath, dotted, map_strings
 from gateway.secrets.references import Reference, escape, parts, substitute, variable_name
-from gateway.upstreams.settings import OAuth, ServerConfig
+from gateway.settings.config import Config
+from gateway.settings.servers import OAuth, ServerConfig
+from gateway.settings.validation_errors import nearest
 
 Settings = dict[str, Any]
 
@@ -40,7 +40,7 @@ _SCRIPT = re.compile(r"\.(?:sh|py|js|exe|bat|cmd|ps1)$")
 _PCTX_LOGGER = {"trace": "debug", "warn": "warning", "compact": "pretty"}
 
 
-def translate_settings(document: Document) -> Settings:
+def translate_settings(document: ConfigDocument) -> Settings:
     """Everything but the servers."""
     written: Settings = document.root.value
     dropped = {"inputs", "disclosure", *(place[0] for place in SERVER_PLACES)}
@@ -56,7 +56,7 @@ def translate_settings(document: Document) -> Settings:
     return settings
 
 
-def translate_server(written: Settings, document: Document, *, from_client: bool) -> Settings:
+def translate_server(written: Settings, document: ConfigDocument, *, from_client: bool) -> Settings:
     """One entry, with its references kept. Those keys that only a client has a use for are left out."""
     entry = _renamed(written)
     if isinstance(entry.get("enabled"), bool) and not entry.pop("enabled"):
@@ -192,7 +192,7 @@ def _logger(written: Settings) -> Settings:
     return {key: value if "${" in str(value) else translated[key] for key, value in logger.items()}
 
 
-def _with_editor_variables(text: str, document: Document) -> str:
+def _with_editor_variables(text: str, document: ConfigDocument) -> str:
     def value_of(reference: Reference) -> str:
         match reference.kind, reference.name:
             case "", "workspaceFolder" | "workspaceRoot":
@@ -210,7 +210,7 @@ def _with_editor_variables(text: str, document: Document) -> str:
     return substitute(text, value_of)
 
 
-def _input(name: str, document: Document) -> str | None:
+def _input(name: str, document: ConfigDocument) -> str | None:
     """VS Code would prompt for it. One that is declared as no password is a plain environment variable here."""
     inputs = document.at(["inputs"]) or document.at(["mcp", "inputs"])
     for node in inputs.children.values() if inputs else ():

@@ -19,16 +19,16 @@ class ConfigError(UserError):
 
 
 @dataclass(frozen=True)
-class Document:
+class ConfigDocument:
     path: Path
     text: str
     encoding: str
-    root: jsonc.Node
+    root: jsonc.JsonNode
     project: Path | None = None
     """Stands in for the file's own folder."""
 
     @classmethod
-    def read(cls, path: Path, max_megabytes: int = MAX_MEGABYTES) -> "Document":
+    def read(cls, path: Path, max_megabytes: int = MAX_MEGABYTES) -> "ConfigDocument":
         try:
             with path.open("rb") as file:
                 raw = file.read(max_megabytes * 2**20 + 1)
@@ -46,7 +46,7 @@ class Document:
             raise ConfigError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
 
     @classmethod
-    def parse(cls, path: Path, text: str, encoding: str = "utf-8") -> "Document":
+    def parse(cls, path: Path, text: str, encoding: str = "utf-8") -> "ConfigDocument":
         try:
             root = jsonc.parse(text)
         except jsonc.JsonError as error:
@@ -63,8 +63,8 @@ class Document:
         parent = self.path.parent
         return self.project or (parent.parent if parent.name in _CLIENT_FOLDERS else parent)
 
-    def at(self, path: Sequence[str | int]) -> jsonc.Node | None:
-        node: jsonc.Node | None = self.root
+    def at(self, path: Sequence[str | int]) -> jsonc.JsonNode | None:
+        node: jsonc.JsonNode | None = self.root
         for key in path:
             node = node and node.children.get(key)
         return node

@@ -22,21 +22,21 @@ class JsonError(Exception):
 
 
 @dataclass(slots=True)
-class Node:
+class JsonNode:
     value: Any
     start: int
     """For a member of an object, where its key starts."""
     end: int
-    children: dict[str | int, "Node"] = field(default_factory=dict)
+    children: dict[str | int, "JsonNode"] = field(default_factory=dict)
     comma: int | None = None
     """Where the comma after it stands."""
 
 
-def parse(text: str) -> Node:
+def parse(text: str) -> JsonNode:
     """A text with nothing in it but comments is an empty object of no extent."""
     start = skip_space(text, 0)
     if start == len(text):
-        return Node({}, start, start)
+        return JsonNode({}, start, start)
     root = _value(text, start, 0)
     if (rest := skip_space(text, root.end)) < len(text):
         raise JsonError(text, rest, "there is more after the end of the JSON. Check that one { } encloses it all.")
@@ -52,17 +52,17 @@ def line_at(text: str, position: int) -> int:
     return len(_LINE_END.findall(text, 0, position)) + 1
 
 
-def _value(text: str, start: int, depth: int) -> Node:
+def _value(text: str, start: int, depth: int) -> JsonNode:
     if text.startswith(("{", "["), start):
         return _container(text, start, depth + 1)
     if text.startswith('"', start):
         return _string(text, start)
     if scalar := _SCALAR.match(text, start):
-        return Node(json.loads(scalar[0]), start, scalar.end())
+        return JsonNode(json.loads(scalar[0]), start, scalar.end())
     raise _unexpected(text, start, "a value (text goes in double quotes; true, false and null in lower case)")
 
 
-def _string(text: str, start: int) -> Node:
+def _string(text: str, start: int) -> JsonNode:
     string = _STRING.match(text, start)
     if not string:
         raise JsonError(text, start, "this string is not closed on its line.")
@@ -73,14 +73,14 @@ def _string(text: str, start: int) -> Node:
         raise JsonError(text, start + error.pos, r"a backslash must be doubled, as in C:\\Users.") from None
     except UnicodeEncodeError:
         raise JsonError(text, start, r"this string has half of a \u surrogate pair.") from None
-    return Node(value, start, string.end())
+    return JsonNode(value, start, string.end())
 
 
-def _container(text: str, start: int, depth: int) -> Node:
+def _container(text: str, start: int, depth: int) -> JsonNode:
     if depth > MAX_DEPTH:
         raise JsonError(text, start, f"values are nested more than {MAX_DEPTH} deep.")
     closer = "}" if text[start] == "{" else "]"
-    children: dict[str | int, Node] = {}
+    children: dict[str | int, JsonNode] = {}
     position = skip_space(text, start + 1)
     while not text.startswith(closer, position):
         key, child = _member(text, position, depth) if closer == "}" else (len(children), _value(text, position, depth))
@@ -95,10 +95,10 @@ def _container(text: str, start: int, depth: int) -> Node:
         elif not text.startswith(closer, position):
             raise _unexpected(text, position, f"a comma, or {closer} to close line {line_at(text, start)}")
     values = {key: child.value for key, child in children.items()}
-    return Node(values if closer == "}" else list(values.values()), start, position + 1, children)
+    return JsonNode(values if closer == "}" else list(values.values()), start, position + 1, children)
 
 
-def _member(text: str, start: int, depth: int) -> tuple[str | int, Node]:
+def _member(text: str, start: int, depth: int) -> tuple[str | int, JsonNode]:
     if not text.startswith('"', start):
         raise _unexpected(text, start, "a key in double quotes, or }")
     key = _string(text, start)

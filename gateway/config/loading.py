@@ -11,16 +11,16 @@ from typing import Any
 from pydantic import ValidationError
 
 from gateway.config.dialects import translate_settings
-from gateway.config.document import ConfigError, Document
-from gateway.config.mistakes import mistakes_in
-from gateway.config.model import Config
+from gateway.config.document import ConfigDocument, ConfigError
 from gateway.config.servers import absolute, env_files, read_servers
 from gateway.config.trust import check_trusted
 from gateway.secrets.masking import Secret
 from gateway.secrets.places import KeyPath, map_strings
 from gateway.secrets.references import substitute
 from gateway.secrets.resolving import MissingSecret, resolve_settings, secrets_in
-from gateway.upstreams.settings import ServerConfig
+from gateway.settings.config import Config
+from gateway.settings.servers import ServerConfig
+from gateway.settings.validation_errors import mistakes_in
 from hosting.own_files import configuration_files
 from hosting.paths import config_dir
 
@@ -67,7 +67,7 @@ def load_config(path: Path | None, *, stdio: bool = False) -> LoadedConfig:
         return LoadedConfig(
             Config(servers=tuple(map(ServerConfig.model_validate, BUILTINS))), searched=search_path(stdio)
         )
-    document = Document.read(found)
+    document = ConfigDocument.read(found)
     servers = read_servers(document)
     variables = env_files(document)
     check_trusted([found, *variables])  # again, as a write may have come between the check and the reading

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gateway.config.dialects import ENV_FILE
-from gateway.config.model import Config
+from gateway.settings.config import Config
 
 Schema = dict[str, Any]
 

@@ -20,12 +20,11 @@ from pathlib import Path
 import msgspec
 from pydantic import TypeAdapter, ValidationError
 
-from gateway.config import register
-from gateway.config.document import ConfigError, Document
+from gateway.config import instances
+from gateway.config.document import ConfigDocument, ConfigError
 from gateway.config.loading import LoadedConfig, load_config
-from gateway.config.model import Config
 from gateway.config.trust import held, trust_fresh_edits
-from gateway.policy.rules import Rule
+from gateway.settings.config import Config, Rule
 from hosting.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -72,7 +71,7 @@ async def watch_reloads(loaded: LoadedConfig, apply: Apply) -> None:
         stack.callback(server.close)
         files = [os.path.realpath(file) for file in reloader.files]  # noqa: ASYNC240
         address = ReloadPort(os.getpid(), server.sockets[0].getsockname()[1], reloader.key, files)
-        await stack.enter_async_context(register.listed(address))
+        await stack.enter_async_context(instances.listed(address))
         while await hangup.wait():
             hangup.clear()
             if await reloader.reload(None, time.time()) is None:
@@ -82,7 +81,7 @@ async def watch_reloads(loaded: LoadedConfig, apply: Apply) -> None:
 async def reload_gateways(path: Path, asked_at: float | None = None) -> list[Outcome]:
     """Asks each running gateway that uses this file, and this data folder."""
     file = await asyncio.to_thread(os.path.realpath, path)
-    addresses = await asyncio.to_thread(lambda: [a for a in register.running(ReloadPort) if file in a.files])
+    addresses = await asyncio.to_thread(lambda: [a for a in instances.running(ReloadPort) if file in a.files])
     outcomes = await asyncio.gather(*(_ask(address, file, asked_at or time.time()) for address in addresses))
     return sorted(filter(None, outcomes), key=lambda outcome: outcome.pid)
 
@@ -142,7 +141,7 @@ class _Reloader:
 def _policy_in(path: Path) -> Sequence[Rule]:
     """Without loading the file, which could run the commands in it."""
     try:
-        return TypeAdapter(list[Rule]).validate_python(Document.read(path).root.value.get("policy", []))
+        return TypeAdapter(list[Rule]).validate_python(ConfigDocument.read(path).root.value.get("policy", []))
     except (ConfigError, ValidationError):
         return ()
 

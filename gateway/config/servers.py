@@ -8,14 +8,14 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from gateway.config.dialects import ENV_FILE, NOTES, Settings, beyond_us, editors_command, is_codeweir, translate_server
-from gateway.config.document import SERVER_PLACES, Document
-from gateway.config.mistakes import Mistake, mistake, mistakes_in
+from gateway.config.document import SERVER_PLACES, ConfigDocument
 from gateway.files.locating import with_variables
 from gateway.secrets.places import KeyPath, dotted
 from gateway.secrets.references import escape, substitute
 from gateway.secrets.resolving import UnusableServer
 from gateway.secrets.sources import MissingSecret, fetch
-from gateway.upstreams.settings import ServerConfig
+from gateway.settings.servers import ServerConfig
+from gateway.settings.validation_errors import Mistake, mistake, mistakes_in
 from stubs.names import GATEWAY, namespace_names
 
 MAX_SERVERS = 1000
@@ -33,7 +33,7 @@ class Entry:
         return isinstance(self.path[-1], str)
 
 
-def read_servers(document: Document) -> tuple[ServerConfig, ...]:
+def read_servers(document: ConfigDocument) -> tuple[ServerConfig, ...]:
     """Validated, with paths made absolute and references kept."""
     servers: dict[KeyPath, ServerConfig] = {}
     mistakes: list[Mistake] = []
@@ -51,7 +51,7 @@ def read_servers(document: Document) -> tuple[ServerConfig, ...]:
     return tuple(servers.values())
 
 
-def env_files(document: Document) -> tuple[Path, ...]:
+def env_files(document: ConfigDocument) -> tuple[Path, ...]:
     """Those that its servers name, even if they do not exist."""
     files = []
     for entry in (entry for place in SERVER_PLACES for entry in entries(document, place)):
@@ -60,7 +60,7 @@ def env_files(document: Document) -> tuple[Path, ...]:
     return tuple(dict.fromkeys(files))
 
 
-def entries(document: Document, place: KeyPath) -> Iterator[Entry]:
+def entries(document: ConfigDocument, place: KeyPath) -> Iterator[Entry]:
     node = document.at(place)
     if node is None:
         return
@@ -131,7 +131,7 @@ def _variables_in(env_file: str) -> dict[str, str]:
     return {name: escape(value) for name, value in values.items() if value is not None}
 
 
-def _starts_this_gateway(entry: Entry, document: Document) -> bool:
+def _starts_this_gateway(entry: Entry, document: ConfigDocument) -> bool:
     """A client's file may name Codeweir too. Serving that entry would start gateways without end."""
     if not is_codeweir(entry.settings):
         return False

@@ -79,7 +79,7 @@ class Watcher:
     """One gateway's watches. It holds a lock, by which others know that it is still there to end them."""
 
     def __init__(self) -> None:
-        self.open: set[Watch] = set()
+        self.open: set[ConfigWatch] = set()
         self.originals: dict[str, str | None] = {}
         """What each file held before this gateway's first write."""
         self._name = secrets.token_hex(8)
@@ -87,9 +87,9 @@ class Watcher:
         self._locking = threading.Lock()
         self._lock: BaseFileLock | None = None
 
-    def watch(self) -> "Watch":
+    def watch(self) -> "ConfigWatch":
         """Does not block."""
-        watch = Watch(self, f"{self._name}.{next(self._numbers)}.watch")
+        watch = ConfigWatch(self, f"{self._name}.{next(self._numbers)}.watch")
         self.open.add(watch)
         return watch
 
@@ -112,7 +112,7 @@ class Watcher:
         return _folder()
 
 
-class Watch:
+class ConfigWatch:
     """Lasts for one write."""
 
     def __init__(self, watcher: Watcher, name: str) -> None:

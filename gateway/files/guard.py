@@ -11,13 +11,13 @@ from typing import TypeVar
 import msgspec
 
 from gateway.config.loading import FILE_NAMES, LoadedConfig
-from gateway.config.trust import Watch, Watcher
+from gateway.config.trust import ConfigWatch, Watcher
 from gateway.files.arguments import LONGEST_PATH, NamedPath, ToolUse
 from gateway.files.locating import Locator, Reading, is_local
 from gateway.files.own import DATA, OwnFiles
 from gateway.upstreams.errors import NotSent, Rejected
 from gateway.upstreams.state import ServerState
-from gateway.upstreams.tasks import Tasks
+from hosting.tasks import Tasks
 from hosting.toolset import Json
 
 T = TypeVar("T")
@@ -31,7 +31,7 @@ LATE_WRITE_S = 10
 _RESOURCE = ToolUse({"name": "resources", "annotations": {"readOnlyHint": True}})
 
 
-class _Server:
+class _GuardedServer:
     def __init__(self, state: ServerState) -> None:
         self.state = state
         self.is_local = is_local(state.config)
@@ -50,7 +50,7 @@ class FileGuard:
     """Refuses a call that names one of our files, and notices a configuration that changes under any other write."""
 
     def __init__(self, loaded: LoadedConfig) -> None:
-        self._servers: dict[str, _Server] = {}
+        self._servers: dict[str, _GuardedServer] = {}
         self._database = loaded.config.database  # a reload does not change it
         self._watcher = Watcher()
         self._late = Tasks()
@@ -117,10 +117,10 @@ class FileGuard:
         if server.is_local and (paths := list(_RESOURCE.paths_in(params))):
             await asyncio.to_thread(self._checked, server, _RESOURCE, params, paths)
 
-    def _server(self, state: ServerState) -> _Server:
+    def _server(self, state: ServerState) -> _GuardedServer:
         server = self._servers.get(state.config.name)
         if server is None or server.state is not state:
-            server = self._servers[state.config.name] = _Server(state)
+            server = self._servers[state.config.name] = _GuardedServer(state)
         return server
 
     def _own_files(self) -> OwnFiles:
@@ -129,7 +129,9 @@ class FileGuard:
             known = self._own = time.monotonic(), OwnFiles(self._loaded, self._database)
         return known[1]
 
-    def _checked(self, server: _Server, use: ToolUse, arguments: Json, paths: Sequence[NamedPath]) -> bytes | None:
+    def _checked(
+        self, server: _GuardedServer, use: ToolUse, arguments: Json, paths: Sequence[NamedPath]
+    ) -> bytes | None:
         """Gives the arguments, if they had to change."""
         name = server.state.config.name
         try:
@@ -201,7 +203,7 @@ def _patterns(own: OwnFiles, folder: str) -> list[str]:
     return ["/".join([*(re.sub(r"[][*{}()!#+@|\\]", "?", name) for name in names), "**"]) for names in inside]
 
 
-async def _end_later(watch: Watch, seconds: float) -> None:
+async def _end_later(watch: ConfigWatch, seconds: float) -> None:
     await asyncio.to_thread(watch.look)
     await asyncio.sleep(seconds)
     await asyncio.to_thread(watch.end)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from gateway.secrets.references import Reference, substitute
-from gateway.upstreams.settings import ServerConfig
+from gateway.settings.servers import ServerConfig
 from hosting.access.addresses import host_name, is_loopback
 
 _FOLDER_VARIABLE = re.compile(r"(?i)DIR|ROOT|FOLDER|WORKSPACE|_PATH|HOME")

@@ -10,7 +10,7 @@ from typing import Any
 from gateway.files.locating import Locator
 from gateway.files.patterns import is_about_files, may_reach, stays_within
 from gateway.policy.private import opens_to_workers
-from gateway.policy.rules import Action, Rule
+from gateway.settings.config import Action, Rule
 from hosting.caller import Caller
 from hosting.toolset import Json
 from stubs.catalog import Function

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import msgspec
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
-from gateway.policy.asking import Pause, WaitingCall
+from gateway.audit.tables import pauses, runs
+from gateway.pauses.asking import Pause, WaitingCall
 from hosting.errors import UserError
-from hosting.tables.runs import pauses, runs
 
 MOST_WAITING_PER_CALLER = 200
 # A spent pause is kept a while, so that a late resume still learns which calls were made.

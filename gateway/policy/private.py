@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from gateway.policy.rules import Rule
-from gateway.upstreams.settings import ServerConfig
+from gateway.settings.config import Rule
+from gateway.settings.servers import ServerConfig
 from stubs.catalog import Function
 
 

@@ -5,7 +5,7 @@ import math
 import time
 from collections import Counter, deque
 
-from gateway.runs.limits import Limits
+from gateway.settings.config import Limits
 from hosting.errors import UserError
 from hosting.turns import Turns
 

@@ -9,12 +9,12 @@ from typing import Literal
 import msgspec
 
 from gateway.calls.path import by_size
-from gateway.policy.asking import Pause
+from gateway.pauses.asking import Pause
 from gateway.runs.failures import notes_of
-from gateway.runs.limits import Limits
 from gateway.runs.media import lift_media, may_hold_media
 from gateway.runs.preview import excerpt, preview
-from gateway.runs.run import Trail
+from gateway.runs.run import RunState
+from gateway.settings.config import Limits
 from hosting.errors import DatabaseUnavailable, UserError
 from hosting.lazy import LazyDatabase
 from hosting.toolset import Json, ToolResult
@@ -37,7 +37,7 @@ class Answer:
         return ToolResult([{"type": "text", "text": self.text}, *self.media], is_error=self.kind == "failed")
 
 
-async def success(json: bytes, trail: Trail, limits: Limits, database: LazyDatabase, patience_s: float) -> Answer:
+async def success(json: bytes, trail: RunState, limits: Limits, database: LazyDatabase, patience_s: float) -> Answer:
     media: list[Json] = []
     body, reading_on = await by_size(len(json), lambda: _body(json, media, limits))
     if reading_on:
@@ -95,15 +95,15 @@ def _body(json: bytes, media: list[Json], limits: Limits) -> tuple[Json, str | N
 
 
 async def _keep(
-    json: bytes, trail: Trail, limits: Limits, database: LazyDatabase, patience_s: float, reading_on: str
+    json: bytes, trail: RunState, limits: Limits, database: LazyDatabase, patience_s: float, reading_on: str
 ) -> Json:
     limit = f"An answer holds at most {limits.output_chars} characters."
     opened = await database()
-    from gateway.runs import stored
+    from gateway.calls import stored_results
 
     try:
         async with storing(len(json), patience_s):
-            result_id = await opened.write(stored.keep, trail.record.caller, json, limits, trail.record.id)
+            result_id = await opened.write(stored_results.keep, trail.record.caller, json, limits, trail.record.id)
     except UserError as error:  # the script's calls were made, so this is no failure of the run
         return {"next": f"{limit} The whole result could not be kept. {error}"}
     minutes = round(limits.stored_result_s / 60)

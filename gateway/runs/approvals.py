@@ -4,7 +4,7 @@ import asyncio
 import logging
 
 from gateway.audit.records import owner_of
-from gateway.policy.asking import CLIENT_OF, Pause, question, verdict
+from gateway.pauses.asking import CLIENT_OF, Pause, question, verdict
 from gateway.runs.answers import Answer, paused
 from gateway.runs.failures import calls_text
 from gateway.runs.runner import Runner
@@ -61,7 +61,7 @@ async def _require_rights(runner: Runner, pause: Pause, caller: Caller) -> None:
 
 async def _least_profile(runner: Runner, pause: Pause, caller: Caller) -> Profile:
     """The weakest that could have made the waiting calls."""
-    functions = (await runner.views.with_namespaces(caller, [call.route[0] for call in pause.calls])).whole.functions
+    functions = (await runner.catalogs.with_namespaces(caller, [call.route[0] for call in pause.calls])).whole.functions
     writes = [call for call in pause.calls if not (f := functions.get(call.function)) or f.may_write(call.arguments)]
     if not writes:
         return "read"

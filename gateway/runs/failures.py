@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from gateway.audit.records import CallOutcome, CallRecord
-from gateway.calls.shortening import shortened
-from gateway.runs.limits import Limits
-from gateway.runs.run import Trail
+from gateway.audit.shortening import shortened
+from gateway.runs.run import RunState
+from gateway.settings.config import Limits
+from hosting.text import cut, one_line
 from sandbox import Failed
 from stubs.checking import quote_line, script_line
-from stubs.text import cut, one_line
 
 NOTHING_RAN = "Nothing ran."
 NO_CALL = "No call was made."
@@ -30,7 +30,7 @@ FAILED = "Calls that failed:"
 UNSENT = "Writes that were not sent, and will not be:"
 
 
-def failure_text(message: str, trail: Trail, position: tuple[int, int] | None = None, fix: str | None = None) -> str:
+def failure_text(message: str, trail: RunState, position: tuple[int, int] | None = None, fix: str | None = None) -> str:
     parts = [cut(message, MOST_MESSAGE_CHARS)]
     if position and (line := script_line(trail.line_map, *position)):
         parts.append(f"line {line}: {quote_line(trail.record.script, line)}")
@@ -45,7 +45,7 @@ def failure_text(message: str, trail: Trail, position: tuple[int, int] | None = 
     return "\n".join([*parts, calls_text(trail.calls)])
 
 
-def notes_of(trail: Trail) -> list[str]:
+def notes_of(trail: RunState) -> list[str]:
     """What may have made the run's result wrong. A loop's repeats of one note count once."""
     lines = []
     for text, position in trail.notes:
@@ -54,13 +54,15 @@ def notes_of(trail: Trail) -> list[str]:
     return list(dict.fromkeys(lines))[:MOST_NOTES]
 
 
-def script_failure_text(failure: Failed, trail: Trail) -> str:
+def script_failure_text(failure: Failed, trail: RunState) -> str:
     position = (failure.position.line, failure.position.column) if failure.position else None
     message = f"{failure.name}: {failure.message}" if failure.kind == "error" else failure.message
     return failure_text(message, trail, position, COMPUTE_LESS if failure.kind == "cpu" else None)
 
 
-def time_limit_text(seconds: float, cpu_s: float, waited_for: CallRecord | None, trail: Trail, limits: Limits) -> str:
+def time_limit_text(
+    seconds: float, cpu_s: float, waited_for: CallRecord | None, trail: RunState, limits: Limits
+) -> str:
     """The advice depends on where the time went, since a longer `timeout_s` gives no more time to compute."""
     longer = f" If it needs longer, pass timeout_s (up to {limits.max_timeout_s:g})." * (seconds < limits.max_timeout_s)
     if cpu_s > seconds / 3:

@@ -10,9 +10,9 @@ import msgspec
 
 from gateway.audit.records import CallRecord, RunRecord
 from gateway.calls.path import BegunCall, CallPath, CallRefused, CheckedCall, by_size
-from gateway.policy.asking import Pause, WaitingCall, denial
-from gateway.runs.limits import Limits
+from gateway.pauses.asking import Pause, WaitingCall, denial
 from gateway.runs.order import CallOrder
+from gateway.settings.config import Limits
 from hosting.toolset import Request
 from sandbox import Call, Failed, Finished, Guest, Reply, Step
 
@@ -23,7 +23,7 @@ LAST_BUNDLED_ANSWER_S = 1.5
 MOST_NOTES = 50
 
 
-class Trail(msgspec.Struct):
+class RunState(msgspec.Struct):
     """All that the host knows of a run. With the guest's memory, it is what a pause stores."""
 
     record: RunRecord
@@ -56,7 +56,7 @@ class Held:
 class Run:
     """However it ends, no call leaves or commits once `start` or `resume` has, and each call's record is final."""
 
-    def __init__(self, trail: Trail, guest: Guest, path: CallPath, request: Request, limits: Limits) -> None:
+    def __init__(self, trail: RunState, guest: Guest, path: CallPath, request: Request, limits: Limits) -> None:
         self._trail = trail
         self._guest = guest
         self._path = path

@@ -12,16 +12,16 @@ import msgspec
 
 from gateway.audit.log import AuditLog
 from gateway.audit.records import RunOutcome, RunRecord, owner_of
+from gateway.caller_catalogs import CallerCatalog, CallerCatalogs
 from gateway.calls.path import CallPath
-from gateway.policy.asking import Pause, WaitingCall
+from gateway.pauses.asking import Pause, WaitingCall
 from gateway.runs.admission import Admission
 from gateway.runs.answers import Answer, paused, storing, success
 from gateway.runs.failures import NOTHING_RAN, failure_text, script_failure_text, time_limit_text
-from gateway.runs.limits import Limits
 from gateway.runs.relay import relayed
-from gateway.runs.run import Held, Run, Trail
+from gateway.runs.run import Held, Run, RunState
+from gateway.settings.config import Limits
 from gateway.telemetry import Telemetry
-from gateway.views import View, Views
 from hosting.clock import time_limit, waiting
 from hosting.errors import UserError
 from hosting.lazy import LazyDatabase
@@ -38,10 +38,10 @@ MOST_STORING_S = 10
 log = logging.getLogger(__name__)
 
 
-class Frozen(msgspec.Struct):
+class PausedRun(msgspec.Struct):
     """A paused run, as it is stored."""
 
-    trail: Trail
+    trail: RunState
     image: bytes
     seconds_left: float
     behind: list[WaitingCall] = []
@@ -53,7 +53,7 @@ Begin = Callable[[Run], Awaitable[Finished | Failed | Held]]
 @dataclasses.dataclass
 class Runner:
     limits: Limits
-    views: Views
+    catalogs: CallerCatalogs
     checker: Checker
     sandbox: Sandbox
     path: CallPath
@@ -68,7 +68,7 @@ class Runner:
                 f"The script has {len(code)} characters, over the limit of {self.limits.script_chars}. "
                 "Have it read its data through a tool."
             )
-        trail = Trail(RunRecord.begin(request.caller, code))
+        trail = RunState(RunRecord.begin(request.caller, code))
 
         async def begin(run: Run) -> Finished | Failed | Held:
             with waiting():  # the wait for a server and the check have bounds of their own
@@ -87,14 +87,14 @@ class Runner:
         from gateway.policy import pauses
 
         async with self.admitted(request):
-            view = await self.views.with_namespaces(request.caller, [call.route[0] for call in pause.calls])
+            view = await self.catalogs.with_namespaces(request.caller, [call.route[0] for call in pause.calls])
             for namespace in {call.function.partition(".")[0] for call in pause.calls} & view.unusable.keys():
                 problem = view.whole.namespaces[namespace].problem
                 raise UserError(f"{namespace} cannot be used at present: {problem}")
             state = await database.write(pauses.take, pause)
             if state is None:
                 return None
-            frozen = msgspec.msgpack.decode(state, type=Frozen)
+            frozen = msgspec.msgpack.decode(state, type=PausedRun)
 
             async def begin(run: Run) -> Finished | Failed | Held:
                 with waiting():
@@ -114,14 +114,14 @@ class Runner:
         finally:
             self.admission.leave(owner)
 
-    async def _view_for(self, code: str, request: Request) -> View:
+    async def _view_for(self, code: str, request: Request) -> CallerCatalog:
         """Waits for the servers that the script needs, and for no other."""
-        view = await self.views.current(request.caller)
+        view = await self.catalogs.current(request.caller)
         if not any(namespace in code for namespace in view.unusable):
             return view
-        return await self.views.with_namespaces(request.caller, await self.checker.namespaces_used(code))
+        return await self.catalogs.with_namespaces(request.caller, await self.checker.namespaces_used(code))
 
-    async def _attend(self, trail: Trail, begin: Begin, seconds: float, request: Request) -> Answer:
+    async def _attend(self, trail: RunState, begin: Begin, seconds: float, request: Request) -> Answer:
         """Runs it, and keeps its record true however it ends."""
         record = trail.record
         record.outcome = "running"
@@ -140,14 +140,16 @@ class Runner:
                     self._close(trail)
         return answer
 
-    def _close(self, trail: Trail) -> None:
+    def _close(self, trail: RunState) -> None:
         self.audit.note(trail.record)
         for call in trail.calls:
             if call.outcome == "waiting":
                 call.outcome = "unsent"
                 self.audit.note(trail.record, call)
 
-    async def _answer(self, trail: Trail, begin: Begin, seconds: float, request: Request) -> tuple[RunOutcome, Answer]:
+    async def _answer(
+        self, trail: RunState, begin: Begin, seconds: float, request: Request
+    ) -> tuple[RunOutcome, Answer]:
         limits, run = self.limits, None
         seconds = min(seconds, max(limits.max_timeout_s, limits.timeout_s))
         guest = self.sandbox.guest(_guest_limits(limits))
@@ -161,7 +163,7 @@ class Runner:
             if isinstance(end, Finished):
                 return "ok", await success(end.json, trail, limits, self.database, patience_s)
             if isinstance(end, Held):
-                frozen = Frozen(trail, await guest.snapshot(), seconds_left, end.behind)
+                frozen = PausedRun(trail, await guest.snapshot(), seconds_left, end.behind)
                 async with storing(len(frozen.image), patience_s):
                     return "paused", await self._pause(end, frozen)
             text = script_failure_text(end, trail)
@@ -187,7 +189,7 @@ class Runner:
             guest.close()
         return "failed", Answer("failed", text, run_id=trail.record.id)
 
-    async def _pause(self, held: Held, frozen: Frozen) -> Answer:
+    async def _pause(self, held: Held, frozen: PausedRun) -> Answer:
         database = await self.database()
         from gateway.policy import pauses
 
@@ -203,7 +205,7 @@ class Runner:
 
 
 @contextmanager
-def _tallied(trail: Trail) -> Iterator[None]:
+def _tallied(trail: RunState) -> Iterator[None]:
     started = time.monotonic()
     try:
         yield

@@ -36,7 +36,7 @@ def encode(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
-class Form:
+class SecretForm:
     """The secret itself, with any of its characters escaped for JSON (to three levels), a URL or HTML."""
 
     def __init__(self, secret: str) -> None:
@@ -63,7 +63,7 @@ class Form:
         return found
 
 
-class Beside(Form):
+class Beside(SecretForm):
     """A secret that could be anyone's data: it counts only after its name, or as a URL's credential."""
 
     def __init__(self, secret: str, name: str | None) -> None:
@@ -84,7 +84,7 @@ class Beside(Form):
         return rf"(?:{before})(?P<secret>{_spelled(self.secret)})(?![\w-]|\.\w)"
 
 
-class Base64(Form):
+class Base64(SecretForm):
     """The secret within base64, `shift` bytes into a group of three.
 
     It is replaced by the marker's own base64, so the text still decodes, to the same data with the marker in it.
@@ -121,10 +121,10 @@ class Base64(Form):
         return f"(?P<secret>{_LINE_BREAK.join(parts)})"
 
 
-def forms_of(secret: str, name: str | None) -> list[Form]:
+def forms_of(secret: str, name: str | None) -> list[SecretForm]:
     if _ORDINARY.fullmatch(secret):
         return [Beside(secret, name)]
-    return [Form(secret), *(Base64(secret, shift) for shift in range(3))]
+    return [SecretForm(secret), *(Base64(secret, shift) for shift in range(3))]
 
 
 def _anchors(secret: str) -> list[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from gateway.secrets.forms import Form, encode, forms_of
+from gateway.secrets.forms import SecretForm, encode, forms_of
 from gateway.secrets.splicing import Edit, splice, splice_json
 from hosting.credentials.marker import MARKER, holds_marker
 
@@ -34,8 +34,8 @@ class Masker:
         self._rotating: dict[str, tuple[set[Secret], set[Secret]]] = {}
         """By holder, the previous and the present ones."""
         self._uses: Counter[Secret] = Counter()
-        self._forms_of: dict[Secret, list[Form]] = {}
-        self._forms: dict[bytes, list[Form]] = {}
+        self._forms_of: dict[Secret, list[SecretForm]] = {}
+        self._forms: dict[bytes, list[SecretForm]] = {}
         """By anchor."""
         self._finder: _Finder | None = None
         for secret in secrets:
@@ -114,7 +114,7 @@ class Masker:
 
 
 class _Finder:
-    def __init__(self, by_anchor: dict[bytes, list[Form]]) -> None:
+    def __init__(self, by_anchor: dict[bytes, list[SecretForm]]) -> None:
         from ahocorasick_rs import BytesAhoCorasick, Implementation
 
         kind = Implementation.DFA if len(by_anchor) <= _MOST_ANCHORS_IN_A_DFA else Implementation.ContiguousNFA
@@ -128,9 +128,9 @@ class _Finder:
                     if match.end() < end - _LOOKAHEAD_BYTES:  # else it is the next window's to judge
                         yield Edit(*match.span("secret"), form.replacement(match))
 
-    def _windows(self, data: bytes) -> dict[Form, list[list[int]]]:
+    def _windows(self, data: bytes) -> dict[SecretForm, list[list[int]]]:
         """The stretches in which each form may occur, joined where they overlap."""
-        windows: dict[Form, list[list[int]]] = {}
+        windows: dict[SecretForm, list[list[int]]] = {}
         for offset in range(0, len(data), _BLOCK_BYTES):  # in blocks, to bound the list of hits
             block = data[offset : offset + _BLOCK_BYTES + _BLOCK_OVERLAP]
             for anchor, start, end in self._anchors.find_matches_as_indexes(block, overlapping=True):
@@ -144,7 +144,7 @@ class _Finder:
         return windows
 
 
-def _anchored(forms: Iterable[Form]) -> list[tuple[bytes, Form]]:
+def _anchored(forms: Iterable[SecretForm]) -> list[tuple[bytes, SecretForm]]:
     return [(encode(anchor), form) for form in forms for anchor in set(form.anchors())]
 
 

@@ -12,12 +12,12 @@ from urllib.parse import unquote
 
 from pydantic import ValidationError
 
-from gateway.config.mistakes import mistakes_in
 from gateway.secrets.masking import Masker, Secret
 from gateway.secrets.places import KeyPath, credentials_at, dotted, map_strings
 from gateway.secrets.references import Reference, parts, substitute
 from gateway.secrets.sources import MissingSecret, fetch, in_background
-from gateway.upstreams.settings import ServerConfig
+from gateway.settings.servers import ServerConfig
+from gateway.settings.validation_errors import mistakes_in
 from hosting.credentials.names import is_credential_name
 from hosting.credentials.settings import in_value, whole_value
 

@@ -4,7 +4,7 @@ import os
 from contextlib import AbstractContextManager, nullcontext
 
 from gateway.audit.records import CallRecord, RunRecord
-from gateway.config.telemetry import TelemetrySettings
+from gateway.settings.config import TelemetrySettings
 
 _NOTHING = nullcontext()
 

@@ -18,7 +18,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from gateway.audit.records import CallRecord, RunRecord
-from gateway.config.telemetry import Signal, TelemetrySettings
+from gateway.settings.config import Signal, TelemetrySettings
 from gateway.telemetry import Telemetry
 from gateway.telemetry.session import export_session
 

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from gateway.secrets.masking import Masker
-from gateway.upstreams.settings import ServerConfig
+from gateway.settings.servers import ServerConfig
 from hosting.toolset import Json
 from stubs.names import function_name
 
@@ -17,15 +17,15 @@ _FIELD_TYPES = {"title": str, "description": str, "inputSchema": dict, "outputSc
 log = logging.getLogger(__name__)
 
 
-class Catalog(msgspec.Struct, frozen=True):
+class ServerCatalog(msgspec.Struct, frozen=True):
     tools: tuple[Json, ...] = ()
     instructions: str = ""
     has_resources: bool = False
 
-    def masked(self, masker: Masker) -> "Catalog":
+    def masked(self, masker: Masker) -> "ServerCatalog":
         plain = msgspec.json.encode(self)
         masked = masker.mask_json(plain)
-        return self if masked == plain else msgspec.json.decode(masked, type=Catalog)
+        return self if masked == plain else msgspec.json.decode(masked, type=ServerCatalog)
 
     def offered(self, config: ServerConfig) -> tuple[Json, ...]:
         return tuple(tool for tool in self.tools if is_offered(config, tool["name"]))

@@ -7,23 +7,23 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Self
 
 from gateway.secrets.masking import Masker
+from gateway.settings.servers import ServerConfig
 from gateway.upstreams.catalog import is_offered
+from gateway.upstreams.catalog_cache import CatalogCache
 from gateway.upstreams.credentials.vault import Vault
 from gateway.upstreams.errors import NotSent
-from gateway.upstreams.known import KnownCatalogs
 from gateway.upstreams.links.connector import Services
 from gateway.upstreams.links.link import Link, same_connection
-from gateway.upstreams.protocol.call import Call
-from gateway.upstreams.settings import ServerConfig
+from gateway.upstreams.protocol.call import UpstreamCall
 from gateway.upstreams.state import ServerState
-from gateway.upstreams.tasks import Tasks
 from hosting.caller import Caller
 from hosting.errors import UserError
+from hosting.tasks import Tasks
 from hosting.toolset import Json, Request, ToolResult, Toolset
 
 if TYPE_CHECKING:
     from gateway.files.guard import FileGuard
-    from hosting.database import Database
+    from hosting.storage.database import Database
 
 LOGIN_POLL_S = 2.0
 RETRY_WAIT_S = 1.0
@@ -42,7 +42,7 @@ class Upstreams:
         guard: "FileGuard | None" = None,
     ) -> None:
         """`on_change` is called when any caller's `states` may have changed."""
-        self._services = Services(masker, builtin, KnownCatalogs(database, masker), Vault(database), on_change)
+        self._services = Services(masker, builtin, CatalogCache(database, masker), Vault(database), on_change)
         self._guard = guard
         self._configs: dict[str, ServerConfig] = {}
         self._links: dict[tuple[str, str | None], Link] = {}
@@ -101,7 +101,7 @@ class Upstreams:
         link = self._link(server, request.caller.name)
         if not is_offered(link.config, tool):
             raise NotSent(f"Server {server} does not offer {tool}, because of its `include` or `exclude`")
-        call = Call(request, self._services.masker, on_send)
+        call = UpstreamCall(request, self._services.masker, on_send)
 
         def send(checked: bytes) -> Awaitable[ToolResult]:
             return link.carry(call, lambda connection: connection.call_tool(tool, checked, call))
@@ -110,7 +110,7 @@ class Upstreams:
 
     async def request(self, server: str, method: str, params: Json, request: Request) -> Json:
         """Any other request, such as `resources/read`. The result is not masked."""
-        call = Call(request, self._services.masker, None)
+        call = UpstreamCall(request, self._services.masker, None)
         link = self._link(server, request.caller.name)
         if self._guard:
             await self._guard.check_request(link.state, params)

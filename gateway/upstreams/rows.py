@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 
 from sqlalchemy import Connection, delete, or_, select, update
 
-from hosting.database import upsert
-from hosting.tables.upstreams import upstream_catalogs as catalogs
-from hosting.tables.upstreams import upstream_secrets as secrets
+from gateway.upstreams.tables import upstream_catalogs as catalogs
+from gateway.upstreams.tables import upstream_secrets as secrets
+from hosting.storage.database import upsert
 
 CATALOG_LIFETIME_S = 90 * 24 * 3600
 NAMES_A_QUERY = 500

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from gateway.upstreams.settings import ServerConfig
+from gateway.settings.servers import ServerConfig
 from hosting.toolset import Json
 
 Status = Literal["connecting", "ready", "idle", "down", "needs_login", "disabled"]

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, Connection, select, update
 
 from hosting.access import tokens
+from hosting.access.tables import accounts
 from hosting.caller import LOCAL
-from hosting.database import upsert
 from hosting.errors import UserError
-from hosting.tables.access import accounts
+from hosting.storage.database import upsert
 
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")
 _EMAIL = re.compile(r"[^@\s]{1,64}@[^@\s]{1,255}")

@@ -29,7 +29,7 @@ REMEMBERED_TOKENS = 2000
 
 
 @dataclass(frozen=True)
-class Refusal:
+class TokenRefusal:
     reason: str
     lacks_scope: bool = False
 
@@ -43,7 +43,7 @@ class Issuer:
         self._fetching: asyncio.Task[None] | None = None
         self._verified: dict[str, tuple[Caller, float]] = {}
 
-    async def verify(self, token: str) -> Caller | Refusal:
+    async def verify(self, token: str) -> Caller | TokenRefusal:
         if time.monotonic() - self._fetched_at > REFRESH_KEYS_S:
             self._refresh()
         caller, expires_at = self._verified.get(token, (None, 0))
@@ -52,7 +52,7 @@ class Issuer:
         try:
             claims = await self._claims(token)
         except jwt.PyJWTError as error:
-            return Refusal(f"The token is refused: {error!s:.200}")
+            return TokenRefusal(f"The token is refused: {error!s:.200}")
         verdict = self._caller(claims)
         if isinstance(verdict, Caller):
             if len(self._verified) >= REMEMBERED_TOKENS:
@@ -84,13 +84,13 @@ class Issuer:
                 continue
         raise jwt.InvalidSignatureError("no key of the issuer signed it")
 
-    def _caller(self, claims: Json) -> Caller | Refusal:
+    def _caller(self, claims: Json) -> Caller | TokenRefusal:
         granted = claims.get("scope") or claims.get("scp") or []
         scopes = granted if isinstance(granted, list) else str(granted).split()
         if missing := [scope for scope in self._settings.scopes if scope not in scopes]:
-            return Refusal(f"The token lacks the scope {' '.join(missing)}.", lacks_scope=True)
+            return TokenRefusal(f"The token lacks the scope {' '.join(missing)}.", lacks_scope=True)
         if not _is_name(subject := claims["sub"]):
-            return Refusal("The token is refused: its subject is not a name.")
+            return TokenRefusal("The token is refused: its subject is not a name.")
         client = claims.get("azp") or claims.get("client_id")
         # No account's name can hold a #, and no issuer's either, so this is nobody else's name.
         return Caller(f"{self._settings.issuer}#{subject}", client if _is_name(client) else None)

@@ -8,8 +8,8 @@ from starlette.exceptions import HTTPException
 
 from hosting.access import accounts, passwords, tokens
 from hosting.access.rate import too_many
-from hosting.database import Database, upsert
-from hosting.tables.access import access_attempts
+from hosting.access.tables import access_attempts
+from hosting.storage.database import Database, upsert
 
 FAILED_LOGINS = 10
 LOGIN_WINDOW_S = 15 * 60

@@ -18,7 +18,7 @@ from hosting.lazy import LazyDatabase
 from hosting.paths import data_dir
 
 if TYPE_CHECKING:
-    from hosting.database import Database
+    from hosting.storage.database import Database
 
 log = logging.getLogger(__name__)
 
@@ -106,7 +106,7 @@ class AccessState:
         if isinstance(error, sqlite3.Error):
             from sqlalchemy import URL
 
-            from hosting.engines.sqlite import explain
+            from hosting.storage.engines.sqlite import explain
 
             explained = explain(error, URL.create("sqlite", database=str(self._file)))
         if isinstance(explained, DatabaseUnavailable):

@@ -10,10 +10,10 @@ import msgspec
 from sqlalchemy import ColumnElement, Connection, delete, insert, or_, select, update
 
 from hosting.access.state import TOKEN_PREFIX
+from hosting.access.tables import access_state, accounts, tokens
 from hosting.caller import Caller, Profile
-from hosting.database import upsert
 from hosting.errors import UserError
-from hosting.tables.access import access_state, accounts, tokens
+from hosting.storage.database import upsert
 
 AGENT_LIFETIME_S = 90 * 86400
 MAX_AGENT_CHARS = 100

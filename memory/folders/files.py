@@ -9,18 +9,18 @@ from pathlib import Path
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
-from hosting.tables.folders import folder_files, folder_watches
 from hosting.toolset import Json
 from memory.folders import watches
 from memory.folders.names import language_of
 from memory.folders.reading import Skipped, read_text
-from memory.folders.settings import FolderSettings
+from memory.folders.tables import folder_files, folder_watches
 from memory.graph import edges, nodes
 from memory.graph.documents import Embedding, text_of
 from memory.graph.model import Change, NewEdge, NewNode, Node, timestamp
 from memory.graph.rows import KEYS, rows_for
 from memory.search.chunks import Chunk, chunk
 from memory.search.index import SearchIndex
+from memory.settings import FolderSettings
 
 _IN_WATCH = folder_files.c.watch == bindparam("watch")
 _STAMPS = select(folder_files.c.file, folder_files.c.stamp).where(_IN_WATCH)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from sqlalchemy import Connection, delete, select
 
-from hosting.database import upsert
 from hosting.paths import cache_dir, config_dir, data_dir
-from hosting.tables.folders import folder_roots
+from hosting.storage.database import upsert
 from memory.folders.names import folder_is_barred
+from memory.folders.tables import folder_roots
 from memory.tools import ToolError
 
 ALLOW_COMMAND = "codeweir memory index DIR"

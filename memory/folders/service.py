@@ -11,14 +11,14 @@ from typing import NoReturn
 
 from sqlalchemy import Connection
 
-from hosting.claims import keep_claimed, run_claimed
 from hosting.errors import DatabaseUnavailable
+from hosting.storage.claims import keep_claimed, run_claimed
 from hosting.toolset import Json
 from memory.folders import files, roots, watches
-from memory.folders.keeper import REMOVALS_A_WRITE, Keeper
-from memory.folders.settings import FolderSettings
+from memory.folders.folder_sync import REMOVALS_A_WRITE, FolderSync
 from memory.folders.watches import Options, Watch
 from memory.graph.store import Graph
+from memory.settings import FolderSettings
 from memory.tools import ToolError
 
 # How soon a process notices what another has asked for, or left behind.
@@ -37,7 +37,7 @@ class Folders:
         self._settings = settings
         # Resolved once, so that a link put in a root's place later allows nothing.
         self._configured = [roots.resolved(path) for path in settings.allowed]
-        self._kept: dict[str, tuple[Keeper, asyncio.Task[NoReturn]]] = {}
+        self._kept: dict[str, tuple[FolderSync, asyncio.Task[NoReturn]]] = {}
         self._asked = asyncio.Event()
 
     async def index(
@@ -122,7 +122,7 @@ class Folders:
             elif watch.id in self._kept:
                 self._kept[watch.id][0].follow(watch, root)
             else:
-                keeper = Keeper(self._graph, self._settings, watch, root)
+                keeper = FolderSync(self._graph, self._settings, watch, root)
                 claiming = keep_claimed(self._database, watch.claim, keeper.run, every_s=CLAIM_EVERY_S)
                 self._kept[watch.id] = keeper, asyncio.create_task(claiming)
         return len(surveyed)

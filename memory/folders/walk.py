@@ -21,7 +21,7 @@ Chain = tuple[tuple[int, IgnoreRules], ...]
 Files = dict[str, os.stat_result | None]
 
 
-class Tree:
+class FolderTree:
     """The folders of a watch as they are at one moment."""
 
     def __init__(self, watch: Watch, root: Path) -> None:

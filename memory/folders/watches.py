@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 from sqlalchemy import Connection, func, select, update
 
-from hosting.database import upsert
-from hosting.tables.folders import folder_files, folder_watches
+from hosting.storage.database import upsert
+from memory.folders.tables import folder_files, folder_watches
 from memory.graph.model import json_text, new_id, timestamp
 from memory.graph.rows import AnyRow
 

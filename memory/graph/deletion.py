@@ -8,10 +8,10 @@ from collections.abc import Callable, Collection, Sequence
 import msgspec
 from sqlalchemy import Connection, delete, func, insert, select
 
-from hosting import claims
-from hosting.tables.graph import graph_confirmations, graph_edges, graph_nodes
+from hosting.storage import claims
 from hosting.toolset import Json
 from memory.graph import edges, nodes
+from memory.graph.tables import graph_confirmations, graph_edges, graph_nodes
 from memory.search.index import SearchIndex
 from memory.tools import ToolError
 

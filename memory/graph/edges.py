@@ -6,8 +6,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, bindparam, delete, select
 
-from hosting.database import upsert
-from hosting.tables.graph import graph_edges, graph_nodes
+from hosting.storage.database import upsert
 from memory.graph import nodes
 from memory.graph.model import (
     Direction,
@@ -23,6 +22,7 @@ from memory.graph.model import (
     timestamp,
 )
 from memory.graph.rows import KEYS, AnyRow, rows_for
+from memory.graph.tables import graph_edges, graph_nodes
 from memory.graph.terms import normalized
 from memory.tools import ToolError
 

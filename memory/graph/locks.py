@@ -2,11 +2,11 @@
 
 from sqlalchemy import Connection, select, update
 
-from hosting import claims
-from hosting.tables.graph import graph_nodes
+from hosting.storage import claims
 from hosting.toolset import Json
 from memory.graph import nodes
 from memory.graph.model import checked_id, timestamp
+from memory.graph.tables import graph_nodes
 
 DEFAULT_TIMEOUT_MS = 300_000
 

@@ -7,8 +7,7 @@ import msgspec
 from sqlalchemy import Connection, bindparam, delete, select
 from sqlalchemy import update as sql_update
 
-from hosting.database import upsert
-from hosting.tables.graph import graph_nodes, graph_terms
+from hosting.storage.database import upsert
 from hosting.toolset import Json
 from memory.graph import terms
 from memory.graph.documents import SPACE, Embedding, document_of
@@ -27,6 +26,7 @@ from memory.graph.model import (
     timestamp,
 )
 from memory.graph.rows import KEYS, AnyRow, batches, rows_for
+from memory.graph.tables import graph_nodes, graph_terms
 from memory.search.index import SearchIndex
 from memory.tools import ToolError
 

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, false, func, literal, literal_column, or_, select
 
-from hosting.tables.graph import graph_nodes, graph_terms
 from hosting.toolset import Json
 from memory.graph.model import LOCK_FIELDS, Node, node_from, timestamp
 from memory.graph.rows import KEYS, batches
+from memory.graph.tables import graph_nodes, graph_terms
 from memory.graph.terms import normalized, term
 from memory.tools import ToolError
 

@@ -9,12 +9,12 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from sqlalchemy import Connection, Table, select
 
-from hosting.tables.graph import graph_edges, graph_nodes
 from hosting.toolset import Json
 from memory.graph import edges, nodes
 from memory.graph.documents import BOOKKEEPING, Embedding
 from memory.graph.model import Edge, EdgeType, ItemError, NewEdge, NewNode, Node, NodeType, iso, own_properties
 from memory.graph.rows import KEYS_AT_ONCE
+from memory.graph.tables import graph_edges, graph_nodes
 from memory.search.index import SearchIndex
 from memory.transfer import Record, RecordKind
 

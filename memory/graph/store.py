@@ -8,7 +8,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection
 
-from hosting.database import Database
+from hosting.storage.database import Database
 from memory.search.index import SearchIndex
 
 P = ParamSpec("P")

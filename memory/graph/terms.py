@@ -6,8 +6,8 @@ from hashlib import blake2b
 import msgspec
 from sqlalchemy import Connection, bindparam, delete, insert
 
-from hosting.tables.graph import graph_terms
 from hosting.toolset import Json
+from memory.graph.tables import graph_terms
 from memory.tools import ToolError
 
 MAX_NESTING = 64

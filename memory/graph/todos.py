@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, select
 
-from hosting.tables.graph import graph_edges, graph_nodes
 from hosting.toolset import Json
 from memory.graph import edges, nodes, queries
 from memory.graph.model import Change, Edge, NewEdge, NewNode, Node, timestamp
 from memory.graph.rows import KEYS, rows_for
+from memory.graph.tables import graph_edges, graph_nodes
 from memory.graph.terms import SHOWN_DEFAULTS, with_defaults
 from memory.search.index import SearchIndex
 from memory.tools import ToolError

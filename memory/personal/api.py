@@ -29,7 +29,7 @@ PRIVATE = {"Cache-Control": "no-store"}
 
 
 # Choices are plain strings here, and checked by the store, because msgspec would repeat a wrong one in its error.
-class Login(Struct):
+class LoginRequest(Struct):
     password: str
     user: str | None = None
     email: str | None = None
@@ -98,7 +98,7 @@ class Visitor:
     async def sign_up(self) -> Json:
         if self.request.scope[SCOPE_KEY].settings.signup != "open":
             raise Forbidden("Signup is closed here. The operator makes accounts with `codeweir account create`.")
-        given = await _body(self.request, Login)
+        given = await _body(self.request, LoginRequest)
         login = await logins.sign_up(
             self.personal.database,
             address_of(self.request),
@@ -110,7 +110,7 @@ class Visitor:
         return _shown_login(login)
 
     async def log_in(self) -> Json:
-        given = await _body(self.request, Login)
+        given = await _body(self.request, LoginRequest)
         if not (given.user or given.email):
             raise UserError("Give `user` or `email`.")
         login = await logins.log_in(

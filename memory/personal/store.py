@@ -7,16 +7,16 @@ from sqlalchemy import Connection
 
 from hosting.access import accounts, tokens
 from hosting.caller import Caller, Profile
-from hosting.database import Database
-from hosting.tables.personal import items
+from hosting.storage.database import Database
 from hosting.toolset import Json
 from memory.graph.model import timestamp
+from memory.personal.account_rows import AccountRows, space_of
 from memory.personal.briefing import DEFAULT_TOKENS, MAX_TOKENS, MODES, UNRELATED, Briefing, Ranked
 from memory.personal.errors import Conflict, NotFound
 from memory.personal.items import KINDS, MEMORY, SOURCES, STATUSES, chosen, storable, well_formed, within
 from memory.personal.rights import Action, account_for
-from memory.personal.shelf import Shelf, space_of
-from memory.personal.writing import Writer
+from memory.personal.tables import items
+from memory.personal.writing import PersonalWriter
 from memory.search.index import Hit, SearchIndex
 
 T = TypeVar("T")
@@ -58,7 +58,7 @@ class PersonalMemory:
         return {"results": [each.memory.shown() | {"score": round(each.hit.score, 4)} for each in ranked]}
 
     async def profile(self, caller: Caller) -> Json:
-        def look(shelf: Shelf) -> Json:
+        def look(shelf: AccountRows) -> Json:
             return {"user": shelf.account, "memories": [memory.shown() for memory in shelf.profile()]}
 
         return await self.read(caller, "read", look)
@@ -72,7 +72,7 @@ class PersonalMemory:
         return await self._listing(caller, "candidates", chosen("status", status, STATUSES), limit, offset)
 
     async def explain(self, caller: Caller, id: str, prompt: str | None = None) -> Json:
-        def look(shelf: Shelf) -> Json:
+        def look(shelf: AccountRows) -> Json:
             item = shelf.get(id)
             return {"item": item.shown(), "history": shelf.history_of([id, *(c.id for c in shelf.candidates_of(id))])}
 
@@ -91,13 +91,13 @@ class PersonalMemory:
         )
 
     async def propose(self, caller: Caller, text: str, rationale: str, kind: str = "fact") -> Json:
-        def change(writer: Writer) -> Json:
+        def change(writer: PersonalWriter) -> Json:
             return writer.propose(storable("text", text), storable("rationale", rationale), chosen("kind", kind, KINDS))
 
         return await self.write(caller, "propose", change)
 
     async def approve(self, caller: Caller, id: str, text: str | None = None) -> Json:
-        def change(writer: Writer) -> Json:
+        def change(writer: PersonalWriter) -> Json:
             return writer.approve(id, None if text is None else storable("text", text))
 
         return await self.write(caller, "decide on candidates", change)
@@ -111,7 +111,7 @@ class PersonalMemory:
         return {"approved": total}
 
     async def reject(self, caller: Caller, id: str, reason: str | None = None) -> Json:
-        def change(writer: Writer) -> Json:
+        def change(writer: PersonalWriter) -> Json:
             return writer.reject(id, storable("reason", reason) if reason and reason.strip() else None)
 
         return await self.write(caller, "decide on candidates", change)
@@ -121,7 +121,7 @@ class PersonalMemory:
         return {"ok": True}
 
     async def export(self, caller: Caller) -> Json:
-        def look(shelf: Shelf) -> Json:
+        def look(shelf: AccountRows) -> Json:
             account = accounts.find(shelf.connection, shelf.account)
             everything = shelf.page()
             return {
@@ -137,7 +137,7 @@ class PersonalMemory:
         return await self.read(caller, "export", look)
 
     async def create_token(self, caller: Caller, agent: str, profile: Profile = "agent") -> Json:
-        def change(writer: Writer) -> tokens.Issued:
+        def change(writer: PersonalWriter) -> tokens.Issued:
             shelf = writer.shelf
             return tokens.issue(shelf.connection, shelf.account, agent=storable("agent", agent), profile=profile)
 
@@ -154,17 +154,17 @@ class PersonalMemory:
             raise NotFound("You have no token with that id.")
         return {"ok": True}
 
-    async def read(self, caller: Caller, action: Action, look: Callable[[Shelf], T]) -> T:
+    async def read(self, caller: Caller, action: Action, look: Callable[[AccountRows], T]) -> T:
         account = account_for(caller, action)
-        return await self.database.read(lambda connection: look(Shelf(connection, account)))
+        return await self.database.read(lambda connection: look(AccountRows(connection, account)))
 
-    async def write(self, caller: Caller, action: Action, change: Callable[[Writer], T]) -> T:
+    async def write(self, caller: Caller, action: Action, change: Callable[[PersonalWriter], T]) -> T:
         account = account_for(caller, action)
 
         def in_turn(connection: Connection) -> T:
-            shelf = Shelf(connection, account)
+            shelf = AccountRows(connection, account)
             shelf.lock()
-            result = change(Writer(shelf, self.index, caller))
+            result = change(PersonalWriter(shelf, self.index, caller))
             if action not in ("delete", "manage tokens"):
                 _check_quota(shelf)
             return result
@@ -177,7 +177,7 @@ class PersonalMemory:
     async def _listing(self, caller: Caller, name: str, status: str, limit: int, offset: int) -> Json:
         limit, offset = within("limit", limit, 1, MAX_PAGE), within("offset", offset, 0, MAX_OFFSET)
 
-        def look(shelf: Shelf) -> Json:
+        def look(shelf: AccountRows) -> Json:
             page = shelf.page(items.c.status == status, newest_first=status == MEMORY, limit=limit, offset=offset)
             return {name: [item.shown() for item in page], "total": shelf.count(items.c.status == status)}
 
@@ -186,7 +186,10 @@ class PersonalMemory:
     async def _hits(self, caller: Caller, query: str, limit: int) -> list[Hit]:
         account = account_for(caller, "read")
         results = await self.index.search(
-            space_of(account), query, limit=limit, context=lambda connection, ids: Shelf(connection, account).links(ids)
+            space_of(account),
+            query,
+            limit=limit,
+            context=lambda connection, ids: AccountRows(connection, account).links(ids),
         )
         return results.hits
 
@@ -194,7 +197,7 @@ class PersonalMemory:
         briefing = Briefing(max_tokens, mode)
         hits = await self._hits(caller, well_formed("prompt", prompt), briefing.reach)
 
-        def look(shelf: Shelf) -> None:
+        def look(shelf: AccountRows) -> None:
             recent = shelf.page(items.c.status == MEMORY, newest_first=True, limit=briefing.filler)
             floor = UNRELATED if self.index.embeddings_enabled else 0
             briefing.compile(shelf.profile(briefing.reach), _ranked(shelf, hits), recent, floor)
@@ -203,7 +206,7 @@ class PersonalMemory:
         return briefing
 
 
-def _check_quota(shelf: Shelf) -> None:
+def _check_quota(shelf: AccountRows) -> None:
     account = accounts.find(shelf.connection, shelf.account)
     if account and account.personal_only:
         count, chars = shelf.size()
@@ -214,12 +217,12 @@ def _check_quota(shelf: Shelf) -> None:
             )
 
 
-def _ranked(shelf: Shelf, hits: list[Hit]) -> list[Ranked]:
+def _ranked(shelf: AccountRows, hits: list[Hit]) -> list[Ranked]:
     memories = shelf.by_id([hit.id for hit in hits])
     return [Ranked(memories[hit.id], hit) for hit in hits if hit.id in memories]
 
 
-def _active_tokens(shelf: Shelf) -> list[Json]:
+def _active_tokens(shelf: AccountRows) -> list[Json]:
     return [_shown_token(token) for token in tokens.active(shelf.connection, shelf.account)]
 
 

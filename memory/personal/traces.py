@@ -31,7 +31,7 @@ from sqlalchemy import (
     update,
 )
 
-from hosting.tables.runs import erasures, pauses, result_id_of, run_calls, runs, stored_results
+from gateway.audit.tables import erasures, pauses, result_id_of, run_calls, runs, stored_results
 from memory.personal.items import Item
 from memory.search.sql import is_postgres
 

@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from hosting.caller import Caller
-from hosting.database import forget_deleted_words
-from hosting.tables.personal import items
+from hosting.storage.database import forget_deleted_words
 from hosting.toolset import Json
 from memory.graph.model import timestamp
 from memory.personal import traces
+from memory.personal.account_rows import AccountRows, space_of
 from memory.personal.errors import Conflict
 from memory.personal.items import MEMORY, Item, digest_of, memory_id_for, new_candidate_id
 from memory.personal.rights import actor, is_owner_in_person
-from memory.personal.shelf import Shelf, space_of
+from memory.personal.tables import items
 from memory.search.index import Document, SearchIndex
 
 DUPLICATE = {"duplicate": True}
 
 
 @dataclass(frozen=True)
-class Writer:
-    shelf: Shelf
+class PersonalWriter:
+    shelf: AccountRows
     index: SearchIndex
     caller: Caller
 

@@ -13,7 +13,7 @@ import msgspec
 
 from hosting.credentials.marker import MARKER
 from hosting.toolset import Json
-from memory.planning.settings import PlanningSettings, Role
+from memory.settings import PlanningSettings, Role
 from memory.tools import ToolError
 
 if TYPE_CHECKING:
@@ -28,30 +28,30 @@ SHORTEST_REAL_KEY = 12
 REMEDY = "Check url, model and api_key under memory.planning."
 
 
-class Setback(ToolError):
+class TaskError(ToolError):
     """Ends the piece of work at hand. Its text is safe to store and show."""
 
 
-class Function(msgspec.Struct):
+class ChatFunction(msgspec.Struct):
     name: str
     arguments: str | Json = "{}"
 
 
-class ToolCall(msgspec.Struct):
-    function: Function
+class ChatToolCall(msgspec.Struct):
+    function: ChatFunction
     id: str = ""
 
 
-class Reply(msgspec.Struct):
+class ChatReply(msgspec.Struct):
     text: str
-    calls: list[ToolCall]
+    calls: list[ChatToolCall]
     tokens: int
     cut_short: bool
 
 
 class _Message(msgspec.Struct):
     content: str | list[Json] | None = None
-    tool_calls: list[ToolCall] | None = None
+    tool_calls: list[ChatToolCall] | None = None
 
 
 class _Choice(msgspec.Struct):
@@ -85,7 +85,7 @@ class Chat:
 
     async def ask(
         self, role: Role, messages: Sequence[Json], *, schema: Json | None = None, tools: Sequence[Json] = ()
-    ) -> Reply:
+    ) -> ChatReply:
         """With `schema`, asks for JSON in the strictest way that the endpoint accepts. Raises Setback."""
         model = self._settings.models.get(role, self._settings.model)
         body: Json = {**self._settings.parameters, "model": model, "messages": messages, "stream": False}
@@ -114,7 +114,7 @@ class Chat:
 
     async def _post(self, body: bytes) -> "httpx2.Response":
         if not (self._key.isascii() and self._key.isprintable()):
-            raise Setback("memory.planning.api_key holds a character that a header cannot carry.")
+            raise TaskError("memory.planning.api_key holds a character that a header cannot carry.")
         async with self._opening:
             self._client = self._client or await asyncio.to_thread(open_client)
         import httpx2
@@ -140,7 +140,7 @@ class Chat:
                 await asyncio.sleep(wait_s)
         raise self._failure(problem)
 
-    def _reply(self, body: bytes, sent_bytes: int) -> Reply:
+    def _reply(self, body: bytes, sent_bytes: int) -> ChatReply:
         for secret in self._secrets:
             if len(secret) >= SHORTEST_REAL_KEY:
                 for form in _spellings(secret):
@@ -155,13 +155,13 @@ class Chat:
         if text.lstrip().startswith("<think>"):
             text = text.partition("</think>")[2]
         tokens = (completion.usage and completion.usage.total_tokens) or (sent_bytes + len(body)) // 4
-        return Reply(text.strip(), choice.message.tool_calls or [], tokens, choice.finish_reason == "length")
+        return ChatReply(text.strip(), choice.message.tool_calls or [], tokens, choice.finish_reason == "length")
 
-    def _failure(self, what: str) -> Setback:
+    def _failure(self, what: str) -> TaskError:
         for secret in self._secrets:
             for form in _spellings(secret):
                 what = what.replace(form, MARKER)
-        return Setback(f"The chat endpoint {self.address} {what[:400]}", REMEDY)
+        return TaskError(f"The chat endpoint {self.address} {what[:400]}", REMEDY)
 
 
 def open_client() -> "httpx2.AsyncClient":

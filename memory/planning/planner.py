@@ -17,7 +17,7 @@ from memory.graph.retrieval import search_hits
 from memory.graph.store import Graph
 from memory.graph.todos import LIST_DEFAULTS, TODO_DEFAULTS
 from memory.planning import prompts
-from memory.planning.chat import Chat, Setback
+from memory.planning.chat import Chat, TaskError
 from memory.planning.order import check_order
 from memory.planning.prompts import Draft, clipped, one_line
 from memory.search.index import SearchIndex
@@ -83,7 +83,7 @@ async def _draft(chat: Chat, messages: list[Json]) -> tuple[Draft, str]:
             {"role": "assistant", "content": reply.text or "(nothing)"},
             {"role": "user", "content": prompts.CORRECTION.format(problem=problem)},
         ]
-    raise Setback(
+    raise TaskError(
         f"The planner gave no valid plan in two tries: {problem}. Nothing was saved.",
         "Reword the request, or name a stronger model in memory.planning.models.planner.",
     )

@@ -9,7 +9,7 @@ import msgspec
 from hosting.toolset import Json
 from memory.definitions import STRING, array, closed, integer
 from memory.graph.model import json_text
-from memory.planning.chat import Reply
+from memory.planning.chat import ChatReply
 
 T = TypeVar("T")
 
@@ -91,7 +91,7 @@ class Draft(msgspec.Struct):
     reasoning: str = ""
 
 
-class Verdict(msgspec.Struct, rename="camel"):
+class TaskVerdict(msgspec.Struct, rename="camel"):
     score: Annotated[float, msgspec.Meta(ge=0, le=100)]
     feedback: str = ""
     issues: list[str] = []
@@ -117,7 +117,7 @@ def planner_opening(request: str, related: list[Json], *, workers_act: bool) -> 
     ]
 
 
-def read(reply: Reply, form: type[T]) -> T:
+def read(reply: ChatReply, form: type[T]) -> T:
     """The JSON object in an answer, which may stand in a fence or after other words. Raises ValueError."""
     start = re.search(r'\{\s*"', reply.text)
     try:

@@ -5,20 +5,20 @@ import contextvars
 import logging
 from functools import partial
 
-from hosting.claims import run_claimed
 from hosting.errors import DatabaseUnavailable
+from hosting.storage.claims import run_claimed
 from hosting.toolset import Json, Request, Toolset
 from memory.graph.model import timestamp
 from memory.graph.store import Graph
 from memory.planning.chat import Chat
 from memory.planning.planner import make_plan
 from memory.planning.runs import lifecycle, store
-from memory.planning.runs.gateway import Gateway
+from memory.planning.runs.gateway import GatewayClient
 from memory.planning.runs.report import status_of
+from memory.planning.runs.run_lease import RunLease, stop
 from memory.planning.runs.scheduler import work_shift
-from memory.planning.runs.shift import Shift, stop
-from memory.planning.runs.state import Run, Terms, claim_of
-from memory.planning.settings import PlanningSettings
+from memory.planning.runs.state import PlanRun, Terms, claim_of
+from memory.settings import PlanningSettings
 from memory.tools import ToolError
 
 # How soon a process notices a run that another has left behind.
@@ -124,7 +124,7 @@ class Planning:
         has_tools = self.gateway is not None if grant is True else bool(grant)
         return terms.endpoint == self._models().address and terms.workers_act == has_tools
 
-    async def _ended(self, run: Run, request: Request) -> Run:
+    async def _ended(self, run: PlanRun, request: Request) -> PlanRun:
         told = None
         while run.status == "running":
             done = sum(task.status == "completed" for task in run.tasks)
@@ -173,9 +173,9 @@ class Planning:
     async def _work(self, run_id: str) -> None:
         if run := await self._database.write(store.take_up, run_id):
             tools = self._tools() if run.terms.workers_act else None
-            gateway = Gateway(tools, self._database, run.terms) if tools else None
+            gateway = GatewayClient(tools, self._database, run.terms) if tools else None
             try:
-                await work_shift(Shift(self._graph, self._models(), self._settings, run), gateway)
+                await work_shift(RunLease(self._graph, self._models(), self._settings, run), gateway)
             finally:
                 if gateway:
                     await gateway.close()

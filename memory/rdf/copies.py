@@ -2,21 +2,21 @@
 
 from sqlalchemy import Connection
 
-from hosting.database import Database
-from hosting.lineage import lineage
-from hosting.tables.rdf import rdf_graphs, rdf_removals
+from hosting.storage.database import Database
+from hosting.storage.lineage import lineage
 from memory.rdf.messages import Copy, Forget, Settle
-from memory.rdf.storage import Graph, Scope, active, all_graphs, freeze_view, lines_of
-from memory.rdf.worker import Worker
+from memory.rdf.storage import RdfGraph, Scope, active, all_graphs, freeze_view, lines_of
+from memory.rdf.tables import rdf_graphs, rdf_removals
+from memory.rdf.worker import SparqlProcess
 
 SPARE_LINES = 500_000
 
 
-def versions_of(graphs: dict[str, Graph], scope: Scope) -> dict[str, int]:
+def versions_of(graphs: dict[str, RdfGraph], scope: Scope) -> dict[str, int]:
     return {graph_id: graph.version for graph_id, graph in active(graphs).items() if scope is None or graph_id in scope}
 
 
-def refresh(worker: Worker, database: Database, *, union: bool = False) -> dict[str, Graph]:
+def refresh(worker: SparqlProcess, database: Database, *, union: bool = False) -> dict[str, RdfGraph]:
     """Gives the graphs as of the moment that the copies now show."""
     with database.reading() as connection:
         freeze_view(connection)
@@ -26,7 +26,12 @@ def refresh(worker: Worker, database: Database, *, union: bool = False) -> dict[
 
 
 def catch_up(
-    worker: Worker, connection: Connection, graphs: dict[str, Graph], scope: Scope = None, *, union: bool = False
+    worker: SparqlProcess,
+    connection: Connection,
+    graphs: dict[str, RdfGraph],
+    scope: Scope = None,
+    *,
+    union: bool = False,
 ) -> None:
     """`graphs` must have been read by this connection, which must see no later commit to those in `scope`."""
     graphs = active(graphs)
@@ -48,13 +53,13 @@ def catch_up(
         raise
 
 
-def retire_if_worn(worker: Worker, graphs: dict[str, Graph]) -> None:
+def retire_if_worn(worker: SparqlProcess, graphs: dict[str, RdfGraph]) -> None:
     """The engine never frees the memory of a triple that it has held."""
     if worker.lines_copied > 3 * sum(graph.triple_count for graph in graphs.values()) + SPARE_LINES:
         worker.stop()
 
 
-def _copy(worker: Worker, connection: Connection, graph: Graph) -> None:
+def _copy(worker: SparqlProcess, connection: Connection, graph: RdfGraph) -> None:
     held = worker.versions.get(graph.graph_id)
     if held is not None and graph.log_start <= held < graph.version:
         for lines in lines_of(connection, graph, held, rdf_removals) if graph.log_chars else ():

@@ -10,12 +10,12 @@ from typing import IO, BinaryIO
 import msgspec
 from pyoxigraph import RdfFormat, parse, serialize
 
-from hosting.database import Database
 from hosting.errors import UserError
+from hosting.storage.database import Database
 from memory.rdf.messages import Parse, Parsed, Row, Text, read_frame, write_frame
 from memory.rdf.names import checked_id
-from memory.rdf.storage import Writer, active, all_graphs, freeze_view, lines_of
-from memory.rdf.worker import Worker
+from memory.rdf.storage import RdfWriter, active, all_graphs, freeze_view, lines_of
+from memory.rdf.worker import SparqlProcess
 
 FORMATS = {"turtle": RdfFormat.TURTLE, "ntriples": RdfFormat.N_TRIPLES, "jsonld": RdfFormat.JSON_LD}
 CHARS_AT_ONCE = 500_000
@@ -39,7 +39,7 @@ def import_file(
     text = io.TextIOWrapper(file, "utf-8-sig", newline="")
     read = 0
     with tempfile.TemporaryFile() as spool:
-        with closing(Worker()) as worker:
+        with closing(SparqlProcess()) as worker:
             parsed: Parsed = worker.ask(Parse(FORMATS[format_name].media_type, base_iri), Parsed)
             while not parsed.last:
                 try:
@@ -52,7 +52,7 @@ def import_file(
             why = " Keys must be IRIs, or be in its @context." if format_name == "jsonld" else ""
             raise UserError(f"It holds no triples.{why}")
         with database.writing() as connection:
-            writer = Writer(connection, [graph_id])
+            writer = RdfWriter(connection, [graph_id])
             graph = writer.find(graph_id) or writer.create(graph_id, graph_id)
             added = writer.add(graph, _spooled(spool, read, progress))
     return Imported(read, added, parsed.had_named_graphs)

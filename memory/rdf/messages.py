@@ -8,17 +8,17 @@ import msgspec
 Row = tuple[bytes, str]
 
 
-class Message(msgspec.Struct, tag=True, array_like=True):
+class SparqlMessage(msgspec.Struct, tag=True, array_like=True):
     pass
 
 
-class Forget(Message):
+class Forget(SparqlMessage):
     """Drop the copy of a graph. It has no answer."""
 
     graph_id: str
 
 
-class Copy(Message):
+class Copy(SparqlMessage):
     """Change the copy of a graph. It has no answer."""
 
     graph_id: str
@@ -26,54 +26,54 @@ class Copy(Message):
     present: bool
 
 
-class Settle(Message):
+class Settle(SparqlMessage):
     """Answered when the copies are ready. With `union`, so is their union."""
 
     largest_first: list[str]
     union: bool = False
 
 
-class Query(Message):
+class SparqlQuery(SparqlMessage):
     sparql: str
     graph_id: str | None = None
     max_results: int = 10
     result_format: Literal["json", "csv", "xml"] = "json"
 
 
-class Answer(msgspec.Struct):
+class SparqlAnswer(msgspec.Struct):
     results: bytes
     """As JSON."""
     count: int
     truncated: bool
 
 
-class Prepare(Message):
+class Prepare(SparqlMessage):
     """Parse an update. The answer is the ids of the graphs that it may read, or None for any."""
 
     sparql: str
     graph_id: str | None
 
 
-class Evaluate(Message):
+class Evaluate(SparqlMessage):
     """The answer is the steps of the prepared update. The copies stay as they were."""
 
 
-class Add(Message):
+class Add(SparqlMessage):
     graph_id: str
     rows: list[Row]
 
 
-class Remove(Message):
+class Remove(SparqlMessage):
     graph_id: str
     digests: list[bytes]
 
 
-class Create(Message):
+class Create(SparqlMessage):
     graph_id: str
     silent: bool
 
 
-class Clear(Message):
+class Clear(SparqlMessage):
     graph_id: str | None
     """None for every graph but `spared`."""
     drop: bool
@@ -81,7 +81,7 @@ class Clear(Message):
     spared: str | None = None
 
 
-class Transfer(Message):
+class Transfer(SparqlMessage):
     verb: str
     """ADD, COPY or MOVE."""
     source: str
@@ -92,14 +92,14 @@ class Transfer(Message):
 Step = Add | Remove | Create | Clear | Transfer
 
 
-class Parse(Message):
+class Parse(SparqlMessage):
     """Read a file. Each `Parsed` but the last asks for its next `Text`."""
 
     media_type: str
     base_iri: str
 
 
-class Text(Message):
+class Text(SparqlMessage):
     """Empty at the end of the file."""
 
     utf8: bytes
@@ -111,10 +111,10 @@ class Parsed(msgspec.Struct):
     had_named_graphs: bool = False
 
 
-Request = Forget | Copy | Settle | Query | Prepare | Evaluate | Parse | Text
+Request = Forget | Copy | Settle | SparqlQuery | Prepare | Evaluate | Parse | Text
 
 
-class Reply(msgspec.Struct, array_like=True):
+class SparqlReply(msgspec.Struct, array_like=True):
     value: msgspec.Raw
     error: str | None
     hint: str | None

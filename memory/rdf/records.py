@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from memory.graph.model import ItemError, iso
 from memory.graph.records import Time
-from memory.rdf.storage import Writer, active, all_graphs, lines_of
+from memory.rdf.storage import RdfWriter, active, all_graphs, lines_of
 from memory.tools import ToolError
 from memory.transfer import Record, RecordKind
 
@@ -50,7 +50,7 @@ def _dump_triples(connection: Connection) -> Iterator[TripleRecord]:
 
 
 def _load_graphs(connection: Connection, records: Sequence[GraphRecord]) -> int:
-    writer = Writer(connection, {record.graph_id for record in records})
+    writer = RdfWriter(connection, {record.graph_id for record in records})
     added = 0
     for position, record in enumerate(records):
         if stored := writer.find(record.graph_id):
@@ -72,7 +72,7 @@ def _load_graphs(connection: Connection, records: Sequence[GraphRecord]) -> int:
 def _load_triples(connection: Connection, records: Sequence[TripleRecord]) -> int:
     from memory.rdf.engine.rows import rows_of
 
-    writer = Writer(connection, {record.graph_id for record in records})
+    writer = RdfWriter(connection, {record.graph_id for record in records})
     added = 0
     for graph_id, run in groupby(enumerate(records), lambda each: each[1].graph_id):
         numbered = list(run)

@@ -7,18 +7,18 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection
 
-from hosting.contention import Contention
-from hosting.database import Database
 from hosting.errors import DatabaseUnavailable
+from hosting.storage.contention import Contention
+from hosting.storage.database import Database
 from memory.graph.model import iso
 from memory.rdf.copies import refresh, retire_if_worn
-from memory.rdf.messages import Answer, Query
+from memory.rdf.messages import SparqlAnswer, SparqlQuery
 from memory.rdf.names import unknown_graph
 from memory.rdf.pool import Pool
-from memory.rdf.settings import RdfSettings
-from memory.rdf.storage import Graph, Writer, active, all_graphs
+from memory.rdf.storage import RdfGraph, RdfWriter, active, all_graphs
 from memory.rdf.updating import Update
-from memory.rdf.worker import Worker
+from memory.rdf.worker import SparqlProcess
+from memory.settings import RdfSettings
 
 log = logging.getLogger(__name__)
 
@@ -40,28 +40,28 @@ class RdfGraphs:
         await self._pool.close()
         await self._marks_written()
 
-    async def graphs(self) -> dict[str, Graph]:
+    async def graphs(self) -> dict[str, RdfGraph]:
         await self._marks_written(patience_s=1)
         return await self._database.read(all_graphs)
 
     async def create(self, graph_id: str, title: str, description: str) -> None:
         await self._database.write(
-            lambda connection: Writer(connection, [graph_id]).create(graph_id, title, description)
+            lambda connection: RdfWriter(connection, [graph_id]).create(graph_id, title, description)
         )
 
     async def delete(self, graph_id: str) -> None:
         def delete(connection: Connection) -> None:
-            writer = Writer(connection, [graph_id])
+            writer = RdfWriter(connection, [graph_id])
             if not (graph := writer.find(graph_id)):
                 raise unknown_graph(graph_id)
             writer.clear(graph, drop=True)
 
         await self._database.write(delete)
 
-    async def query(self, query: Query, *, mark: bool = True) -> Answer:
-        def run(worker: Worker) -> tuple[Answer, dict[str, Graph]]:
+    async def query(self, query: SparqlQuery, *, mark: bool = True) -> SparqlAnswer:
+        def run(worker: SparqlProcess) -> tuple[SparqlAnswer, dict[str, RdfGraph]]:
             graphs = refresh(worker, self._database, union=query.graph_id is None)
-            answer = worker.ask_within_limits(query, Answer)
+            answer = worker.ask_within_limits(query, SparqlAnswer)
             retire_if_worn(worker, graphs)
             return answer, graphs
 
@@ -90,7 +90,7 @@ class RdfGraphs:
 
     async def _mark_queried(self) -> None:
         def mark(connection: Connection, graph_ids: set[str]) -> None:
-            Writer(connection, graph_ids).mark_queried(graph_ids)
+            RdfWriter(connection, graph_ids).mark_queried(graph_ids)
 
         while self._queried:
             graph_ids, self._queried = self._queried, set()

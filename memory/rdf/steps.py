@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from memory.rdf.messages import Add, Clear, Create, Remove, Step, Transfer
 from memory.rdf.names import DEFAULT_ID
-from memory.rdf.storage import Graph, Scope, Writer, active
+from memory.rdf.storage import RdfGraph, RdfWriter, Scope, active
 from memory.tools import ToolError
 
 # Deleting the last few triples of a graph is everyday work.
@@ -26,13 +26,13 @@ def scope_of(steps: Sequence[Step], read: Scope) -> Scope:
     return scope
 
 
-def store_steps(writer: Writer, steps: Sequence[Step], *, allow_wipe: bool) -> int:
+def store_steps(writer: RdfWriter, steps: Sequence[Step], *, allow_wipe: bool) -> int:
     """Gives the change in the number of triples."""
     before = {graph_id: graph.triple_count for graph_id, graph in writer.graphs.items()}
     cleared: set[str] = set()
     deleted_from: set[str] = set()
 
-    def clear(graph: Graph, *, drop: bool = False) -> None:
+    def clear(graph: RdfGraph, *, drop: bool = False) -> None:
         if graph.triple_count:
             cleared.add(graph.graph_id)
         writer.clear(graph, drop=drop)

@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 
 from sqlalchemy import ColumnElement, Connection, Table, func, insert, literal, select, text
 
-from hosting.database import upsert
-from hosting.tables.rdf import rdf_graphs, rdf_removals, rdf_triples
+from hosting.storage.database import upsert
 from memory.graph.model import iso
 from memory.graph.rows import batches
 from memory.rdf.messages import Row
 from memory.rdf.names import DEFAULT_ID, checked_id, unknown_graph
+from memory.rdf.tables import rdf_graphs, rdf_removals, rdf_triples
 from memory.tools import ToolError
 
 LINES_AT_ONCE = 5000
@@ -28,7 +28,7 @@ Scope = Collection[str] | None
 
 
 @dataclass
-class Graph:
+class RdfGraph:
     graph_id: str
     title: str
     description: str
@@ -43,19 +43,19 @@ class Graph:
     log_chars: int = 0
 
 
-_GRAPHS = select(*(rdf_graphs.c[field.name] for field in fields(Graph)))
+_GRAPHS = select(*(rdf_graphs.c[field.name] for field in fields(RdfGraph)))
 
 
 def now() -> str:
     return iso(datetime.now(UTC))
 
 
-def all_graphs(connection: Connection) -> dict[str, Graph]:
+def all_graphs(connection: Connection) -> dict[str, RdfGraph]:
     """Deleted ones included, in order of id."""
-    return {row.graph_id: Graph(*row) for row in sorted(connection.execute(_GRAPHS), key=lambda row: row.graph_id)}
+    return {row.graph_id: RdfGraph(*row) for row in sorted(connection.execute(_GRAPHS), key=lambda row: row.graph_id)}
 
 
-def active(graphs: dict[str, Graph]) -> dict[str, Graph]:
+def active(graphs: dict[str, RdfGraph]) -> dict[str, RdfGraph]:
     return {graph_id: graph for graph_id, graph in graphs.items() if graph.status == "active"}
 
 
@@ -66,7 +66,7 @@ def freeze_view(connection: Connection) -> None:
 
 
 def lines_of(
-    connection: Connection, graph: Graph, after: int = 0, table: Table = rdf_triples
+    connection: Connection, graph: RdfGraph, after: int = 0, table: Table = rdf_triples
 ) -> Iterator[Sequence[str]]:
     statement = select(table.c.line).where(*_span(table, graph, after, graph.version)).order_by(table.c.version)
     if graph.version - after > LINES_AT_ONCE:
@@ -75,7 +75,7 @@ def lines_of(
         yield from result.scalars().partitions(LINES_AT_ONCE)
 
 
-def _span(table: Table, graph: Graph, after: int, last: int) -> tuple[ColumnElement[bool], ...]:
+def _span(table: Table, graph: RdfGraph, after: int, last: int) -> tuple[ColumnElement[bool], ...]:
     """Without both ends, PostgreSQL would count on other graphs' higher versions and scan the table."""
     return table.c.graph_id == graph.graph_id, table.c.version > after, table.c.version <= last
 
@@ -90,7 +90,7 @@ def _lock(connection: Connection, scope: Scope) -> None:
     connection.exec_driver_sql(f"SELECT {', '.join(locks)}")
 
 
-class Writer:
+class RdfWriter:
     """Changes graphs within one transaction, and keeps their other writers waiting until that ends.
 
     `scope` must hold every graph that it will change, and every graph that the change depends on.
@@ -102,30 +102,30 @@ class Writer:
         self.connection = connection
         self.graphs = all_graphs(connection)
 
-    def find(self, graph_id: str) -> Graph | None:
+    def find(self, graph_id: str) -> RdfGraph | None:
         graph = self.graphs.get(graph_id)
         return graph if graph and graph.status == "active" else None
 
-    def get(self, graph_id: str) -> Graph:
+    def get(self, graph_id: str) -> RdfGraph:
         if graph := self.find(graph_id):
             return graph
         if graph_id == DEFAULT_ID:
             return self.create(graph_id, "Default graph")
         raise unknown_graph(graph_id)
 
-    def create(self, graph_id: str, title: str, description: str = "") -> Graph:
+    def create(self, graph_id: str, title: str, description: str = "") -> RdfGraph:
         if self.find(graph_id):
             raise ToolError(f"The graph {graph_id} exists already.", "Choose another graph_id.")
         if "\0" in title + description:
             raise ToolError("A graph's title and description cannot hold the character NUL.")
-        graph = Graph(checked_id(graph_id), title, description, moment := now(), moment)
+        graph = RdfGraph(checked_id(graph_id), title, description, moment := now(), moment)
         if earlier := self.graphs.get(graph_id):
             graph.version = graph.log_start = earlier.version + 1
         self.graphs[graph_id] = graph
         self.save(graph)
         return graph
 
-    def add(self, graph: Graph, rows: Iterable[Row]) -> int:
+    def add(self, graph: RdfGraph, rows: Iterable[Row]) -> int:
         """Gives how many were new."""
         statement = upsert(self.connection, rdf_triples).on_conflict_do_nothing()
         version = graph.version
@@ -138,7 +138,7 @@ class Writer:
             version += len(batch)
         return self._count_in(graph, version)
 
-    def add_graph(self, graph: Graph, source: Graph) -> None:
+    def add_graph(self, graph: RdfGraph, source: RdfGraph) -> None:
         version = literal(graph.version, rdf_triples.c.version.type) + func.row_number().over(
             order_by=rdf_triples.c.version
         )
@@ -149,7 +149,7 @@ class Writer:
         )
         self._count_in(graph, graph.version + source.triple_count)
 
-    def remove(self, graph: Graph, digests: Iterable[bytes]) -> None:
+    def remove(self, graph: RdfGraph, digests: Iterable[bytes]) -> None:
         statement = rdf_triples.delete().where(rdf_triples.c.graph_id == graph.graph_id).returning(rdf_triples.c.line)
         lines = [
             line
@@ -160,7 +160,7 @@ class Writer:
             self._log(graph, lines)
             self._changed(graph, graph.version + len(lines), -len(lines))
 
-    def clear(self, graph: Graph, *, drop: bool = False) -> None:
+    def clear(self, graph: RdfGraph, *, drop: bool = False) -> None:
         self.connection.execute(rdf_triples.delete().where(rdf_triples.c.graph_id == graph.graph_id))
         self._cut_log(graph, graph.version + 1, 0)
         if drop:
@@ -173,27 +173,27 @@ class Writer:
                 rdf_graphs.update().where(rdf_graphs.c.graph_id.in_(batch)), {"last_query_at": now()}
             )
 
-    def save(self, graph: Graph) -> None:
+    def save(self, graph: RdfGraph) -> None:
         values = asdict(graph)
         if not self.connection.execute(
             rdf_graphs.update().where(rdf_graphs.c.graph_id == graph.graph_id), values
         ).rowcount:
             self.connection.execute(insert(rdf_graphs), values)
 
-    def _count_in(self, graph: Graph, version: int) -> int:
+    def _count_in(self, graph: RdfGraph, version: int) -> int:
         span = _span(rdf_triples, graph, graph.version, version)
         added = self.connection.execute(select(func.count()).where(*span)).scalar_one()
         if added:
             self._changed(graph, version, added)
         return added
 
-    def _changed(self, graph: Graph, version: int, delta: int) -> None:
+    def _changed(self, graph: RdfGraph, version: int, delta: int) -> None:
         graph.version = version
         graph.triple_count += delta
         graph.updated_at = graph.last_update_at = now()
         self.save(graph)
 
-    def _log(self, graph: Graph, lines: list[str]) -> None:
+    def _log(self, graph: RdfGraph, lines: list[str]) -> None:
         chars = sum(map(len, lines))
         if chars > MAX_LOG_CHARS // 2:
             self._cut_log(graph, graph.version + len(lines), 0)
@@ -212,7 +212,7 @@ class Writer:
                     return
                 kept += size
 
-    def _cut_log(self, graph: Graph, start: int, chars_left: int) -> None:
+    def _cut_log(self, graph: RdfGraph, start: int, chars_left: int) -> None:
         self.connection.execute(
             rdf_removals.delete().where(rdf_removals.c.graph_id == graph.graph_id, rdf_removals.c.version <= start)
         )

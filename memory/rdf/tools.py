@@ -8,10 +8,10 @@ import msgspec
 
 from hosting.toolset import Json
 from memory.definitions import BOOLEAN, INTEGER, NUMBER, STRING, array, closed, integer, named, one_of, reads_when, tool
-from memory.rdf.messages import Query
+from memory.rdf.messages import SparqlQuery
 from memory.rdf.names import ID_PATTERN, unknown_graph, uri_of
 from memory.rdf.service import RdfGraphs
-from memory.rdf.storage import Graph, active
+from memory.rdf.storage import RdfGraph, active
 from memory.tools import MemoryToolset, Tool
 
 log = logging.getLogger(__name__)
@@ -88,7 +88,7 @@ def _create_graph(graphs: RdfGraphs) -> Tool:
 def _query_graph(graphs: RdfGraphs) -> Tool:
     async def run(arguments: Json) -> Json:
         started = time.perf_counter()
-        answer = await graphs.query(Query(**arguments))
+        answer = await graphs.query(SparqlQuery(**arguments))
         result = {"results": msgspec.Raw(answer.results), "count": answer.count, "duration_ms": _ms_since(started)}
         return result | {"truncated": True} if answer.truncated else result
 
@@ -141,7 +141,7 @@ def _manage_graph(graphs: RdfGraphs) -> Tool:
             await graphs.delete(graph_id)
             return {"status": "deleted", "graph_id": graph_id}
         if arguments["action"] == "stats":
-            answer = await graphs.query(Query(STATS_QUERY, graph_id), mark=False)
+            answer = await graphs.query(SparqlQuery(STATS_QUERY, graph_id), mark=False)
             [counts] = msgspec.json.decode(answer.results)
             return {"graph_id": graph_id} | {field: counts[field] for field in STATS}
         if graph := active(await graphs.graphs()).get(graph_id):
@@ -159,7 +159,7 @@ def _manage_graph(graphs: RdfGraphs) -> Tool:
     return replace(plain, definition=reads_when(typed, "action", ["read", "stats"]))
 
 
-def _described(graph: Graph) -> Json:
+def _described(graph: RdfGraph) -> Json:
     fields = vars(graph) | {"graph_uri": uri_of(graph.graph_id)}
     return {field: fields[field] for field in LEAN | VERBOSE}
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import msgspec
 
-from memory.rdf.messages import Reply, Request, Settle, read_frame, write_frame
-from memory.rdf.settings import RdfSettings
+from memory.rdf.messages import Request, Settle, SparqlReply, read_frame, write_frame
+from memory.settings import RdfSettings
 from memory.tools import ToolError
 
 STOPPING = "The memory server is stopping."
@@ -22,7 +22,7 @@ PATIENCE_S = 0.25
 NARROW_IT = "Nothing was changed. Join the patterns on shared variables, or narrow them."
 
 
-class Worker:
+class SparqlProcess:
     def __init__(self) -> None:
         self.versions: dict[str, int] = {}
         """Of the graphs that it holds."""
@@ -69,7 +69,7 @@ class Worker:
         """Gives a value of the type `answer`."""
         self.tell(request)
         try:
-            reply = msgspec.msgpack.decode(read_frame(self._process.stdout), type=Reply)
+            reply = msgspec.msgpack.decode(read_frame(self._process.stdout), type=SparqlReply)
         except EOFError:
             raise self._loss() from None
         if reply.error:

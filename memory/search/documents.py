@@ -10,7 +10,7 @@ import msgspec
 from sqlalchemy import Connection, Executable, insert
 from sqlalchemy.dialects import postgresql, sqlite
 
-from hosting.tables import search as tables
+from memory.search import tables as tables
 from memory.search.chunks import chunk
 from memory.search.sql import Statement, is_postgres
 from memory.search.terms import document_terms, spelled

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Self
 
 from sqlalchemy import Connection
 
-from hosting.database import Database
+from hosting.storage.database import Database
 from hosting.turns import Turns
 from memory.search import documents as writing
 from memory.search.documents import MAX_PASSAGE_CHARS, Document
 from memory.search.embedding import queue
 from memory.search.embedding.embedder import Embedder
 from memory.search.results import Context, Hit, Meaning, Method, Query, Results, Rrf
-from memory.search.settings import EmbeddingSettings
 from memory.search.sql import Statement
+from memory.settings import EmbeddingSettings
 
 if TYPE_CHECKING:
     from memory.search.space import Space

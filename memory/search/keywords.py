@@ -11,7 +11,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from memory.search.arrays import Floats, Integers, integers
-from memory.search.roster import Roster
+from memory.search.document_table import DocumentTable
 from memory.search.sql import Statement, is_postgres
 from memory.search.terms import query_terms, spelled
 
@@ -47,7 +47,7 @@ class Entries(NamedTuple):
 
 
 class Keywords:
-    def __init__(self, roster: Roster) -> None:
+    def __init__(self, roster: DocumentTable) -> None:
         self._roster = roster
         self._common: dict[str, Entries] = {}
 

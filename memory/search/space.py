@@ -6,14 +6,14 @@ from collections.abc import Hashable
 import numpy as np
 from sqlalchemy import Connection
 
-from hosting.lineage import lineage
-from hosting.tables.search import documents
+from hosting.storage.lineage import lineage
 from memory.search import fusion
 from memory.search.arrays import Floats, Integers, Mask, smallest
+from memory.search.document_table import DocumentTable
 from memory.search.keywords import Keywords
 from memory.search.results import Context, Hit, Meaning, Query
-from memory.search.roster import Roster
 from memory.search.sql import Statement, is_postgres, prefer_indexes
+from memory.search.tables import documents
 from memory.search.vectors import SignIndex, cosines, pgvector_shortlist
 
 # How many documents keywords and meaning each put forward, at least.
@@ -38,7 +38,7 @@ class Space:
 
     def _start_afresh(self, lineage: Hashable) -> None:
         self._lineage = lineage
-        self.roster = Roster(self._name)
+        self.roster = DocumentTable(self._name)
         self.keywords = Keywords(self.roster)
         self._signs: SignIndex | None = None
 

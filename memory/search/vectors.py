@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from memory.search.arrays import Floats, Integers, Mask, integers, smallest
-from memory.search.roster import Roster
+from memory.search.document_table import DocumentTable
 from memory.search.sql import Statement
 
 # So many more passages than asked for are picked by Hamming distance, to be weighed against the query's own values.
@@ -69,7 +69,7 @@ def cosines(connection: Connection, model: int, documents: Integers, query: Floa
 class SignIndex:
     """The signs of one space, in memory. It takes in new vectors by their rising numbers."""
 
-    def __init__(self, roster: Roster, model: int, dimensions: int) -> None:
+    def __init__(self, roster: DocumentTable, model: int, dimensions: int) -> None:
         self.model = model
         self._roster = roster
         self._owners: Integers = np.empty(0, np.int64)

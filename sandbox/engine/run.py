@@ -9,7 +9,7 @@ from sandbox.engine.factory import Factory
 from sandbox.engine.instance import DATA_START, PAGE, Image, Instance, Stopped
 from sandbox.messages import ASKS_FOR_REHEARSAL, Conversation, Malformed, rehearse, rehearsed
 from sandbox.steps import Failed, GuestLimits, LogLine, Reply, Step
-from sandbox.workers import Turn, Turns, Workers
+from sandbox.workers import CoreTurns, Turn, Workers
 
 MIB = 2**20
 LONG_STEP_S = 0.05
@@ -22,9 +22,9 @@ _TAMPERED = Failed("error", "The script broke the sandbox's runtime. Do not repl
 _STACK_OVERFLOW = Failed("error", "Maximum call stack size exceeded", name="RangeError")
 
 
-class Run:
+class GuestRun:
     def __init__(
-        self, limits: GuestLimits, factory: Factory, budget: MemoryBudget, workers: Workers, turns: Turns
+        self, limits: GuestLimits, factory: Factory, budget: MemoryBudget, workers: Workers, turns: CoreTurns
     ) -> None:
         self._limits = limits
         self._factory = factory

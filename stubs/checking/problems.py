@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stubs.text import cut
+from hosting.text import cut
 
 MAX_PROBLEMS = 5
 QUOTE_CHARS = 160

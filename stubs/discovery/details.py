@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from hosting.text import clip_to_weight, nearest, one_line, weight
 from stubs.declarations import Form, declare_function, declare_namespace
 from stubs.discovery.listing import unavailable
 from stubs.discovery.signatures import keys_of
@@ -11,7 +12,6 @@ from stubs.functions import Function
 from stubs.schemas.reading import read_schema
 from stubs.schemas.typescript import Style, Types
 from stubs.shapes import Shape
-from stubs.text import clip_to_weight, nearest, one_line, weight
 
 if TYPE_CHECKING:
     from stubs.catalog import Catalog

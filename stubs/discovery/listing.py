@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
+from hosting.text import clip, clip_to_weight, literal, nearest, one_line, weight
 from stubs.discovery.signatures import keys_line, name_line, typed_line
 from stubs.functions import Function
 from stubs.names import bare
-from stubs.text import clip, clip_to_weight, literal, nearest, one_line, weight
 
 if TYPE_CHECKING:
     from stubs.catalog import Catalog

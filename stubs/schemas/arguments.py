@@ -3,10 +3,10 @@
 from functools import cached_property
 from itertools import islice
 
+from hosting.text import clip
 from stubs.schemas.dialect import Schema
 from stubs.schemas.reading import read_schema
 from stubs.schemas.validation import Validation, shown, unknown_keys
-from stubs.text import clip
 
 _MAX_PROBLEMS = 3
 _MAX_NESTING = 200

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
+from hosting.text import clip, comment, literal, property_key
 from stubs.names import type_name, unused
 from stubs.schemas.dialect import KINDS, NOTHING, REF_PREFIX, Node, Schema
-from stubs.text import clip, comment, literal, property_key
 
 ANY_OBJECT = "Record<string, any>"
 

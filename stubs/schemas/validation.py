@@ -9,8 +9,8 @@ from functools import cached_property
 from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING, Any
 
+from hosting.text import clip, literal, nearest, property_key
 from stubs.schemas.dialect import LIMITS, Node, Schema
-from stubs.text import clip, literal, nearest, property_key
 
 if TYPE_CHECKING:
     from jsonschema_rs import Validator, ValidatorMap

@@ -39,7 +39,7 @@ async def test_writes_fail_once_the_data_folder_is_removed(command, data_dir, tm
 async def test_details_show_a_shape_that_a_locked_database_has_not_saved(data_dir):
     async with running(servers=[MIMIR], memory=KEYWORDS_ONLY) as agent:
         (await agent.gateway.database()).migrate()
-        function = (await agent.gateway.views.for_browsing(LOCAL)).catalog.find("Mimir.memoryNode")
+        function = (await agent.gateway.catalogs.for_browsing(LOCAL)).catalog.find("Mimir.memoryNode")
         with contextlib.closing(sqlite3.connect(data_dir / "codeweir.db")) as other:
             other.execute("BEGIN IMMEDIATE")
             agent.gateway.observer.observe("local", function, Reply(1, json=b'{"colour": 1}'))

@@ -16,11 +16,11 @@ import pytest
 from click.testing import CliRunner
 from sqlalchemy import make_url, select, text
 
-from gateway.cli.main import main
+from codeweir.cli.main import main
 from gateway.upstreams.credentials.vault import Vault
 from hosting.access import tokens
-from hosting.database import Database
-from hosting.tables import all_tables
+from hosting.storage.database import Database
+from hosting.storage.schema import all_tables
 from tests.support.chat import scripted_chat
 from tests.support.embeddings import EmbeddingServer
 from tests.support.gateway import running, write_config

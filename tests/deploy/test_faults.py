@@ -9,7 +9,7 @@ import threading
 
 import psycopg
 
-from hosting.database import Database
+from hosting.storage.database import Database
 from memory.rdf.files import import_file
 from tests.support.embeddings import EmbeddingServer
 from tests.support.gateway import started, write_config

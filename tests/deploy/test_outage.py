@@ -8,7 +8,7 @@ import pytest
 
 from gateway.audit import store
 from hosting.access import accounts, tokens
-from hosting.database import Database
+from hosting.storage.database import Database
 from tests.support.gateway import Agent, running, started, write_config
 from tests.support.serving import bearer, call, http_client, text_of
 from tests.support.waiting import until

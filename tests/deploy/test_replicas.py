@@ -17,7 +17,7 @@ from starlette.routing import Route
 from benchmarks.scratch import scratch_url
 from hosting.access import accounts, tokens
 from hosting.access.callers import address_of
-from hosting.database import Database
+from hosting.storage.database import Database
 from tests.support.clients import connected, execute
 from tests.support.fixture_tools import FixtureTools
 from tests.support.gateway import codeweir, started, write_config

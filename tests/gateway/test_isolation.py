@@ -13,9 +13,9 @@ import httpx2
 import pytest
 from click.testing import CliRunner
 
-from gateway.cli.main import main
-from gateway.console.site import PAGES
-from gateway.console.visit import SESSION_HEADER
+from codeweir.cli.main import main
+from codeweir.console.page_request import SESSION_HEADER
+from codeweir.console.site import PAGES
 from hosting.serving.messages import CAPABILITIES_KEY, NEW_REVISION, REVISION_KEY
 from memory.personal.routes import PREFIXES
 from tests.support import route_report

@@ -12,14 +12,14 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from codeweir.cli.main import main
 from gateway.app import Gateway
-from gateway.cli.main import main
-from gateway.config import register
+from gateway.config import instances
 from gateway.config.document import ConfigError
 from gateway.config.loading import load_config
 from gateway.config.reloading import ReloadPort, reload_gateways, watch_reloads
 from gateway.files.locating import Locator
-from gateway.upstreams.settings import ServerConfig
+from gateway.settings.servers import ServerConfig
 from tests.support.gateway import CODEWEIR, Agent, reference_server, running, write_config
 from tests.support.waiting import eventually, until
 from tests.support.witness import Witness
@@ -301,15 +301,15 @@ async def test_a_reload_does_not_obey_what_a_write_left_behind(home, hang):
     async with started() as agent:
         gateway = agent.gateway
         gateway.in_background(watch_reloads(gateway.loaded, gateway.reconfigure))
-        await until(lambda: register.running(ReloadPort))
+        await until(lambda: instances.running(ReloadPort))
         await outcomes(agent, [call("Box.checkout", branch="branch", hang=hang)])
         await until(lambda: list(home.glob(".local/share/codeweir/trust/*.held")))
         [outcome] = await reload_gateways(config)
         assert "codeweir trust" in outcome.message
-        assert gateway.views.rules
+        assert gateway.catalogs.rules
         command("trust", config)
         await reload_gateways(config)
-        assert not gateway.views.rules
+        assert not gateway.catalogs.rules
 
 
 @pytest.mark.parametrize(
@@ -332,7 +332,7 @@ async def test_a_reload_during_a_write_vouches_for_its_own_file_unless_the_polic
         gateway = agent.gateway
         gateway.in_background(watch_reloads(gateway.loaded, gateway.reconfigure))
         gateway.in_background(agent.call("execute", code='await Box.checkout({branch: "branch", hang: true})'))
-        await until(lambda: register.running(ReloadPort) and Path("hanging").exists())
+        await until(lambda: instances.running(ReloadPort) and Path("hanging").exists())
         [outcome] = await reload_gateways(config)
         assert (outcome.applied, "codeweir trust" in outcome.message) == (applied, not applied)
     with pytest.raises(ConfigError, match="codeweir trust"):

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from hosting.claims import _take, keep_claimed, run_claimed
-from hosting.database import Database
+from hosting.storage.claims import _take, keep_claimed, run_claimed
+from hosting.storage.database import Database
 
 
 async def test_racing_claims_run_the_work_once(database):

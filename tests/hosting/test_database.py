@@ -5,10 +5,10 @@ import threading
 import pytest
 from sqlalchemy import exc, insert, make_url, select, text, update
 
-from hosting.database import THREADS, Database
-from hosting.engines.postgres import SILENCE_S
 from hosting.errors import DatabaseUnavailable, UserError
-from hosting.tables.claims import claims
+from hosting.storage.database import THREADS, Database
+from hosting.storage.engines.postgres import SILENCE_S
+from hosting.storage.tables import claims
 
 PASSWORD = "hunter2-Secret"
 

@@ -7,15 +7,15 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import inspect, text
 
-from hosting.database import Database
-from hosting.tables import all_tables
+from hosting.storage.database import Database
+from hosting.storage.schema import all_tables
 from tests.support.gateway import codeweir, write_config
 
 # Full-text search differs by database, so only the migration declares it.
 SEARCH_ONLY = ("search_text", "search_occurrences", "search_vectors_kind")
 MIGRATE_ON_CUE = """
 import sys
-from hosting.database import Database
+from hosting.storage.database import Database
 database = Database(sys.argv[1])
 print("ready", flush=True)
 input()
@@ -61,6 +61,6 @@ def test_a_newer_schema_is_refused_and_left_alone(database, database_url, tmp_pa
 def test_a_current_sqlite_database_opens_without_the_slow_imports():
     with contextlib.closing(Database()) as database:
         database.migrate()
-    code = "import sys; from hosting.database import Database; Database().migrate(); print(*sys.modules)"
+    code = "import sys; from hosting.storage.database import Database; Database().migrate(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"alembic", "filelock", "psycopg", "sqlalchemy.dialects.postgresql"}.intersection(loaded)

@@ -9,14 +9,14 @@ import pytest
 from sqlalchemy import delete, func, insert, select
 
 from hosting import paths
-from hosting.database import Database
 from hosting.errors import DatabaseFaulty
-from hosting.tables.claims import claims
+from hosting.storage.database import Database
+from hosting.storage.tables import claims
 
 FILL_AND_PRUNE = """
 import asyncio, contextlib, os, shutil, sys
 from sqlalchemy import text
-from hosting.database import Database
+from hosting.storage.database import Database
 from hosting.errors import DatabaseFull
 
 async def main(folder, size):

@@ -22,9 +22,9 @@ from hosting.access.issuer import _published_keys
 from hosting.network import UnusableProxy, proxy_for
 from hosting.settings import JwtSettings
 from memory.planning.chat import Chat
-from memory.planning.settings import PlanningSettings
 from memory.search.embedding.endpoint import EndpointModel
 from memory.search.embedding.model import ModelUnavailable
+from memory.settings import PlanningSettings
 from tests.support.upstreams import pool_of
 
 PROXY = "http://127.0.0.1:9"

@@ -7,11 +7,11 @@ import threading
 import pytest
 from sqlalchemy import event, insert, select, text
 
-from hosting import database as module
-from hosting.database import THREADS, Database
 from hosting.effects import Effects, Withdrawn, current_effects
 from hosting.errors import DatabaseUnavailable
-from hosting.tables.claims import claims
+from hosting.storage import database as module
+from hosting.storage.database import THREADS, Database
+from hosting.storage.tables import claims
 
 ENDLESS = text("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n")
 

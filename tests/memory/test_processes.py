@@ -3,7 +3,7 @@ from contextlib import ExitStack, closing
 
 from sqlalchemy import select, update
 
-from hosting.tables.claims import claims
+from hosting.storage.tables import claims
 from tests.support.memory_processes import StdioMemory, damaged_batches, lock_winners, memory_config, write_until_killed
 from tests.support.mimir import becomes, open_mimir, write_files
 

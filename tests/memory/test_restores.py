@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from hosting.tables import all_tables
+from hosting.storage.schema import all_tables
 from tests.support.embeddings import EmbeddingServer
 from tests.support.rdf import open_mnemosyne
 from tests.support.search import open_store

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from hosting.database import Database
 from hosting.errors import UserError
+from hosting.storage.database import Database
 from memory.backend import Backend
 from memory.settings import MemorySettings
 from memory.transfer import read_export, write_export

@@ -6,7 +6,7 @@ import pytest
 from benchmarks.discovery import REFERENCE_SERVERS, TASKS, listed, load_servers, misses, repeated, wordings
 from benchmarks.tokens import count_tokens
 from gateway.config.loading import BUILTINS
-from hosting.database import Database
+from hosting.storage.database import Database
 from memory.backend import Backend
 from memory.settings import MemorySettings
 from stubs.catalog import Catalog, ServerListing

@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 
-from memory.search.settings import EmbeddingSettings
+from memory.settings import EmbeddingSettings
 
 
 @functools.cache

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from gateway.audit import store
 from gateway.runs import failures
-from hosting.database import Database
+from hosting.storage.database import Database
 from tests.support.gateway import write_config
 from tests.support.waiting import PATIENCE_S
 from tests.support.witness import Witness, piped

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gateway.app import Gateway
 from gateway.config.loading import LoadedConfig
-from gateway.config.model import Config
+from gateway.settings.config import Config
 from hosting.caller import LOCAL
 from hosting.toolset import Request
 from tests.support.ports import free_port

@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager, suppress
 import psutil
 
 from memory.rdf.service import RdfGraphs
-from memory.rdf.settings import RdfSettings
 from memory.rdf.tools import rdf_toolset
+from memory.settings import RdfSettings
 from tests.support.mimir import Client
 
 PREFIX = "PREFIX : <http://e.org/> "

@@ -4,9 +4,9 @@ import asyncio
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from hosting.database import Database
+from hosting.storage.database import Database
 from memory.search.index import Document, SearchIndex
-from memory.search.settings import EmbeddingSettings
+from memory.settings import EmbeddingSettings
 
 
 @dataclass

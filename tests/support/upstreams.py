@@ -8,9 +8,9 @@ from pathlib import Path
 import aiohttp
 
 from gateway.secrets.masking import Masker
-from gateway.upstreams.credentials.logins import Login
+from gateway.settings.servers import ServerConfig
+from gateway.upstreams.credentials.logins import ServerLogin
 from gateway.upstreams.pool import Upstreams
-from gateway.upstreams.settings import ServerConfig
 from hosting.caller import LOCAL
 from hosting.errors import DatabaseUnavailable
 from hosting.toolset import Request
@@ -50,7 +50,7 @@ class Pool:
         return json.loads((await self.result(tool, arguments, **options)).content[0]["text"])
 
     def login(self, server="s", caller=LOCAL):
-        return Login(self.now(server, caller).config, caller.name, self.database, Masker())
+        return ServerLogin(self.now(server, caller).config, caller.name, self.database, Masker())
 
     async def log_in(self, server="s", caller=LOCAL, redirect_uri="http://127.0.0.1:9/{issuer_hash}/back"):
         """Plays the person, whose name is the caller's."""

@@ -10,24 +10,26 @@ from pathlib import Path
 from filelock import FileLock
 
 from gateway.config.dialects import ENV_FILE, Settings
-from gateway.config.document import SERVER_PLACES, ConfigError, Document
+from gateway.config.document import SERVER_PLACES, ConfigDocument, ConfigError
 from gateway.config.loading import BUILTINS
 from gateway.config.managing.layout import appended, without
-from gateway.config.mistakes import nearest
 from gateway.config.servers import Entry, absolute, mistakes_of, namespace_of
 from gateway.config.trust import check_trusted, trust
 from gateway.secrets.places import KeyPath
+from gateway.settings.validation_errors import nearest
 from hosting.paths import data_dir
 from stubs.names import GATEWAY
 
 
-class Draft:
+class ConfigDraft:
     """A file being edited. One that does not exist yet starts with the bundled servers."""
 
     def __init__(self, path: Path) -> None:
         check_trusted([path])  # or an edit of ours would vouch for a script's
         self.is_new = not path.exists()
-        self.document = Document.parse(path, '{\n  "servers": []\n}\n') if self.is_new else Document.read(path)
+        self.document = (
+            ConfigDocument.parse(path, '{\n  "servers": []\n}\n') if self.is_new else ConfigDocument.read(path)
+        )
         for builtin in BUILTINS if self.is_new else ():
             self.add(builtin)
 
@@ -79,14 +81,14 @@ class Draft:
         self._rewrite(without(self.document.text, container, path[-1]))
 
     def _rewrite(self, text: str) -> None:
-        self.document = Document.parse(self.document.path, text, self.document.encoding)
+        self.document = ConfigDocument.parse(self.document.path, text, self.document.encoding)
 
 
 @contextlib.contextmanager
-def editing(path: Path) -> Iterator[Draft]:
+def editing(path: Path) -> Iterator[ConfigDraft]:
     """Saves the draft, whole or not at all. Two commands at once take turns."""
     with FileLock(data_dir() / "editing.lock", mode=0o600):
-        draft = Draft(path)
+        draft = ConfigDraft(path)
         before = draft.document.text
         yield draft
         if draft.is_new or draft.document.text != before:

@@ -9,9 +9,9 @@ from pathlib import Path
 import platformdirs
 
 from gateway.config.dialects import Settings, beyond_us, editors_command, is_codeweir
-from gateway.config.document import SERVER_PLACES, ConfigError, Document
-from gateway.config.managing.editing import Draft, moved
-from gateway.config.managing.stashing import Stash
+from gateway.config.document import SERVER_PLACES, ConfigDocument, ConfigError
+from gateway.config.managing.editing import ConfigDraft, moved
+from gateway.config.managing.extract_secrets import Stash
 from gateway.config.managing.switches import MAX_MEGABYTES, claude_state_file, switched_off
 from gateway.config.servers import Entry, entries, mistakes_of
 from gateway.secrets.places import map_strings
@@ -35,14 +35,14 @@ def usual_files(client: str) -> list[Path]:
     return [file for file in dict.fromkeys(files[client]) if file.is_file()]
 
 
-def read_source(path: Path) -> Document:
+def read_source(path: Path) -> ConfigDocument:
     """In a client's file for all projects, paths are relative to the one that is open."""
-    document = Document.read(path.expanduser().absolute(), MAX_MEGABYTES)
+    document = ConfigDocument.read(path.expanduser().absolute(), MAX_MEGABYTES)
     is_usual = any(document.path in usual_files(client) for client in CLIENTS)
     return dataclasses.replace(document, project=Path.cwd()) if is_usual else document
 
 
-def servers_in(source: Document) -> list[Entry]:
+def servers_in(source: ConfigDocument) -> list[Entry]:
     here = Path.cwd()
     this_project = [("projects", folder, "mcpServers") for folder in dict.fromkeys((str(here), here.as_posix()))]
     found = [entry for place in (*this_project, *SERVER_PLACES) for entry in entries(source, place)]
@@ -55,7 +55,7 @@ def servers_in(source: Document) -> list[Entry]:
     ]
 
 
-def copy_server(entry: Entry, source: Document, draft: Draft, stash: Stash) -> None:
+def copy_server(entry: Entry, source: ConfigDocument, draft: ConfigDraft, stash: Stash) -> None:
     """Raises ConfigError with the reason for leaving it out."""
     settings = entry.settings
     if problem := beyond_us(settings):

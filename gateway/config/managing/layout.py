@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from gateway.config.jsonc import Node
+from gateway.config.jsonc import JsonNode
 
 _REST_OF_LINE = re.compile(r"(?:[ \t]++|//[^\r\n]*+|/\*[^\r\n]*?\*/)*+(?=[\r\n])")
 _INDENT = re.compile(r"[\r\n]([ \t]+)[\"{]")
@@ -12,7 +12,7 @@ _NEWLINE = re.compile(r"\r\n?|\n")
 _LINE_CHARS = 100
 
 
-def appended(text: str, container: Node, key: str | None, value: Any) -> str:
+def appended(text: str, container: JsonNode, key: str | None, value: Any) -> str:
     """The text with one more item at the end of a list or, under `key`, of an object."""
     newline = found[0] if (found := _NEWLINE.search(text)) else "\n"
     step = found[1] if (found := _INDENT.search(text)) else "  "
@@ -35,7 +35,7 @@ def appended(text: str, container: Node, key: str | None, value: Any) -> str:
     return head + newline + indent + item + tail
 
 
-def without(text: str, container: Node, key: str | int) -> str:
+def without(text: str, container: JsonNode, key: str | int) -> str:
     """The text less one item. Comments within it or after it on its line go too; all others stay."""
     node = container.children[key]
     start, end = node.start, node.end

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 import platformdirs
 
-from gateway.config.document import ConfigError, Document
+from gateway.config.document import ConfigDocument, ConfigError
 
 MAX_MEGABYTES = 32  # Claude Code keeps its history in the same file
 
@@ -23,7 +23,7 @@ def claude_state_file() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
 
 
-def switched_off(source: Document) -> IsOff:
+def switched_off(source: ConfigDocument) -> IsOff:
     """Judges the names of this file's servers."""
     path = source.path
     if path.name == ".mcp.json":
@@ -110,7 +110,7 @@ def _editor_state(editor: str, project: Path, key: str) -> list[Any]:
 
 def _object_in(file: Path) -> dict[str, Any]:
     try:
-        return dict(Document.read(file, MAX_MEGABYTES).root.value)
+        return dict(ConfigDocument.read(file, MAX_MEGABYTES).root.value)
     except ConfigError:
         return {}
 

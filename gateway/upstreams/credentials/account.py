@@ -3,15 +3,15 @@
 import hashlib
 import shlex
 
+from gateway.settings.servers import CallerKey, ServerConfig
 from gateway.upstreams.credentials.vault import Vault
 from gateway.upstreams.errors import NeedsLogin
-from gateway.upstreams.settings import CallerKey, ServerConfig
 
 # A grant itself is stored by the SDK, and changes with every refresh. This marks the moment of a login.
 OAUTH_MARK = "oauth"
 
 
-class Account:
+class LoginAccount:
     def __init__(self, vault: Vault, resolved: ServerConfig, owner: str | None) -> None:
         self.vault = vault
         self._server = resolved.name

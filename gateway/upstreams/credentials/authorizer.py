@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 from gateway.secrets.masking import Masker
-from gateway.upstreams.credentials.account import Account
+from gateway.settings.servers import CallerKey, ClientCredentials, OAuth, ServerConfig
+from gateway.upstreams.credentials.account import LoginAccount
 from gateway.upstreams.errors import Unreachable
-from gateway.upstreams.settings import CallerKey, ClientCredentials, OAuth, ServerConfig
 from hosting.lazy import import_off_loop
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Authorizer:
     """The SDK is slow to import, so a server with no `auth` meets it only after a 401 or a login."""
 
-    def __init__(self, config: ServerConfig, account: Account, masker: Masker) -> None:
+    def __init__(self, config: ServerConfig, account: LoginAccount, masker: Masker) -> None:
         self._config = config
         self._account = account
         self._masker = masker
@@ -46,7 +46,7 @@ class Authorizer:
         return self._grant
 
 
-async def load_grant(config: ServerConfig, account: Account, masker: Masker) -> "Grant":
+async def load_grant(config: ServerConfig, account: LoginAccount, masker: Masker) -> "Grant":
     await import_off_loop("gateway.upstreams.credentials.oauth")
     from gateway.upstreams.credentials.oauth import Grant
 

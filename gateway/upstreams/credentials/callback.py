@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, urlsplit
 from aiohttp import web
 
 from gateway.secrets.sources import in_background
-from gateway.upstreams.settings import OAuth
+from gateway.settings.servers import OAuth
 from hosting.access.addresses import is_loopback
 from hosting.errors import UserError
 

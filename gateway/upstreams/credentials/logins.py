@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING
 
 from gateway.secrets.masking import Masker
 from gateway.secrets.resolving import MissingSecret, resolve_server
-from gateway.upstreams.credentials.account import Account
+from gateway.settings.servers import CallerKey, ServerConfig
+from gateway.upstreams.credentials.account import LoginAccount
 from gateway.upstreams.credentials.authorizer import load_grant
 from gateway.upstreams.credentials.vault import Vault
 from gateway.upstreams.errors import NotSent
-from gateway.upstreams.settings import CallerKey, ServerConfig
 from hosting.errors import UserError
 
 if TYPE_CHECKING:
-    from hosting.database import Database
+    from hosting.storage.database import Database
 
 KEY_CHARS = 16_384
 
 
-class Login:
+class ServerLogin:
     """One account at one server. `caller` counts only if the server's credentials are per caller."""
 
     def __init__(
@@ -67,13 +67,13 @@ class Login:
             return account.stamp is not None
 
     @asynccontextmanager
-    async def _account(self, *, with_key: bool) -> AsyncIterator[tuple[ServerConfig, Account]]:
+    async def _account(self, *, with_key: bool) -> AsyncIterator[tuple[ServerConfig, LoginAccount]]:
         name = self._server.name
         if with_key != self.takes_key:
             raise UserError(f"Server {name} takes {'a key, not OAuth' if self.takes_key else 'OAuth, not a key'}.")
         try:
             resolved = await resolve_server(self._server, self._masker)
-            yield resolved, Account(self._vault, resolved, self._owner)
+            yield resolved, LoginAccount(self._vault, resolved, self._owner)
         except MissingSecret as error:
             raise UserError(self._masker.mask(f"Server {name} cannot be used: {error}")) from None
         except NotSent as error:

@@ -11,10 +11,10 @@ import jwt
 from mcp.client import oauth
 
 from gateway.secrets.masking import Masker, Secret
-from gateway.upstreams.credentials.account import OAUTH_MARK, Account
+from gateway.settings.servers import ClientCredentials, OAuth, ServerConfig
+from gateway.upstreams.credentials.account import OAUTH_MARK, LoginAccount
 from gateway.upstreams.credentials.vault import Vault
 from gateway.upstreams.errors import NotSent
-from gateway.upstreams.settings import ClientCredentials, OAuth, ServerConfig
 from hosting.errors import UserError
 from hosting.http_clients import async_client
 
@@ -29,7 +29,7 @@ _ADVICE = {
 
 
 class Grant:
-    def __init__(self, config: ServerConfig, account: Account, masker: Masker) -> None:
+    def __init__(self, config: ServerConfig, account: LoginAccount, masker: Masker) -> None:
         self._url = config.url or ""
         self._account = account
         self._masker = masker

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
     from sqlalchemy import Connection
 
-    from hosting.database import Database
+    from hosting.storage.database import Database
 
 KEY_VARIABLE = "CODEWEIR_ENCRYPTION_KEY"
 KEY_FILE = "encryption.key"

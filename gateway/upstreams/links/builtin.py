@@ -4,10 +4,10 @@ import logging
 
 import msgspec
 
-from gateway.upstreams.catalog import Catalog
+from gateway.upstreams.catalog import ServerCatalog
 from gateway.upstreams.errors import NotSent, OutcomeUnknown
 from gateway.upstreams.links.connection import Signals
-from gateway.upstreams.protocol.call import Call
+from gateway.upstreams.protocol.call import UpstreamCall
 from hosting.caller import LOCAL
 from hosting.toolset import Json, ToolResult, Toolset
 
@@ -19,11 +19,11 @@ class BuiltinConnection:
         self.signals = Signals()
         self._toolset = toolset
 
-    async def catalog(self) -> Catalog:
+    async def catalog(self) -> ServerCatalog:
         """A builtin lists the same tools to everyone, and checks a caller's rights on each call."""
-        return Catalog(tuple(await self._toolset.list_tools(LOCAL)), self._toolset.instructions)
+        return ServerCatalog(tuple(await self._toolset.list_tools(LOCAL)), self._toolset.instructions)
 
-    async def call_tool(self, name: str, arguments: bytes, call: Call) -> ToolResult:
+    async def call_tool(self, name: str, arguments: bytes, call: UpstreamCall) -> ToolResult:
         try:
             parsed = msgspec.json.decode(arguments, type=Json)
         except (ValueError, RecursionError) as error:
@@ -38,7 +38,7 @@ class BuiltinConnection:
             raise OutcomeUnknown("lost its database during a write, which may or may not have been saved")
         return result
 
-    async def request(self, method: str, params: Json, call: Call) -> Json:
+    async def request(self, method: str, params: Json, call: UpstreamCall) -> Json:
         raise NotSent("offers nothing but tools")
 
     async def close(self) -> None:

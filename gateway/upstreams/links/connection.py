@@ -3,8 +3,8 @@
 import asyncio
 from typing import Protocol
 
-from gateway.upstreams.catalog import Catalog
-from gateway.upstreams.protocol.call import Call
+from gateway.upstreams.catalog import ServerCatalog
+from gateway.upstreams.protocol.call import UpstreamCall
 from hosting.toolset import Json, ToolResult
 
 
@@ -25,10 +25,10 @@ class Signals:
 class Connection(Protocol):
     signals: Signals
 
-    async def catalog(self) -> Catalog: ...
+    async def catalog(self) -> ServerCatalog: ...
 
-    async def call_tool(self, name: str, arguments: bytes, call: Call) -> ToolResult: ...
+    async def call_tool(self, name: str, arguments: bytes, call: UpstreamCall) -> ToolResult: ...
 
-    async def request(self, method: str, params: Json, call: Call) -> Json: ...
+    async def request(self, method: str, params: Json, call: UpstreamCall) -> Json: ...
 
     async def close(self) -> None: ...

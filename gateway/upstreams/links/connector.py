@@ -6,19 +6,19 @@ from dataclasses import dataclass
 
 from gateway.secrets.masking import Masker
 from gateway.secrets.resolving import resolve_server
-from gateway.upstreams.credentials.account import Account
+from gateway.settings.servers import CallerKey, ServerConfig
+from gateway.upstreams.catalog_cache import CatalogCache
+from gateway.upstreams.credentials.account import LoginAccount
 from gateway.upstreams.credentials.vault import Vault
 from gateway.upstreams.errors import ConnectionGone, HttpRefusal, OutcomeUnknown, Unreachable
-from gateway.upstreams.known import KnownCatalogs
 from gateway.upstreams.links.builtin import BuiltinConnection
 from gateway.upstreams.links.connection import Connection
 from gateway.upstreams.protocol.dispatcher import Dispatcher, Transport
 from gateway.upstreams.protocol.handshake import Greeting, greet_either, greet_legacy, greet_modern
 from gateway.upstreams.protocol.session import Session
-from gateway.upstreams.settings import CallerKey, ServerConfig
-from gateway.upstreams.tasks import Tasks
 from gateway.upstreams.transports.stdio import Stderr, StdioTransport
 from hosting.lazy import import_off_loop
+from hosting.tasks import Tasks
 from hosting.toolset import Toolset
 
 # How long the modern probe is awaited before the legacy handshake is sent as well.
@@ -34,7 +34,7 @@ class Services:
 
     masker: Masker
     builtin: Callable[[str], Awaitable[Toolset]]
-    known: KnownCatalogs
+    known: CatalogCache
     vault: Vault
     on_change: Callable[[], None]
 
@@ -43,14 +43,14 @@ class Connector:
     def __init__(self, owner: str | None, services: Services, closing: Tasks) -> None:
         self._closing = closing
         self.stderr = Stderr(services.masker)
-        self.account: Account | None = None
+        self.account: LoginAccount | None = None
         self._owner = owner
         self._services = services
         self._skips_probe = False
 
     async def resolve(self, config: ServerConfig) -> ServerConfig:
         resolved = await resolve_server(config, self._services.masker)
-        account = Account(self._services.vault, resolved, self._owner)
+        account = LoginAccount(self._services.vault, resolved, self._owner)
         if self.account is None or self.account.id != account.id:
             self.account = account
         return resolved

@@ -7,16 +7,16 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from gateway.secrets.resolving import MissingSecret
-from gateway.upstreams.catalog import Catalog
+from gateway.settings.servers import ServerConfig
+from gateway.upstreams.catalog import ServerCatalog
 from gateway.upstreams.errors import ConnectionGone, NeedsLogin, NotSent, OutcomeUnknown, Redirected, UpstreamError
 from gateway.upstreams.links.connection import Connection
 from gateway.upstreams.links.connector import Connector, Services
-from gateway.upstreams.protocol.call import Call
-from gateway.upstreams.settings import ServerConfig
+from gateway.upstreams.protocol.call import UpstreamCall
 from gateway.upstreams.state import ServerState, Status
-from gateway.upstreams.tasks import Tasks, Usage, growing_pauses, happens
 from hosting.clock import waiting
 from hosting.errors import UserError
+from hosting.tasks import Tasks, Usage, growing_pauses, wait_for_event
 from hosting.turns import Turns
 
 T = TypeVar("T")
@@ -46,7 +46,7 @@ class Link:
         self._owner = owner
         self._services = services
         self._resolved: ServerConfig | None = None
-        self._catalog: Catalog | None = None
+        self._catalog: ServerCatalog | None = None
         self._current: tuple[Connection, Usage] | None = None
         self._failure = "is turned off by `disabled`" if config.disabled else "was disconnected"
         self._slots = Turns(config.max_concurrent_calls, reserved=config.max_concurrent_calls // 64)
@@ -65,7 +65,7 @@ class Link:
     def config(self) -> ServerConfig:
         return self.state.config
 
-    async def carry(self, call: Call, send: Callable[[Connection], Awaitable[T]]) -> T:
+    async def carry(self, call: UpstreamCall, send: Callable[[Connection], Awaitable[T]]) -> T:
         with self.usage:
             try:
                 async with self._slots.taken():
@@ -83,7 +83,7 @@ class Link:
 
     async def retry(self, wait_s: float) -> None:
         self._wanted.set()
-        await happens(self._attempted, wait_s)
+        await wait_for_event(self._attempted, wait_s)
 
     def reconnect(self) -> None:
         """Takes up new credentials. Calls in flight finish on the old connection."""
@@ -106,7 +106,7 @@ class Link:
         self._end_attempt()
         await self._closing.finish()
 
-    async def _send(self, call: Call, send: Callable[[Connection], Awaitable[T]]) -> T:
+    async def _send(self, call: UpstreamCall, send: Callable[[Connection], Awaitable[T]]) -> T:
         connection, usage = self._usable() or await self._await_connection()
         limit_s = self.config.call_timeout_s
         try:
@@ -129,7 +129,7 @@ class Link:
         if not self._closed.is_set():
             self._wanted.set()
             with waiting(once_for=f"server {self.config.name}"):  # its start is none of the script's time
-                await happens(self._attempted, RETRY_WAIT_S if self.state.status == "down" else None)
+                await wait_for_event(self._attempted, RETRY_WAIT_S if self.state.status == "down" else None)
         if current := self._usable():
             return current
         raise (NeedsLogin if self.state.status == "needs_login" else NotSent)(self._failure)
@@ -141,11 +141,11 @@ class Link:
         for pause_s in growing_pauses():
             if connection := await self._attempt():
                 await self._serve(connection)
-                await happens(self._wanted, None if on_demand else pause_s)
+                await wait_for_event(self._wanted, None if on_demand else pause_s)
             else:
                 await asyncio.sleep(RETRY_GAP_S)
                 retries = self.state.status == "down" and not (on_demand and self._catalog)
-                await happens(self._wanted, pause_s if retries else None)
+                await wait_for_event(self._wanted, pause_s if retries else None)
 
     async def _can_rest(self) -> bool:
         with contextlib.suppress(MissingSecret):  # the first attempt reports it
@@ -220,7 +220,7 @@ class Link:
         following = self._tasks.start(self._follow_tools(connection))
         try:
             idle_s = self.config.idle_s if self.config.per_caller else None
-            while not await happens(signals.lost, idle_s and idle_s - usage.idle_s):
+            while not await wait_for_event(signals.lost, idle_s and idle_s - usage.idle_s):
                 if idle_s and usage.idle_s >= idle_s:
                     signals.lose()
         finally:
@@ -277,7 +277,7 @@ class Link:
             self.reconnect()
 
     def _publish(
-        self, status: Status | None = None, *, catalog: Catalog | None = None, config: ServerConfig | None = None
+        self, status: Status | None = None, *, catalog: ServerCatalog | None = None, config: ServerConfig | None = None
     ) -> None:
         old = self.state
         status = status or old.status
@@ -286,7 +286,7 @@ class Link:
         if not tools_differ and (status, problem) == (old.status, old.problem):
             return
         self._catalog = catalog or self._catalog
-        config, known = config or old.config, self._catalog or Catalog()
+        config, known = config or old.config, self._catalog or ServerCatalog()
         tools = known.offered(config) if tools_differ else old.tools
         self.state = ServerState(config, status, problem, tools, known.instructions, known.has_resources)
         self._services.on_change()

@@ -19,7 +19,7 @@ PROGRESS_FLUSH_S = 1.0
 log = logging.getLogger(__name__)
 
 
-class Call:
+class UpstreamCall:
     def __init__(self, request: Request, masker: Masker, on_send: Callable[[], None] | None) -> None:
         self.request = request
         self.effects = current_effects.get() or Effects()

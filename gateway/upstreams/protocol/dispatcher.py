@@ -13,9 +13,9 @@ import msgspec
 
 from gateway.upstreams.errors import ConnectionGone, OutcomeUnknown, UpstreamError
 from gateway.upstreams.links.connection import Signals
-from gateway.upstreams.protocol.call import Call
-from gateway.upstreams.protocol.messages import METHOD_NOT_FOUND, Message, Result, answered_id, parse, rejection
-from gateway.upstreams.tasks import Tasks
+from gateway.upstreams.protocol.call import UpstreamCall
+from gateway.upstreams.protocol.messages import METHOD_NOT_FOUND, Result, ServerMessage, answered_id, parse, rejection
+from hosting.tasks import Tasks
 from hosting.toolset import Json, Request
 
 # For this long a question may still stem from a cancelled call, and so cannot be tied to another run.
@@ -40,7 +40,7 @@ class Exchange:
     body: bytes
     headers: Mapping[str, str]
     """For HTTP."""
-    call: Call | None
+    call: UpstreamCall | None
     outcome: asyncio.Future[Answer | UpstreamError]
     sent: bool = False
     stream_end: int = 0
@@ -93,7 +93,7 @@ class Dispatcher:
         self._ended: str | None = None
 
     async def request(
-        self, method: str, params: Json, call: Call | None = None, headers: Mapping[str, str] | None = None
+        self, method: str, params: Json, call: UpstreamCall | None = None, headers: Mapping[str, str] | None = None
     ) -> Answer:
         if self._ended:
             raise ConnectionGone(self._ended)
@@ -175,7 +175,7 @@ class Dispatcher:
         for request_id in list(itertools.takewhile(lambda key: self._cancelled[key][1] < now, self._cancelled)):
             del self._cancelled[request_id]
 
-    def _serve(self, message: Message, about: Exchange | None) -> None:
+    def _serve(self, message: ServerMessage, about: Exchange | None) -> None:
         params = message.params or {}
         match message.method, params:
             case "notifications/progress", {"progressToken": int(token) | str(token)}:

@@ -36,7 +36,7 @@ class Result(msgspec.Struct, rename="camel"):
         return ToolResult(content, msgspec.Raw() if is_null else self.structured_content, bool(self.is_error))
 
 
-class Message(msgspec.Struct):
+class ServerMessage(msgspec.Struct):
     jsonrpc: Any = None
     id: int | str | None = None
     method: str | None = None
@@ -45,10 +45,10 @@ class Message(msgspec.Struct):
     error: Any = None
 
 
-_decode = msgspec.json.Decoder(Message).decode
+_decode = msgspec.json.Decoder(ServerMessage).decode
 
 
-def parse(data: bytes) -> tuple[Message, bytes]:
+def parse(data: bytes) -> tuple[ServerMessage, bytes]:
     """The message, and the valid JSON that it was read from. Raises ValueError."""
     try:
         try:

@@ -7,14 +7,14 @@ from typing import Any
 
 import msgspec
 
-from gateway.upstreams.catalog import Catalog, usable_tools
+from gateway.upstreams.catalog import ServerCatalog, usable_tools
 from gateway.upstreams.errors import ConnectionGone, NotSent, OutcomeUnknown, Rejected, UpstreamError
-from gateway.upstreams.protocol.call import Call
+from gateway.upstreams.protocol.call import UpstreamCall
 from gateway.upstreams.protocol.dispatcher import Answer, Dispatcher, Transport
 from gateway.upstreams.protocol.handshake import MODERN, Greeting, modern_meta, whole_result
 from gateway.upstreams.protocol.headers import Path, argument_headers, mirrored_arguments, routing_headers
 from gateway.upstreams.protocol.messages import METHOD_NOT_FOUND, Result
-from gateway.upstreams.tasks import Tasks, growing_pauses
+from hosting.tasks import Tasks, growing_pauses
 from hosting.toolset import Json, ToolResult
 
 MAX_PAGES = 1000
@@ -41,20 +41,20 @@ class Session:
             case Greeting(capabilities={"tools": {"listChanged": True}}):
                 self._tasks.start(self._subscribe())
 
-    async def catalog(self) -> Catalog:
+    async def catalog(self) -> ServerCatalog:
         tools = usable_tools(self._name, await self._list_tools())
         if self._uses_headers:
             tools = [tool for tool in tools if self._learn_headers(tool)]
-        return Catalog(tuple(tools), self._greeting.instructions, "resources" in self._greeting.capabilities)
+        return ServerCatalog(tuple(tools), self._greeting.instructions, "resources" in self._greeting.capabilities)
 
-    async def call_tool(self, name: str, arguments: bytes, call: Call) -> ToolResult:
+    async def call_tool(self, name: str, arguments: bytes, call: UpstreamCall) -> ToolResult:
         headers = argument_headers(mirrored, arguments) if (mirrored := self._mirrored.get(name)) else None
         result, _ = await self._complete(
             "tools/call", {"name": name, "arguments": msgspec.Raw(arguments)}, call, headers
         )
         return result.of_tool()
 
-    async def request(self, method: str, params: Json, call: Call) -> Json:
+    async def request(self, method: str, params: Json, call: UpstreamCall) -> Json:
         return whole_result(await self._complete(method, params, call))
 
     async def close(self) -> None:
@@ -64,13 +64,15 @@ class Session:
             await self._dispatcher.close()
 
     async def _send(
-        self, method: str, params: Json, call: Call | None = None, extra_headers: dict[str, str] | None = None
+        self, method: str, params: Json, call: UpstreamCall | None = None, extra_headers: dict[str, str] | None = None
     ) -> Answer:
         meta = (_trace_context() if call else {}) | (modern_meta() if self._greeting.is_modern else {})
         headers = routing_headers(MODERN, method, params) | (extra_headers or {}) if self._uses_headers else None
         return await self._dispatcher.request(method, {**params, "_meta": meta} if meta else params, call, headers)
 
-    async def _complete(self, method: str, params: Json, call: Call, headers: dict[str, str] | None = None) -> Answer:
+    async def _complete(
+        self, method: str, params: Json, call: UpstreamCall, headers: dict[str, str] | None = None
+    ) -> Answer:
         """A modern server asks its questions in a result, and is then called again with the answers."""
         answer = await self._send(method, params, call, headers)
         rounds = 0
@@ -128,7 +130,7 @@ class Session:
         return None
 
 
-async def _replies(result: Result, call: Call) -> Json:
+async def _replies(result: Result, call: UpstreamCall) -> Json:
     replies: Json = {} if result.request_state is None else {"requestState": result.request_state}
     if not isinstance(result.input_requests, dict) or not result.input_requests:
         await asyncio.sleep(RECALL_PAUSE_S)

@@ -13,6 +13,7 @@ from aiohttp.http import StreamWriter
 from multidict import CIMultiDict
 from yarl import URL
 
+from gateway.settings.servers import BearerAuth, HeaderAuth, ServerConfig
 from gateway.upstreams.credentials.authorizer import Authorizer
 from gateway.upstreams.errors import (
     ConnectionGone,
@@ -27,7 +28,6 @@ from gateway.upstreams.errors import (
 from gateway.upstreams.protocol.dispatcher import Exchange
 from gateway.upstreams.protocol.handshake import client_info
 from gateway.upstreams.protocol.messages import METHOD_NOT_FOUND, rejection
-from gateway.upstreams.settings import BearerAuth, HeaderAuth, ServerConfig
 from gateway.upstreams.transports.sockets import Sockets, describe, proxy_for
 
 EVENT_STREAM = "text/event-stream"

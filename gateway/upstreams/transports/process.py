@@ -9,8 +9,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import IO
 
+from gateway.settings.servers import ServerConfig
 from gateway.upstreams.errors import NotSent
-from gateway.upstreams.settings import ServerConfig
 
 GRACE_S = 1
 

@@ -9,9 +9,9 @@ from yarl import URL
 
 from gateway.upstreams.errors import HttpRefusal, NotSent, UpstreamError
 from gateway.upstreams.protocol.dispatcher import Dispatcher, Exchange
-from gateway.upstreams.tasks import Tasks
 from gateway.upstreams.transports.http import ERROR_BYTES, EVENT_STREAM, HttpClient, chunks, read_body
 from gateway.upstreams.transports.lines import Events, too_large
+from hosting.tasks import Tasks
 
 
 class SseTransport:

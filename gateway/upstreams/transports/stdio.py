@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from gateway.secrets.masking import Masker
 from gateway.secrets.sources import in_background
+from gateway.settings.servers import ServerConfig
 from gateway.upstreams.protocol.dispatcher import Dispatcher, Exchange
-from gateway.upstreams.settings import ServerConfig
 from gateway.upstreams.transports import process
 from gateway.upstreams.transports.lines import Lines, too_large
 from hosting.turns import Turns
@@ -108,9 +108,9 @@ class StdioTransport:
         loop = asyncio.get_running_loop()
         limit = int(self._config.max_result_mb * 2**20)
         lines = Lines(limit, self._line, lambda head, tail: self._dispatcher.unreadable(head, tail, too_large(limit)))
-        stdout, stderr, stderr_start = _Reader(lines.feed), _Reader(self._stderr.add), self._stderr.written
+        stdout, stderr, stderr_start = _PipeReader(lines.feed), _PipeReader(self._stderr.add), self._stderr.written
         self._process = await _in_own_thread(lambda: process.start(self._config))
-        self._input, _ = await loop.connect_write_pipe(lambda: _Writer(self._drained), self._process.stdin)
+        self._input, _ = await loop.connect_write_pipe(lambda: _PipeWriter(self._drained), self._process.stdin)
         self._input.set_write_buffer_limits(0)
         self._outputs = [
             (await loop.connect_read_pipe(lambda: stdout, self._process.stdout))[0],
@@ -164,7 +164,7 @@ class StdioTransport:
             log.info("Server %s printed a line that is not a message: %s", self._config.name, text)
 
 
-class _Writer(asyncio.BaseProtocol):
+class _PipeWriter(asyncio.BaseProtocol):
     def __init__(self, drained: asyncio.Event) -> None:
         self._drained = drained
         drained.set()
@@ -179,7 +179,7 @@ class _Writer(asyncio.BaseProtocol):
         self._drained.set()
 
 
-class _Reader(asyncio.Protocol):
+class _PipeReader(asyncio.Protocol):
     def __init__(self, on_data: Callable[[bytes], None]) -> None:
         self._on_data = on_data
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()

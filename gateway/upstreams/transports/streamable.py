@@ -9,9 +9,9 @@ import aiohttp
 
 from gateway.upstreams.errors import ConnectionGone, HttpRefusal, OutcomeUnknown, Unreachable, UpstreamError
 from gateway.upstreams.protocol.dispatcher import Dispatcher, Exchange
-from gateway.upstreams.tasks import Tasks, growing_pauses
 from gateway.upstreams.transports.http import EVENT_STREAM, HttpClient, chunks, read_body
 from gateway.upstreams.transports.lines import Events, too_large
+from hosting.tasks import Tasks, growing_pauses
 
 SESSION_HEADER = "Mcp-Session-Id"
 POST_HEADERS = {"Content-Type": "application/json", "Accept": f"application/json, {EVENT_STREAM}"}

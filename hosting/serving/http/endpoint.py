@@ -11,7 +11,7 @@ from hosting.caller import Caller
 from hosting.serving import messages
 from hosting.serving.calls import Calls, cancel
 from hosting.serving.client import Client, elicitation_modes
-from hosting.serving.http.reply import Reply
+from hosting.serving.http.reply import HttpReply
 from hosting.serving.http.sessions import Sessions
 from hosting.serving.messages import Message, ProtocolError
 from hosting.serving.protocol import TOOLS_CHANGED, Protocol, check_envelope
@@ -25,11 +25,11 @@ class Endpoint:
         self.calls = Calls(protocol)
         self._changes = protocol.changes
         self._sessions = Sessions()
-        self._notice_streams: dict[Reply, str] = {}
+        self._notice_streams: dict[HttpReply, str] = {}
 
     async def handle(self, scope: Scope, receive: Receive, send: Send, headers: Headers, caller: Caller) -> None:
         accept = headers.get("accept", "")
-        reply = Reply(send, can_stream="text/event-stream" in accept)
+        reply = HttpReply(send, can_stream="text/event-stream" in accept)
         revision = headers.get("mcp-protocol-version")
         is_new = revision is not None and revision not in messages.OLD_REVISIONS
         session = None if is_new else headers.get("mcp-session-id")
@@ -54,7 +54,7 @@ class Endpoint:
         for reply in list(self._notice_streams):
             await reply.finish(None)
 
-    async def _post(self, receive: Receive, headers: Headers, client: Client, reply: Reply) -> None:
+    async def _post(self, receive: Receive, headers: Headers, client: Client, reply: HttpReply) -> None:
         # A web page can send other types to any address without the browser asking first.
         if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             raise HTTPException(415, "The Content-Type must be application/json.")
@@ -85,7 +85,7 @@ class Endpoint:
         if not reply.finished and client.session is None:
             cancel(call)
 
-    async def _stream_notices(self, receive: Receive, session: str, reply: Reply) -> None:
+    async def _stream_notices(self, receive: Receive, session: str, reply: HttpReply) -> None:
         tell = partial(reply.event, messages.notification(TOOLS_CHANGED, {}))
         following = asyncio.create_task(self._changes.follow(reply.keep_alive, tell))
         self._notice_streams[reply] = session

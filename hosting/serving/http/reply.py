@@ -20,7 +20,7 @@ _STREAM = (
 _STATUS = {messages.METHOD_NOT_FOUND: 404, messages.INTERNAL_ERROR: 200}
 
 
-class Reply:
+class HttpReply:
     def __init__(self, send: Send, *, can_stream: bool) -> None:
         self.can_stream = can_stream
         self.headers: list[tuple[bytes, bytes]] = []

@@ -24,7 +24,7 @@ from hosting.settings import HostingSettings
 from hosting.toolset import Json, Toolset
 
 if TYPE_CHECKING:
-    from hosting.database import Database
+    from hosting.storage.database import Database
 
 NOTICE_S = 1.5
 """How long a busy server that is stopping still takes requests, while `/ready` tells a balancer to look elsewhere."""

@@ -13,7 +13,7 @@ import msgspec
 
 from hosting.errors import UserError
 from hosting.toolset import Json
-from memory.personal.importers.sources import Finding, Record, Source, read_text, tidied
+from memory.personal.importers.sources import ImportSource, SourceRecord, SourceText, read_text, tidied
 from memory.personal.importers.statements import date_of, kind_of, statements
 
 UNATTENDED = ("cron", "subagent", "kanban")
@@ -40,7 +40,7 @@ class _Session(msgspec.Struct):
     source: str | None = None
 
 
-class _Message(msgspec.Struct):
+class _HermesMessage(msgspec.Struct):
     id: int | str | None
     session_id: int | str | None
     source: str | None
@@ -74,7 +74,7 @@ def bookmark_of(path: Path) -> str:
     return sessions_file(path).as_uri()
 
 
-def read_sessions(path: Path, after: int = 0) -> Source:
+def read_sessions(path: Path, after: int = 0) -> ImportSource:
     """`path` is a home, a database or an export. `after` is the id of a database's last imported message."""
     file = sessions_file(path)
     try:
@@ -84,15 +84,15 @@ def read_sessions(path: Path, after: int = 0) -> Source:
         raise UserError(f"Cannot read {file}: {error.strerror}. Give Hermes' home or file with --path.") from None
     if not is_database:
         records = list(_exported(file))
-        return Source("hermes", len(records), records)
+        return ImportSource("hermes", len(records), records)
     try:
         rows = _stored(file, after)
     except sqlite3.Error as error:
         raise UserError(f"Cannot read {file} as a Hermes database: {error}.") from None
-    return Source("hermes", len(rows), (_record(row, row["id"]) for row in rows), bookmark_of(file))
+    return ImportSource("hermes", len(rows), (_record(row, row["id"]) for row in rows), bookmark_of(file))
 
 
-def read_memory(path: Path) -> Source:
+def read_memory(path: Path) -> ImportSource:
     """`path` is a home, its `memories` folder, or one of the files."""
     folder = path / "memories" if (path / "memories").is_dir() else path
     files = [path] if path.is_file() else [folder / name for name in MEMORY_FILES if (folder / name).is_file()]
@@ -103,9 +103,9 @@ def read_memory(path: Path) -> Source:
         entries = filter(None, map(str.strip, _ENTRY_BREAK.split(tidied(read_text(file)))))
         for number, entry in enumerate(entries, 1):
             kind = kind_of(entry, MEMORY_FILES.get(file.name, "fact"))
-            finding = Finding(text=entry, ref=f"{file.name}#{number}", rationale="From Hermes' memory.", kind=kind)
-            records.append(Record([finding]))
-    return Source("hermes", len(records), records)
+            finding = SourceText(text=entry, ref=f"{file.name}#{number}", rationale="From Hermes' memory.", kind=kind)
+            records.append(SourceRecord([finding]))
+    return ImportSource("hermes", len(records), records)
 
 
 def _stored(file: Path, after: int) -> list[Json]:
@@ -124,14 +124,14 @@ def _stored(file: Path, after: int) -> list[Json]:
         return [dict(row) for row in database.execute(query, [after])]
 
 
-def _exported(file: Path) -> Iterator[Record]:
+def _exported(file: Path) -> Iterator[SourceRecord]:
     lines = [(number, line) for number, line in enumerate(_as_lines(read_text(file)), 1) if line.strip()]
     sessions = 0
     for number, line in lines:
         try:
             session = msgspec.convert(json.loads(line), _Session, strict=False)
         except (ValueError, RecursionError):
-            yield Record(problem=f"Line {number} is not a session with `messages`.")
+            yield SourceRecord(problem=f"Line {number} is not a session with `messages`.")
             continue
         sessions += 1
         for place, message in enumerate(session.messages, 1):
@@ -149,18 +149,20 @@ def _as_lines(export: str) -> list[str]:
     return export.split("\n")
 
 
-def _record(row: Json, position: int = 0) -> Record:
+def _record(row: Json, position: int = 0) -> SourceRecord:
     try:
-        message = msgspec.convert(row, _Message, strict=False)
+        message = msgspec.convert(row, _HermesMessage, strict=False)
         text = tidied(_text_of(message.content)) if message.is_from_the_human else ""
     except (ValueError, RecursionError):
-        return Record(problem=f"Message {row['id']!r} of session {row['session_id']!r} is broken.", position=position)
+        return SourceRecord(
+            problem=f"Message {row['id']!r} of session {row['session_id']!r} is broken.", position=position
+        )
     spoken = "" if _WRITTEN_BY_HERMES.match(text) else _ADDED_BY_HERMES.sub(r"\n\g<transcript>\n", text)
     ref, date = f"{message.session_id}/{message.id}", date_of(message.timestamp)
     found = statements(
         spoken, ref=ref, rationale="Said in a Hermes session.", thread=f"{message.session_id}", date=date
     )
-    return Record(found, position=position)
+    return SourceRecord(found, position=position)
 
 
 def _text_of(content: object) -> str:

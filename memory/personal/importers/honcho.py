@@ -6,13 +6,13 @@ from pathlib import Path
 
 from hosting.errors import UserError
 from hosting.toolset import Json
-from memory.personal.importers.sources import Finding, Record, Source, tidied
+from memory.personal.importers.sources import ImportSource, SourceRecord, SourceText, tidied
 from memory.personal.importers.statements import date_of, kind_of, statements
 
 CONTAINERS = ("items", "sessions", "messages", "conclusions")
 
 
-def read_export(path: Path, peers: Sequence[str]) -> Source:
+def read_export(path: Path, peers: Sequence[str]) -> ImportSource:
     """The human is the first of `peers` that occurs in the file."""
     try:
         entries = list(_entries(json.loads(path.read_bytes()), None))
@@ -31,7 +31,9 @@ def read_export(path: Path, peers: Sequence[str]) -> Source:
     if present and human is None:
         listing = ", ".join(map(repr, sorted(present)[:50]))
         raise UserError(f"No peer is named {' or '.join(peers)}. Say which is you with --peer. They are: {listing}.")
-    return Source("honcho", len(entries), (_record(entry, number, human) for number, entry in enumerate(entries, 1)))
+    return ImportSource(
+        "honcho", len(entries), (_record(entry, number, human) for number, entry in enumerate(entries, 1))
+    )
 
 
 def _entries(value: object, session: object) -> Iterator[Json]:
@@ -53,17 +55,19 @@ def _peer_of(entry: Json) -> str | None:
     return None if peer is None else str(peer).strip()
 
 
-def _record(entry: Json, number: int, human: str | None) -> Record:
+def _record(entry: Json, number: int, human: str | None) -> SourceRecord:
     content, peer = entry.get("content"), _peer_of(entry)
     if not isinstance(content, str) or (peer is None and not isinstance(entry.get("is_user"), bool)):
-        return Record(problem=f"Entry {number} lacks its `content` or its peer.")
+        return SourceRecord(problem=f"Entry {number} lacks its `content` or its peer.")
     if not (entry["is_user"] if peer is None else peer == human) or not content.strip():
-        return Record()
+        return SourceRecord()
     content = tidied(content)
     session = str(entry["session_id"] or "")
     ref = f"{session}/{entry.get('id') or number}".removeprefix("/")
     date = date_of(entry.get("created_at"))
     if entry.get("observed_id"):
         rationale = "Honcho concluded this."
-        return Record([Finding(text=content, ref=ref, rationale=rationale, kind=kind_of(content), date=date)])
-    return Record(statements(content, ref=ref, rationale="Said in a Honcho chat.", thread=f"/{session}", date=date))
+        return SourceRecord([SourceText(text=content, ref=ref, rationale=rationale, kind=kind_of(content), date=date)])
+    return SourceRecord(
+        statements(content, ref=ref, rationale="Said in a Honcho chat.", thread=f"/{session}", date=date)
+    )

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from hosting.errors import UserError
-from memory.personal.importers.sources import Finding, Record, Source, read_text, tidied
+from memory.personal.importers.sources import ImportSource, SourceRecord, SourceText, read_text, tidied
 from memory.personal.items import PROFILE_KINDS
 
 MAX_NOTE_BYTES = 10 * 2**20
@@ -39,7 +39,7 @@ _HEADING = re.compile(
 _TAG = re.compile(rf"{_CODE}|(?<!\S)#(?P<tag>(?:[\w/-]|[^\x00-\xbf\s\u2000-\u206f\u3000-\u303f])++)", re.MULTILINE)
 
 
-def read_vault(vault: Path) -> Source:
+def read_vault(vault: Path) -> ImportSource:
     if not vault.is_dir():
         raise UserError(f"{vault} is not a folder.")
     notes: list[Path] = []
@@ -48,20 +48,20 @@ def read_vault(vault: Path) -> Source:
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         notes += (Path(folder, name) for name in sorted(names) if name.lower().endswith(".md") and name[0] != ".")
 
-    def records() -> Iterator[Record]:
-        yield from (Record(problem=f"Cannot read {error.filename}: {error.strerror}.") for error in unreadable)
+    def records() -> Iterator[SourceRecord]:
+        yield from (SourceRecord(problem=f"Cannot read {error.filename}: {error.strerror}.") for error in unreadable)
         yield from (_read_note(note, note.relative_to(vault).as_posix()) for note in notes)
 
-    return Source("obsidian", len(unreadable) + len(notes), records())
+    return ImportSource("obsidian", len(unreadable) + len(notes), records())
 
 
-def _read_note(path: Path, place: str) -> Record:
+def _read_note(path: Path, place: str) -> SourceRecord:
     try:
         if not path.is_file() or path.stat().st_size > MAX_NOTE_BYTES:
-            return Record(problem=f"{path} is not a file of at most {MAX_NOTE_BYTES // 2**20} MiB.")
+            return SourceRecord(problem=f"{path} is not a file of at most {MAX_NOTE_BYTES // 2**20} MiB.")
         properties, body = _split_properties(tidied(read_text(path)))
     except (UserError, OSError) as error:
-        return Record(problem=str(error))
+        return SourceRecord(problem=str(error))
     aliases = _listed(properties, ("aliases", "alias"), ",")[:MAX_LABELS]
     name = f"{path.stem} ({', '.join(aliases)})" if aliases else path.stem
     note_tags = [tag.lstrip("#") for tag in _listed(properties, ("tags", "tag"), r"[,\s]")]
@@ -71,7 +71,7 @@ def _read_note(path: Path, place: str) -> Record:
         tags = list(dict.fromkeys(tag.casefold() for tag in (*note_tags, *own_tags) if not tag.isdecimal()))
         label = name if heading.casefold() in ("", path.stem.casefold()) else f"{name} > {heading}"
         tagged = f", tagged {' '.join(f'#{tag}' for tag in tags[:MAX_LABELS])}" if tags else ""
-        finding = Finding(
+        finding = SourceText(
             text=f"{label}: {text}",
             ref=f"{place}#{heading}" if heading else place,
             rationale=f"From an Obsidian note{tagged}.",
@@ -79,7 +79,7 @@ def _read_note(path: Path, place: str) -> Record:
             thread=place,
         )
         findings.append(finding)
-    return Record(findings)
+    return SourceRecord(findings)
 
 
 def _split_properties(note: str) -> tuple[dict[str, object], str]:

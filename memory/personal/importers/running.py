@@ -12,11 +12,11 @@ from hosting.caller import Caller
 from hosting.credentials.text import blank_credentials, holds_credential
 from hosting.errors import UserError
 from memory.personal.errors import HoldsCredential
-from memory.personal.importers.sources import Finding, Record, Source
+from memory.personal.importers.sources import ImportSource, SourceRecord, SourceText
 from memory.personal.items import MAX_TEXT_CHARS, Item, digest_of, memory_id_for, new_candidate_id, storable
 from memory.personal.rights import actor
 from memory.personal.store import BATCH, PersonalMemory
-from memory.personal.writing import Writer
+from memory.personal.writing import PersonalWriter
 from memory.search.chunks import chunk
 
 COUNTS = ("scanned", "created", "duplicates", "skipped", "refused")
@@ -25,7 +25,10 @@ log = logging.getLogger(__name__)
 
 
 async def run_import(
-    personal: PersonalMemory, caller: Caller, source: Source, progress: Callable[[int], object] = lambda scanned: None
+    personal: PersonalMemory,
+    caller: Caller,
+    source: ImportSource,
+    progress: Callable[[int], object] = lambda scanned: None,
 ) -> dict[str, int]:
     """`scanned` and `skipped` count records; the others count findings. What was saved before a failure stays."""
     run = _Import(source)
@@ -42,12 +45,12 @@ async def run_import(
 
 @dataclass
 class _Import:
-    source: Source
+    source: ImportSource
     counts: Counter[str] = field(default_factory=Counter)
     last_in_thread: dict[str, str] = field(default_factory=dict)
 
-    def checked(self, records: list[Record]) -> list[Finding]:
-        kept: list[Finding] = []
+    def checked(self, records: list[SourceRecord]) -> list[SourceText]:
+        kept: list[SourceText] = []
         for record in records:
             self.counts["scanned"] += 1
             problem = record.problem
@@ -64,7 +67,7 @@ class _Import:
             self.counts["skipped"] += bool(problem or not record.findings)
         return kept
 
-    def save(self, writer: Writer, findings: list[Finding], position: int) -> tuple[int, dict[str, str]]:
+    def save(self, writer: PersonalWriter, findings: list[SourceText], position: int) -> tuple[int, dict[str, str]]:
         """How many were new, and where their threads now end. It may be rolled back, so it changes nothing here."""
         moved_on: dict[str, str] = {}
         last_in_thread = ChainMap(moved_on, self.last_in_thread)
@@ -74,7 +77,7 @@ class _Import:
             writer.shelf.set_bookmark(self.source.bookmark, position)
         return created, moved_on
 
-    def _add(self, writer: Writer, findings: list[Finding], last_in_thread: ChainMap[str, str]) -> int:
+    def _add(self, writer: PersonalWriter, findings: list[SourceText], last_in_thread: ChainMap[str, str]) -> int:
         shelf = writer.shelf
         digests = [digest_of(finding.text) for finding in findings]
         known = {item.digest: item.id for item in shelf.with_digests(digests)}
@@ -105,7 +108,7 @@ class _Import:
         return len(new)
 
 
-def _storable_parts(finding: Finding) -> Iterator[Finding]:
+def _storable_parts(finding: SourceText) -> Iterator[SourceText]:
     ref, rationale = storable("ref", finding.ref), storable("rationale", finding.rationale)
     # Looked at whole, since a cut could part a secret from what gives it away.
     if len(finding.text) > MAX_TEXT_CHARS and holds_credential(finding.text):

@@ -12,7 +12,7 @@ _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|\0")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finding:
+class SourceText:
     text: str
     ref: str
     rationale: str
@@ -23,20 +23,20 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Record:
+class SourceRecord:
     """A note, a message or an entry."""
 
-    findings: Sequence[Finding] = ()
+    findings: Sequence[SourceText] = ()
     problem: str | None = None
     """Why it could not be read."""
     position: int = 0
 
 
 @dataclass(frozen=True)
-class Source:
+class ImportSource:
     type: str
     total: int
-    records: Iterable[Record]
+    records: Iterable[SourceRecord]
     bookmark: str | None = None
     """The name under which to keep the position of the last record."""
 

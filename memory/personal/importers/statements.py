@@ -5,7 +5,7 @@ import re
 from datetime import UTC, datetime
 
 from hosting.credentials.text import holds_credential
-from memory.personal.importers.sources import Finding
+from memory.personal.importers.sources import SourceText
 
 # As seconds, this is in the year 5138.
 MILLISECONDS_FROM = 1e11
@@ -45,11 +45,11 @@ _IDENTITY = re.compile(
 )
 
 
-def statements(message: str, *, ref: str, rationale: str, thread: str, date: str | None) -> list[Finding]:
+def statements(message: str, *, ref: str, rationale: str, thread: str, date: str | None) -> list[SourceText]:
     """A sentence with a credential is given too, so that it is counted as refused."""
     sentences = (_BULLET.sub("", each.strip()) for each in _SENTENCE_BREAK.split(_NOT_SPOKEN.sub("\n", message)))
     return [
-        Finding(text=sentence, ref=ref, rationale=rationale, kind=kind_of(sentence), date=date, thread=thread)
+        SourceText(text=sentence, ref=ref, rationale=rationale, kind=kind_of(sentence), date=date, thread=thread)
         for sentence in sentences
         if _is_about_the_speaker(sentence) or holds_credential(sentence)
     ]

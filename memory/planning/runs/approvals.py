@@ -6,8 +6,8 @@ from typing import Literal
 
 from sqlalchemy import Connection, Select, select, update
 
-from hosting.tables.runs import pauses
-from memory.planning.runs.state import Script
+from gateway.audit.tables import pauses
+from memory.planning.runs.state import WorkerScript
 
 Standing = Literal["waiting", "decided", "expired", "resumed"]
 
@@ -25,7 +25,7 @@ def latest(connection: Connection, pause_id: str) -> tuple[str, Standing]:
     return pause.id, "waiting" if pause.status == "waiting" else "decided"
 
 
-def withdraw(connection: Connection, scripts: Sequence[Script]) -> None:
+def withdraw(connection: Connection, scripts: Sequence[WorkerScript]) -> None:
     """Has their pauses expire, so that nobody is asked about a script that will never be resumed."""
     if ids := [script.pause_id for script in scripts if script.pause_id]:
         theirs = update(pauses).where(pauses.c.run_id.in_(_runs_of(ids)), _OPEN)

@@ -9,12 +9,12 @@ from sqlalchemy import Connection
 
 from hosting.access import tokens
 from hosting.caller import Caller
-from hosting.database import Database
 from hosting.serving.messages import CAPABILITIES_KEY, NEW_REVISION, REVISION_KEY
+from hosting.storage.database import Database
 from hosting.toolset import Json, Request, ToolResult, Toolset
-from memory.planning.chat import Setback, open_client
+from memory.planning.chat import TaskError, open_client
 from memory.planning.runs.lifecycle import has_writing_token
-from memory.planning.runs.shift import clean_up
+from memory.planning.runs.run_lease import clean_up
 from memory.planning.runs.state import Terms
 
 if TYPE_CHECKING:
@@ -27,19 +27,19 @@ TOKEN_LIFETIME_S = 900
 CALL_TIMEOUT_S = 3600
 
 
-class NotSent(Setback):
+class ScriptNotSent(TaskError):
     """The gateway did nothing."""
 
 
-class Unreachable(NotSent):
+class GatewayUnreachable(ScriptNotSent):
     """It may be back soon."""
 
 
-class AnswerLost(Setback):
+class AnswerLost(TaskError):
     """The gateway may have acted."""
 
 
-class Gateway:
+class GatewayClient:
     """An MCP client that cannot be asked questions, so that nothing on this side can approve a call."""
 
     def __init__(self, target: Toolset | str, database: Database, terms: Terms) -> None:
@@ -58,7 +58,7 @@ class Gateway:
         else:
             listed = await self._target.list_tools(caller)
         if len(found := [tool for tool in listed if tool["name"] in TOOLS]) < len(TOOLS):
-            raise NotSent("memory.planning.worker_tools names a server that is not a Codeweir gateway.")
+            raise ScriptNotSent("memory.planning.worker_tools names a server that is not a Codeweir gateway.")
         return found
 
     async def call(self, name: str, arguments: Json) -> ToolResult:
@@ -78,7 +78,7 @@ class Gateway:
         """The workers' token and caller, for as long as the starter could still have started the run."""
         starter = self._terms.starter
         if self._terms.starter_had_token and not await self._database.read(has_writing_token, starter):
-            raise NotSent(f"{starter.name} started this run, and no longer has a token that may write.")
+            raise ScriptNotSent(f"{starter.name} started this run, and no longer has a token that may write.")
         async with self._preparing:
             if isinstance(self._target, str):
                 self._client = self._client or await asyncio.to_thread(open_client)
@@ -97,24 +97,26 @@ class Gateway:
         headers |= {"Accept": "application/json"} | ({"Mcp-Name": params["name"]} if params else {})
         gateway = "The gateway in memory.planning.worker_tools"
         # Only a script can have acted, so anything else may be asked again.
-        cut_off = AnswerLost if params.get("name") == "execute" else Unreachable
+        cut_off = AnswerLost if params.get("name") == "execute" else GatewayUnreachable
         try:
             async with asyncio.timeout(CALL_TIMEOUT_S):
                 response = await self._client.post(
                     f"{url.rstrip('/').removesuffix('/mcp')}/mcp", content=body, headers=headers
                 )
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.InvalidURL, httpx2.ProxyError):
-            raise Unreachable(f"{gateway} cannot be reached.") from None
+            raise GatewayUnreachable(f"{gateway} cannot be reached.") from None
         except (httpx2.HTTPError, TimeoutError):
             raise cut_off(f"{gateway} did not answer.") from None
         if response.status_code == 401:
-            raise NotSent(f"{gateway} does not know the workers' token. It must use the same database as the memory.")
+            raise ScriptNotSent(
+                f"{gateway} does not know the workers' token. It must use the same database as the memory."
+            )
         if response.status_code == 429:
-            raise Unreachable(f"{gateway} is busy.")
+            raise GatewayUnreachable(f"{gateway} is busy.")
         if response.is_server_error:
             raise cut_off(f"{gateway} answered {response.status_code}.")
         if response.is_client_error or response.is_redirect:
-            raise NotSent(f"{gateway} answered {response.status_code}: {response.text[:300]}")
+            raise ScriptNotSent(f"{gateway} answered {response.status_code}: {response.text[:300]}")
         try:
             result: Json = msgspec.json.decode(response.content, type=Json)["result"]
         except (ValueError, KeyError):

@@ -18,7 +18,7 @@ from memory.planning.planner import DEFAULT_RETRIES, PREAMBLE_KEYS
 from memory.planning.prompts import Closing
 from memory.planning.runs import store
 from memory.planning.runs.report import report_of
-from memory.planning.runs.state import Ending, Run, RunStatus, Task, Terms
+from memory.planning.runs.state import Ending, PlanRun, RunStatus, Task, Terms
 from memory.search.index import SearchIndex
 from memory.tools import ToolError
 
@@ -38,7 +38,7 @@ class Order:
     max_retries: int | None
 
 
-def start(connection: Connection, order: Order) -> Run:
+def start(connection: Connection, order: Order) -> PlanRun:
     """A new run, or the one that is going already. That one keeps its own starter's rights."""
     nodes.hold(connection, [order.list_id])
     members = todos.members(connection, order.list_id)
@@ -58,14 +58,14 @@ def start(connection: Connection, order: Order) -> Run:
     return last_run(connection, order.list_id)
 
 
-def last_run(connection: Connection, list_id: str) -> Run:
+def last_run(connection: Connection, list_id: str) -> PlanRun:
     if run := store.latest(connection, list_id) or store.stopped_by_deletion(connection, list_id):
         return run
     todos.members(connection, list_id)
     raise ToolError(f"The plan {list_id} has not been run.", 'Start it with action "start".')
 
 
-def finish(connection: Connection, index: SearchIndex, run: Run, status: RunStatus, closing: Closing) -> None:
+def finish(connection: Connection, index: SearchIndex, run: PlanRun, status: RunStatus, closing: Closing) -> None:
     """Saves the report, unless that would bring back what was deleted. The run must be held."""
     report = report_of(run, status, closing, shared_time(connection) - run.started_at)
     if not nodes.get_many(connection, [run.list_id]):
@@ -77,7 +77,7 @@ def finish(connection: Connection, index: SearchIndex, run: Run, status: RunStat
     store.end(connection, run.id, status, Ending(report, node.id))
 
 
-def cancel(connection: Connection, index: SearchIndex, list_id: str) -> Run:
+def cancel(connection: Connection, index: SearchIndex, list_id: str) -> PlanRun:
     """Takes effect at once, whether or not the process that runs the plan is alive."""
     if run := store.take_up(connection, last_run(connection, list_id).id):
         for task in run.tasks:
@@ -91,7 +91,7 @@ def cancel(connection: Connection, index: SearchIndex, list_id: str) -> Run:
     return last_run(connection, list_id)
 
 
-def cancel_if_deleted(connection: Connection, index: SearchIndex, run: Run) -> None:
+def cancel_if_deleted(connection: Connection, index: SearchIndex, run: PlanRun) -> None:
     if store.is_running(connection, run.id) and not nodes.get_many(connection, [run.list_id]):
         cancel(connection, index, run.list_id)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from hosting.toolset import Json
 from memory.graph.documents import text_of
 from memory.planning.prompts import Closing, one_line
-from memory.planning.runs.state import Run, RunStatus, Task
+from memory.planning.runs.state import PlanRun, RunStatus, Task
 
 KEY_OUTPUT_CHARS = 300
 ONLY_TEXT = "Workers only wrote text. They had no tools, so nothing was run, built or changed."
@@ -16,7 +16,7 @@ DELETED = "The plan's todo list was deleted, which ended the run. This report is
 MARKUP = re.compile(r"[\\`*~<]|(?<=!)\[|(?<![^\W_])_|_(?![^\W_])")
 
 
-def status_of(run: Run) -> Json:
+def status_of(run: PlanRun) -> Json:
     phases = Counter(task.phase for task in run.tasks if run.attended and not task.waiting_for)
     status = {
         "execution_id": run.id,
@@ -32,7 +32,7 @@ def status_of(run: Run) -> Json:
     return status | ({"message": UNATTENDED} if run.epoch and not run.attended else {})
 
 
-def report_of(run: Run, status: RunStatus, closing: Closing, seconds: float) -> str:
+def report_of(run: PlanRun, status: RunStatus, closing: Closing, seconds: float) -> str:
     """The facts come from the record. A model adds only its summary and advice."""
     scripts = sum(not script.inherited for task in run.tasks for script in task.scripts)
     acts = f"Workers could act through the gateway, and ran {scripts} script{'s' * (scripts != 1)}."
@@ -94,7 +94,7 @@ def _advice(status: RunStatus, closing: Closing) -> list[str]:
     return advice or ["Review each task's output, which is `workerOutput` on its todo."]
 
 
-def _completed(run: Run) -> int:
+def _completed(run: PlanRun) -> int:
     return sum(task.status == "completed" for task in run.tasks)
 
 

@@ -5,11 +5,11 @@ import contextlib
 import logging
 
 from memory.planning import prompts
-from memory.planning.chat import Setback
+from memory.planning.chat import TaskError
 from memory.planning.prompts import Closing, clipped
 from memory.planning.runs import lifecycle, store
-from memory.planning.runs.gateway import Gateway
-from memory.planning.runs.shift import Shift, ShiftOver, stop, until_first
+from memory.planning.runs.gateway import GatewayClient
+from memory.planning.runs.run_lease import RunLease, ShiftOver, stop, until_first
 from memory.planning.runs.state import RunStatus, Task
 from memory.planning.runs.tasks import Assignment
 from memory.planning.runs.worker import REQUEST_CHARS
@@ -21,7 +21,7 @@ REPORTED_CHARS = 12_000
 log = logging.getLogger(__name__)
 
 
-async def work_shift(shift: Shift, gateway: Gateway | None) -> None:
+async def work_shift(shift: RunLease, gateway: GatewayClient | None) -> None:
     """Until the run ends, or is no longer this process's."""
 
     async def run_and_report() -> None:
@@ -41,7 +41,7 @@ async def work_shift(shift: Shift, gateway: Gateway | None) -> None:
     await shift.graph.write(lifecycle.cancel_if_deleted, shift.run)
 
 
-async def _run_tasks(shift: Shift, gateway: Gateway | None) -> None:
+async def _run_tasks(shift: RunLease, gateway: GatewayClient | None) -> None:
     running: dict[asyncio.Task[None], str] = {}
 
     def is_due(task: Task) -> bool:
@@ -68,7 +68,7 @@ async def _run_tasks(shift: Shift, gateway: Gateway | None) -> None:
         await stop(running)
 
 
-async def _closing(shift: Shift, status: RunStatus) -> Closing:
+async def _closing(shift: RunLease, status: RunStatus) -> Closing:
     """The report stands without the reporter's words, if they cannot be had."""
     run = shift.run
     record = {
@@ -88,6 +88,6 @@ async def _closing(shift: Shift, status: RunStatus) -> Closing:
     try:
         reply = await shift.ask("reporter", prompts.opening(prompts.REPORTER, record), schema=prompts.CLOSING_SCHEMA)
         return prompts.read(reply, Closing)
-    except (Setback, ValueError) as error:
+    except (TaskError, ValueError) as error:
         log.warning("The report of %s lacks the reporter's summary: %s", run.list_id, error)
         return Closing(f"The reporter gave no summary: {error}")

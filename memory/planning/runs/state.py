@@ -7,8 +7,8 @@ import msgspec
 from hosting.caller import Caller
 from hosting.toolset import Json
 from memory.graph.documents import text_of
-from memory.planning.chat import ToolCall
-from memory.planning.prompts import Verdict
+from memory.planning.chat import ChatToolCall
+from memory.planning.prompts import TaskVerdict
 
 RunStatus = Literal["running", "completed", "failed", "cancelled"]
 TaskStatus = Literal["pending", "in_progress", "completed", "failed", "cancelled"]
@@ -26,7 +26,7 @@ class Terms(msgspec.Struct):
     max_parallel: int
 
 
-class Script(msgspec.Struct):
+class WorkerScript(msgspec.Struct):
     """One `execute` by a worker, on record before it is sent."""
 
     code: str
@@ -52,18 +52,18 @@ class Task(msgspec.Struct):
     attempts: int = 0
     output: str | None = None
     """The best so far."""
-    verdict: Verdict | None = None
+    verdict: TaskVerdict | None = None
     """On that output."""
     error: str | None = None
     waiting_for: str | None = None
     draft: str | None = None
     """This attempt's output, until it has been checked."""
     conversation: list[Json] = []
-    due_calls: list[ToolCall] = []
+    due_calls: list[ChatToolCall] = []
     """What the worker has asked for and has no answer to yet."""
     sending: bool = False
     """The first of the due calls is the last of the scripts, and may have left."""
-    scripts: list[Script] = []
+    scripts: list[WorkerScript] = []
     changed_files: list[str] = []
     done_before: bool = False
     """It was completed by someone other than this run."""
@@ -84,7 +84,7 @@ class Ending(msgspec.Struct):
     """None if the plan was deleted, since no report is saved then."""
 
 
-class Run(msgspec.Struct):
+class PlanRun(msgspec.Struct):
     id: str
     list_id: str
     status: RunStatus

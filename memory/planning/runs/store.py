@@ -6,17 +6,17 @@ from typing import Any
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Row, delete, exists, insert, select, update
 
-from hosting import claims
-from hosting.tables.claims import claims as claim_rows
-from hosting.tables.graph import graph_nodes
-from hosting.tables.planning import plan_runs, plan_tasks
+from hosting.storage import claims
+from hosting.storage.tables import claims as claim_rows
 from hosting.toolset import Json
 from memory.graph import nodes, todos
 from memory.graph.locks import shared_time
 from memory.graph.model import json_text, new_id
 from memory.graph.rows import KEYS, rows_for
+from memory.graph.tables import graph_nodes
 from memory.planning.runs import approvals
-from memory.planning.runs.state import Ending, Run, RunStatus, Task, Terms, claim_of
+from memory.planning.runs.state import Ending, PlanRun, RunStatus, Task, Terms, claim_of
+from memory.planning.tables import plan_runs, plan_tasks
 from memory.search.index import SearchIndex
 
 _RUNNING = plan_runs.c.status == "running"
@@ -44,24 +44,24 @@ def add(connection: Connection, list_id: str, terms: Terms, tasks: Sequence[Task
     )
 
 
-def latest(connection: Connection, list_id: str) -> Run | None:
+def latest(connection: Connection, list_id: str) -> PlanRun | None:
     row = _latest_row(connection, list_id)
     return _run(connection, row) if row else None
 
 
-def stopped_by_deletion(connection: Connection, list_id: str) -> Run | None:
+def stopped_by_deletion(connection: Connection, list_id: str) -> PlanRun | None:
     """The run that was going when its list was deleted. It is kept until any plan is next started."""
     statement = select(plan_runs).where(plan_runs.c.list_id.in_(KEYS)).order_by(plan_runs.c.number.desc())
     runs = (_run(connection, row) for row in rows_for(connection, statement.limit(1), [list_id]))
     return next((run for run in runs if run.ending and run.ending.memory_node_id is None), None)
 
 
-def get(connection: Connection, run_id: str) -> Run | None:
+def get(connection: Connection, run_id: str) -> PlanRun | None:
     row = connection.execute(select(plan_runs).where(plan_runs.c.id == run_id)).first()
     return _run(connection, row) if row else None
 
 
-def recent(connection: Connection, limit: int) -> list[Run]:
+def recent(connection: Connection, limit: int) -> list[PlanRun]:
     """Those that are running, then the newest."""
     statement = select(plan_runs).where(_KEPT).order_by(_RUNNING.desc(), plan_runs.c.started_at.desc()).limit(limit)
     return [_run(connection, row) for row in connection.execute(statement).all()]
@@ -85,7 +85,7 @@ def is_running(connection: Connection, run_id: str) -> bool:
     return connection.scalar(select(plan_runs.c.id).where(*_current(run_id, None))) is not None
 
 
-def may_go_on(connection: Connection, run: Run) -> bool:
+def may_go_on(connection: Connection, run: PlanRun) -> bool:
     return connection.scalar(select(plan_runs.c.id).where(*_current(run.id, run.epoch), _HAS_LIST)) is not None
 
 
@@ -100,20 +100,20 @@ def _is_attended(connection: Connection, list_id: str) -> bool:
     return bool(connection.scalar(select(claimed)))
 
 
-def was_taken_over(connection: Connection, run: Run) -> bool:
+def was_taken_over(connection: Connection, run: PlanRun) -> bool:
     """Whether another process has begun work on the same list."""
     going = select(plan_runs.c.id, plan_runs.c.epoch).where(plan_runs.c.list_id == run.list_id, _RUNNING)
     return any(epoch > (run.epoch if id == run.id else 0) for id, epoch in connection.execute(going))
 
 
-def take_up(connection: Connection, run_id: str) -> Run | None:
+def take_up(connection: Connection, run_id: str) -> PlanRun | None:
     """From here on, whoever worked on the run before can write nothing more."""
     statement = update(plan_runs).where(*_current(run_id, None)).values(epoch=plan_runs.c.epoch + 1)
     row = connection.execute(statement.returning(plan_runs)).first()
     return _run(connection, row) if row else None
 
 
-def hold(connection: Connection, run: Run, *, steps: int = 0, tokens: int = 0) -> bool:
+def hold(connection: Connection, run: PlanRun, *, steps: int = 0, tokens: int = 0) -> bool:
     """Counts what was used, and shuts out other writers. False if the run has ended, moved on or lost its list."""
     used = {"steps": plan_runs.c.steps + steps, "tokens": plan_runs.c.tokens + tokens}
     held = update(plan_runs).where(*_current(run.id, run.epoch), _HAS_LIST)
@@ -145,9 +145,9 @@ def _latest_row(connection: Connection, list_id: str) -> Row[Any] | None:
     return next(iter(rows_for(connection, statement.limit(1), [list_id])), None)
 
 
-def _run(connection: Connection, row: Row[Any]) -> Run:
+def _run(connection: Connection, row: Row[Any]) -> PlanRun:
     states = select(plan_tasks.c.state).where(plan_tasks.c.run_id == row.id).order_by(plan_tasks.c.position)
-    return Run(
+    return PlanRun(
         *(row.id, row.list_id, row.status, row.epoch, row.steps, row.tokens, row.started_at),
         terms=msgspec.json.decode(row.terms, type=Terms),
         ending=row.ending and msgspec.json.decode(row.ending, type=Ending),

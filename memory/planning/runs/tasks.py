@@ -12,12 +12,12 @@ from hosting.errors import DatabaseUnavailable
 from memory.graph import locks, nodes
 from memory.graph.model import node_from
 from memory.planning import prompts
-from memory.planning.chat import Setback
-from memory.planning.prompts import PASS_SCORE, Verdict
+from memory.planning.chat import TaskError
+from memory.planning.prompts import PASS_SCORE, TaskVerdict
 from memory.planning.runs import approvals, store
-from memory.planning.runs.gateway import Gateway
-from memory.planning.runs.shift import Shift, ShiftOver, clean_up, until_first
-from memory.planning.runs.state import Script, Task, claim_of
+from memory.planning.runs.gateway import GatewayClient
+from memory.planning.runs.run_lease import RunLease, ShiftOver, clean_up, until_first
+from memory.planning.runs.state import Task, WorkerScript, claim_of
 from memory.planning.runs.worker import Worker, context_of, instructions_for, scripts_of
 from memory.search.index import SearchIndex
 from memory.tools import ToolError
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class Assignment:
-    def __init__(self, shift: Shift, gateway: Gateway | None, task: Task) -> None:
+    def __init__(self, shift: RunLease, gateway: GatewayClient | None, task: Task) -> None:
         self._shift = shift
         self._gateway = gateway
         self._task = task
@@ -45,7 +45,7 @@ class Assignment:
                     task.waiting_for = None
                     return await self._shift.save(task)
             await until_first(self._keep_lock(), self._attempts())
-        except Setback as error:
+        except TaskError as error:
             await self._fail(str(error))
         except (ShiftOver, DatabaseUnavailable):
             raise
@@ -67,7 +67,7 @@ class Assignment:
         """Works on a copy, since the transaction may be rolled back and repeated."""
         task, todo = copy.copy(self._task), {}
         if (row := nodes.hold(connection, [task.id]).get(task.id)) is None:
-            raise Setback("Its todo was deleted.")
+            raise TaskError("Its todo was deleted.")
         lock = locks.acquire(connection, task.id, self._holder)
         task.waiting_for = None if lock["locked"] else lock["message"]
         properties = node_from(row).properties
@@ -80,17 +80,17 @@ class Assignment:
         store.save_task(connection, index, self._shift.run.id, task, todo)
         return task
 
-    def _inherited_scripts(self, connection: Connection) -> list[Script]:
+    def _inherited_scripts(self, connection: Connection) -> list[WorkerScript]:
         """What earlier runs did towards this task since it was last completed."""
-        scripts: list[Script] = []
+        scripts: list[WorkerScript] = []
         for earlier, terms in store.history(connection, self._task.id):
             own = [script for script in earlier.scripts if not script.inherited]
             if earlier.status == "completed":
                 scripts = []
             elif terms.starter.name == self._shift.run.terms.starter.name:
-                scripts += (Script(script.code, script.outcome, inherited=True) for script in own)
+                scripts += (WorkerScript(script.code, script.outcome, inherited=True) for script in own)
             else:
-                scripts += (Script(ANOTHERS_SCRIPT, inherited=True) for _ in own)
+                scripts += (WorkerScript(ANOTHERS_SCRIPT, inherited=True) for _ in own)
         return scripts
 
     async def _keep_lock(self) -> None:
@@ -101,9 +101,9 @@ class Assignment:
                     lambda connection, _: locks.acquire(connection, self._task.id, self._holder)
                 )
             except ToolError:
-                raise Setback("Its todo was deleted.") from None
+                raise TaskError("Its todo was deleted.") from None
             if not lock["locked"]:
-                raise Setback(f"It lost its lock. {lock['message']}")
+                raise TaskError(f"It lost its lock. {lock['message']}")
 
     def _release(self, connection: Connection) -> None:
         if not store.is_running(connection, self._shift.run.id):  # a script may have paused since the cancel
@@ -120,17 +120,17 @@ class Assignment:
                 await self._shift.save(task, workerOutput=task.draft)
             await self._decide(await self._check())
 
-    async def _check(self) -> Verdict:
+    async def _check(self) -> TaskVerdict:
         task = self._task
         subject = context_of(task, "qc", workerOutput=task.draft) | {"scripts": scripts_of(task)}
         messages = prompts.opening(instructions_for(task, "qcRole", prompts.CHECKER), subject)
         reply = await self._shift.ask("checker", messages, schema=prompts.VERDICT_SCHEMA)
         try:
-            return prompts.read(reply, Verdict)
+            return prompts.read(reply, TaskVerdict)
         except ValueError as error:
-            return Verdict(0, f"The checker's answer could not be read: {error}.")
+            return TaskVerdict(0, f"The checker's answer could not be read: {error}.")
 
-    async def _decide(self, verdict: Verdict) -> None:
+    async def _decide(self, verdict: TaskVerdict) -> None:
         task = self._task
         improved = task.verdict is None or verdict.score > task.verdict.score
         if improved:

@@ -15,12 +15,12 @@ from memory.graph.documents import text_of
 from memory.graph.model import json_text
 from memory.graph.task_context import view_of
 from memory.planning import prompts
-from memory.planning.chat import Reply, ToolCall
+from memory.planning.chat import ChatReply, ChatToolCall
 from memory.planning.prompts import clipped
 from memory.planning.runs import approvals
-from memory.planning.runs.gateway import TOOLS, AnswerLost, Gateway, NotSent, Unreachable
-from memory.planning.runs.shift import Shift
-from memory.planning.runs.state import Script, Task
+from memory.planning.runs.gateway import TOOLS, AnswerLost, GatewayClient, GatewayUnreachable, ScriptNotSent
+from memory.planning.runs.run_lease import RunLease
+from memory.planning.runs.state import Task, WorkerScript
 
 T = TypeVar("T")
 
@@ -50,7 +50,7 @@ def scripts_of(task: Task) -> list[Json]:
 
 
 class Worker:
-    def __init__(self, shift: Shift, gateway: Gateway | None, task: Task) -> None:
+    def __init__(self, shift: RunLease, gateway: GatewayClient | None, task: Task) -> None:
         self._shift = shift
         self._gateway = gateway
         self._task = task
@@ -92,7 +92,7 @@ class Worker:
         instructions = instructions_for(task, "workerRole", prompts.WORKER, abilities)
         return prompts.opening(instructions, {key: value for key, value in subject.items() if value})
 
-    async def _answer(self, gateway: Gateway, call: ToolCall) -> str:
+    async def _answer(self, gateway: GatewayClient, call: ChatToolCall) -> str:
         name, task = call.function.name, self._task
         if task.sending:
             return await self._outcome(gateway, task.scripts[-1])
@@ -108,7 +108,7 @@ class Worker:
             return "Give code, a script. One that waits for approval is resumed for you."
         if task.scripts and task.scripts[-1].outcome is None and task.scripts[-1].code == code:
             return f"Not run again. {UNKNOWN}"
-        task.scripts.append(script := Script(code))
+        task.scripts.append(script := WorkerScript(code))
         task.sending = True
         await self._shift.save(task)
         try:
@@ -116,12 +116,12 @@ class Worker:
                 _note(script, result := await self._patiently(partial(gateway.call, name, arguments)))
                 if not script.pause_id:
                     return _text(result)
-        except NotSent:
+        except ScriptNotSent:
             task.scripts.pop()
             raise
         return await self._outcome(gateway, script)
 
-    async def _outcome(self, gateway: Gateway, script: Script) -> str:
+    async def _outcome(self, gateway: GatewayClient, script: WorkerScript) -> str:
         """Of a script that has left. Asking again is safe, since the gateway resumes a paused run at most once."""
         database = self._shift.graph.database
         while script.pause_id:
@@ -134,7 +134,7 @@ class Worker:
                 return answer
         return UNKNOWN
 
-    async def _resume(self, gateway: Gateway, script: Script, pause_id: str) -> str | None:
+    async def _resume(self, gateway: GatewayClient, script: WorkerScript, pause_id: str) -> str | None:
         """The script's answer, unless it has paused again or the gateway could not take it up."""
         await self._tell(None)
         with contextlib.suppress(AnswerLost):
@@ -153,7 +153,7 @@ class Worker:
         while True:
             try:
                 answer = await request()
-            except Unreachable as error:
+            except GatewayUnreachable as error:
                 if time.monotonic() > deadline:
                     raise
                 await self._wait(str(error))
@@ -171,7 +171,7 @@ class Worker:
             await self._shift.save(self._task)
 
 
-def _note(script: Script, result: ToolResult) -> None:
+def _note(script: WorkerScript, result: ToolResult) -> None:
     text = _text(result)
     # A script's own value stands under "result", so it cannot pass for a pause.
     is_paused = not result.is_error and text.startswith('{"paused":')
@@ -188,7 +188,7 @@ def _as_function(tool: Json) -> Json:
     }
 
 
-def _as_message(reply: Reply) -> Json:
+def _as_message(reply: ChatReply) -> Json:
     """Also fills in what lax servers leave out of their calls, and strict ones want back."""
     for call in reply.calls:
         call.id = call.id or f"call_{secrets.token_hex(4)}"

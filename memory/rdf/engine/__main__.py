@@ -12,7 +12,7 @@ from memory.rdf.engine import queries, updates
 from memory.rdf.engine.files import parse_file
 from memory.rdf.engine.guard import seal
 from memory.rdf.engine.replica import Replica
-from memory.rdf.engine.syntax import Operation
+from memory.rdf.engine.syntax import UpdateOperation
 from memory.rdf.messages import Request, read_frame, write_frame
 from memory.tools import ToolError
 
@@ -28,7 +28,7 @@ def main() -> None:
         return msgspec.msgpack.decode(requests.get(), type=messages.Text).utf8
 
     replica = Replica()
-    prepared: tuple[list[Operation], str | None] = [], None
+    prepared: tuple[list[UpdateOperation], str | None] = [], None
     while True:
         try:
             match request := decoder.decode(requests.get()):
@@ -39,7 +39,7 @@ def main() -> None:
                 case messages.Settle():
                     replica.settle(request.largest_first, union=request.union)
                     _reply(None)
-                case messages.Query():
+                case messages.SparqlQuery():
                     _reply(queries.answer(replica, request))
                 case messages.Prepare():
                     prepared = updates.prepare(request.sparql), request.graph_id

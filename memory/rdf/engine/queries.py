@@ -24,7 +24,7 @@ from memory.rdf.engine import syntax
 from memory.rdf.engine.guard import defused, refuse_keywords
 from memory.rdf.engine.patterns import check_patterns
 from memory.rdf.engine.replica import Replica, node_of
-from memory.rdf.messages import Answer, Query
+from memory.rdf.messages import SparqlAnswer, SparqlQuery
 from memory.tools import ToolError
 
 EXAMPLE = "SELECT ?s ?o WHERE { ?s <http://example.org/name> ?o }"
@@ -36,7 +36,7 @@ _BROKEN_RULE = re.compile(r"\b[A-Z][A-Za-z]* [a-z][A-Za-z *]+")
 _POSITION = re.compile(r"error at (\d+):(\d+): (.*)", re.DOTALL)
 
 
-def answer(replica: Replica, query: Query) -> Answer:
+def answer(replica: Replica, query: SparqlQuery) -> SparqlAnswer:
     sparql = query.sparql.removeprefix("\ufeff")
     tokens = syntax.query_tokens(sparql)
     words = syntax.words_in(tokens)
@@ -54,7 +54,7 @@ def answer(replica: Replica, query: Query) -> Answer:
         found = run_query(replica.store, sparql, **dataset)
         if isinstance(found, QueryBoolean):
             value = bool(found) if query.result_format == "json" else _serialized(found, query)
-            return Answer(msgspec.json.encode(value), 1, False)
+            return SparqlAnswer(msgspec.json.encode(value), 1, False)
         names = [variable.value for variable in found.variables] if isinstance(found, QuerySolutions) else list("spo")
         rows = [tuple(row) for row in islice(found, query.max_results + 1)]
     shown = rows[: query.max_results]
@@ -64,7 +64,7 @@ def answer(replica: Replica, query: Query) -> Answer:
         ]
     else:
         results = _serialized(_solutions(names, shown), query)
-    return Answer(msgspec.json.encode(results), len(shown), len(rows) > len(shown))
+    return SparqlAnswer(msgspec.json.encode(results), len(shown), len(rows) > len(shown))
 
 
 def run_query(store: Store, sparql: str, **dataset: Any) -> Any:
@@ -155,5 +155,5 @@ def _solutions(names: Sequence[str], rows: Sequence[Sequence[object]]) -> Any:
     return parse_query_results("".join("\t".join(line) + "\n" for line in lines), QueryResultsFormat.TSV)
 
 
-def _serialized(results: Any, query: Query) -> str:
+def _serialized(results: Any, query: SparqlQuery) -> str:
     return str(results.serialize(format=FORMATS[query.result_format]), "utf-8")

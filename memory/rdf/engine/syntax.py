@@ -54,7 +54,7 @@ class Prologue:
 
 
 @dataclass(frozen=True)
-class Operation:
+class UpdateOperation:
     node: Node
     prologue: Prologue
     source: str
@@ -74,13 +74,13 @@ def parse_update(sparql: str) -> Node | UnexpectedInput:
         return error
 
 
-def operations_in(update: Node, sparql: str) -> Iterator[Operation]:
+def operations_in(update: Node, sparql: str) -> Iterator[UpdateOperation]:
     prologue = Prologue(PREFIXES)
     for node in update.children:
         if isinstance(node, Tree) and node.data == "declaration":
             prologue = prologue.after(list(tokens_in(node)))
         elif isinstance(node, Tree):
-            yield Operation(node, prologue, sparql)
+            yield UpdateOperation(node, prologue, sparql)
 
 
 def problem_of(error: SyntaxError) -> str:

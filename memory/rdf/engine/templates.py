@@ -8,14 +8,14 @@ from typing import Any
 from lark import Token, Tree
 from pyoxigraph import BlankNode, DefaultGraph, NamedNode, Quad, RdfFormat, Triple, parse
 
-from memory.rdf.engine.syntax import Node, Operation, problem_of, tokens_in
+from memory.rdf.engine.syntax import Node, UpdateOperation, problem_of, tokens_in
 from memory.tools import ToolError
 
 _VARIABLE = f"urn:variable:{secrets.token_hex(16)}:"
 _FILLER = NamedNode(f"urn:filler:{secrets.token_hex(16)}")
 
 
-def quads_in(operation: Operation, quads: Node, default_graph: NamedNode) -> list[Quad]:
+def quads_in(operation: UpdateOperation, quads: Node, default_graph: NamedNode) -> list[Quad]:
     """Variables come out as IRIs that `Template` knows."""
     blocks: list[str] = []
     loose: list[Token] = []
@@ -86,7 +86,7 @@ def _trig(tokens: list[Token]) -> str:
     return "".join(parts)
 
 
-def _read(operation: Operation, trig: str) -> list[Any]:
+def _read(operation: UpdateOperation, trig: str) -> list[Any]:
     try:
         return list(parse(operation.prologue.text + trig, RdfFormat.TRIG, rename_blank_nodes=True))
     except SyntaxError as error:

@@ -14,7 +14,7 @@ from memory.rdf.engine.patterns import check_patterns
 from memory.rdf.engine.queries import engine_errors, run_query, syntax_error
 from memory.rdf.engine.replica import Replica, node_of
 from memory.rdf.engine.rows import rows_of
-from memory.rdf.engine.syntax import Node, Operation
+from memory.rdf.engine.syntax import Node, UpdateOperation
 from memory.rdf.engine.templates import Template, quads_in
 from memory.rdf.messages import Add, Clear, Create, Remove, Row, Step, Transfer
 from memory.rdf.names import DEFAULT_ID, id_of
@@ -23,7 +23,7 @@ from memory.tools import ToolError
 EXAMPLE = 'INSERT DATA { <http://example.org/ada> <http://example.org/name> "Ada" }'
 
 
-def prepare(sparql: str) -> list[Operation]:
+def prepare(sparql: str) -> list[UpdateOperation]:
     sparql = sparql.removeprefix("\ufeff")
     tree = syntax.parse_update(sparql)
     tokens = syntax.query_tokens(sparql) if isinstance(tree, UnexpectedInput) else list(syntax.tokens_in(tree))
@@ -42,11 +42,11 @@ def prepare(sparql: str) -> list[Operation]:
     return operations
 
 
-def reads(operation: Operation) -> bool:
+def reads(operation: UpdateOperation) -> bool:
     return operation.node.data in ("modify", "delete_where")
 
 
-def graphs_read(operations: list[Operation], graph_id: str | None) -> list[str] | None:
+def graphs_read(operations: list[UpdateOperation], graph_id: str | None) -> list[str] | None:
     """With the graphs that those reads may lead it to write. None if that could be any."""
     found: set[str] = set()
     for operation in filter(reads, operations):
@@ -61,7 +61,7 @@ def graphs_read(operations: list[Operation], graph_id: str | None) -> list[str] 
     return sorted(found)
 
 
-def evaluate(replica: Replica, operations: list[Operation], graph_id: str | None) -> list[Step]:
+def evaluate(replica: Replica, operations: list[UpdateOperation], graph_id: str | None) -> list[Step]:
     draft = _Draft(replica, graph_id)
     last_reader = max((number for number, operation in enumerate(operations) if reads(operation)), default=0)
     try:
@@ -73,7 +73,7 @@ def evaluate(replica: Replica, operations: list[Operation], graph_id: str | None
     return draft.steps
 
 
-def _check_syntax(operation: Operation) -> None:
+def _check_syntax(operation: UpdateOperation) -> None:
     """The engine cannot parse without running, so a first line that fails keeps it from running the rest.
 
     It takes one operation at a time, as it allows no declarations between them.
@@ -101,7 +101,7 @@ class _Draft:
         self._graphs_before = set(replica.graphs)
         self._undo: list[tuple[list[Quad], bool]] = []
 
-    def take(self, operation: Operation) -> None:
+    def take(self, operation: UpdateOperation) -> None:
         children: list[Any] = operation.node.children
         default = node_of(self._default)
         match operation.node.data, children:
@@ -137,11 +137,16 @@ class _Draft:
     def _check(self, iris: Iterable[str]) -> None:
         self._replica.check(set(syntax.graph_ids(iris)) - {DEFAULT_ID})
 
-    def _id(self, operation: Operation, graph: Token) -> str:
+    def _id(self, operation: UpdateOperation, graph: Token) -> str:
         return self._default if graph.type == "DEFAULT" else id_of(operation.prologue.resolve(graph))
 
     def _modify(
-        self, operation: Operation, templates: dict[str, Node], pattern: Node, default: NamedNode, using: list[Any]
+        self,
+        operation: UpdateOperation,
+        templates: dict[str, Node],
+        pattern: Node,
+        default: NamedNode,
+        using: list[Any],
     ) -> None:
         resolve = operation.prologue.resolve
         sources = [(bool(named), resolve(iri)) for named, iri in using]
@@ -168,7 +173,7 @@ class _Draft:
         self._rehearse(removed, present=False)
         self._rehearse(added, present=True)
 
-    def _clear(self, operation: Operation, which: Token, *, drop: bool, silent: bool) -> None:
+    def _clear(self, operation: UpdateOperation, which: Token, *, drop: bool, silent: bool) -> None:
         if which.type in ("ALL", "NAMED"):
             if self._scoped:
                 raise ToolError(

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, NoReturn
 
 from sqlalchemy import Connection
 
-from hosting.claims import run_claimed
-from hosting.database import Database
 from hosting.errors import DatabaseUnavailable, UserError
-from hosting.lineage import lineage
-from hosting.tables.search import passages
+from hosting.storage.claims import run_claimed
+from hosting.storage.database import Database
+from hosting.storage.lineage import lineage
 from hosting.turns import Turns
 from memory.search.embedding import queue
 from memory.search.embedding.endpoint import EndpointModel
 from memory.search.embedding.local import LocalModel
 from memory.search.embedding.model import Model
-from memory.search.settings import EmbeddingSettings
+from memory.search.tables import passages
+from memory.settings import EmbeddingSettings
 
 if TYPE_CHECKING:
     from memory.search.arrays import Floats

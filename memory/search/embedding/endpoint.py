@@ -27,7 +27,7 @@ class Embedding(msgspec.Struct):
     index: int = 0
 
 
-class Answer(msgspec.Struct):
+class EmbeddingsAnswer(msgspec.Struct):
     data: list[Embedding]
 
 
@@ -84,7 +84,7 @@ class EndpointModel:
         if not response.is_success:
             raise self._failure(f"answered {response.status_code}: {response.text}")
         try:
-            data = msgspec.json.decode(response.content, type=Answer).data
+            data = msgspec.json.decode(response.content, type=EmbeddingsAnswer).data
         except msgspec.DecodeError as error:
             raise self._failure(f"did not answer with embeddings: {error}") from error
         if len(data) != len(texts):

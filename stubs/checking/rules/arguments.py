@@ -10,13 +10,13 @@ from collections.abc import Collection, Iterator, Sequence
 
 from tree_sitter import Node
 
+from hosting.text import cut
 from stubs.checking.api import Api
 from stubs.checking.compiler import Compiler, Diagnostic
 from stubs.checking.rules.calls import ToolCall
 from stubs.checking.rules.findings import Fault, Finding, byte_offsets
 from stubs.checking.rules.spelling import near_miss, nearest, plain
 from stubs.checking.script.tree import Tree, innermost, operator_of, parent, parts, plays
-from stubs.text import cut
 
 UNKNOWN_KEY = {2353, 2561}
 MISSING_KEY = {2739, 2740, 2741}

@@ -6,10 +6,10 @@ from functools import cached_property
 
 from tree_sitter import Node
 
+from hosting.text import cut
 from stubs.checking.problems import LINE_BREAK, MESSAGE_CHARS, Problem, Refused, quote_line
 from stubs.checking.script.lines import LineMap
 from stubs.checking.script.tree import Tree, ancestors, parts
-from stubs.text import cut
 
 FENCE = rb"(?:`{3,}+|~{3,}+)"
 OPENING_FENCE = re.compile(rb"^[ \t]*+%b(?:[ \t]*+[\w+-]*+(?: \w++=.*+)?[ \t]*+$|(?:[jt]s|\w+script)\b)?" % FENCE, re.M)

@@ -6,7 +6,7 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from gateway.audit import store
-from gateway.upkeep import tidy
+from gateway.retention import tidy
 from hosting.caller import Caller
 from tests.support.clients import connected
 from tests.support.gateway import Agent, codeweir, running, started, write_config
@@ -38,7 +38,7 @@ async def test_the_audit_keeps_only_the_newest_runs(ledger, database_url):
             (await agent.gateway.tools.execute({"code": "await Ledger.sleep({})"}, agent.request)).run_id for _ in "abc"
         ]
         await agent.gateway.audit.flush()
-        await tidy(agent.gateway.database, agent.gateway.runner.limits)
+        await tidy(agent.gateway.database, agent.gateway.limits)
         with (await agent.gateway.database()).reading() as connection:
             assert [run.id for run in store.recent_runs(connection, limit=9)] == [ids[2], ids[1]]
             assert store.calls_of(connection, ids[0]) == []

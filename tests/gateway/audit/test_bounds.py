@@ -8,12 +8,13 @@ from sqlalchemy import func, select
 
 from gateway.audit import log, store
 from gateway.audit.records import CallRecord, RunRecord
-from gateway.runs import stored
-from gateway.runs.limits import Limits
-from gateway.upkeep import tidy
+from gateway.audit.tables import runs
+from gateway.audit.tables import stored_results as result_rows
+from gateway.calls import stored_results
+from gateway.retention import tidy
+from gateway.settings.config import Limits
 from hosting.caller import Caller
 from hosting.errors import DatabaseUnavailable, UserError
-from hosting.tables.runs import runs, stored_results
 from tests.support.gateway import running
 
 MB = 2**20
@@ -53,7 +54,7 @@ async def test_a_full_audit_drops_bulky_runs_and_those_of_whoever_takes_the_most
         bulky = noted(audit, "ann", calls=300)
         many = [noted(audit, "eve", "// a note\n" * 5000) for _ in range(30)]
         await audit.flush(None)
-        await tidy(agent.gateway.database, agent.gateway.runner.limits)
+        await tidy(agent.gateway.database, agent.gateway.limits)
     kept = {run.id for run in await database.read(store.recent_runs, limit=99)}
     assert kept >= {*small, *many[-10:]} and not kept & {bulky, many[0]}
     assert await database.read(lambda connection: connection.scalar(select(func.sum(runs.c.size)))) <= MB
@@ -77,16 +78,16 @@ async def test_while_the_database_is_locked_rows_are_kept_and_their_bytes_are_bo
 async def test_stored_results_are_bounded_in_all_at_the_cost_of_whoever_holds_the_most(database):
     limits = Limits(total_stored_mb=1)
     owners = ["ann", "eve", "eve", "eve", "bob", "cy"]
-    ids = [await database.write(stored.keep, owner, b"1" * (MB // 4), limits) for owner in owners]
-    kept = [bool(await database.read(stored.fetch, owner, id)) for owner, id in zip(owners, ids, strict=True)]
+    ids = [await database.write(stored_results.keep, owner, b"1" * (MB // 4), limits) for owner in owners]
+    kept = [bool(await database.read(stored_results.fetch, owner, id)) for owner, id in zip(owners, ids, strict=True)]
     assert kept == [True, False, False, True, True, True]
     with pytest.raises(UserError, match="total_stored_mb"):
-        await database.write(stored.keep, "ann", b"1" * (MB + 1), limits)
+        await database.write(stored_results.keep, "ann", b"1" * (MB + 1), limits)
 
 
 async def test_upkeep_drops_expired_results(database, database_url):
-    lasting = await database.write(stored.keep, "ann", b"1", Limits())
-    await database.write(stored.keep, "ann", b"2", Limits(stored_result_s=1e-6))
+    lasting = await database.write(stored_results.keep, "ann", b"1", Limits())
+    await database.write(stored_results.keep, "ann", b"2", Limits(stored_result_s=1e-6))
     async with running(database=database_url) as agent:
         await tidy(agent.gateway.database, Limits())
-    assert await database.read(lambda connection: connection.scalars(select(stored_results.c.id)).all()) == [lasting]
+    assert await database.read(lambda connection: connection.scalars(select(result_rows.c.id)).all()) == [lasting]

@@ -7,8 +7,8 @@ import time
 from sqlalchemy import create_engine, text
 
 from gateway.audit import store
-from hosting.database import Database
-from hosting.migrations.upgrade import HERE
+from hosting.storage.database import Database
+from hosting.storage.schema import HERE
 from tests.support.console import SESSION, as_script, printed_link, spend
 from tests.support.gateway import CODEWEIR, codeweir, running, started, write_config
 from tests.support.waiting import until

@@ -6,11 +6,11 @@ import pytest
 from sqlalchemy import select
 
 from gateway.audit import log, store
+from gateway.audit import tables as tables
 from gateway.policy import pauses
-from gateway.upkeep import tidy
+from gateway.retention import tidy
 from hosting.caller import LOCAL, Caller
 from hosting.paths import data_dir
-from hosting.tables import runs as tables
 from tests.support.gateway import Agent, codeweir, running, write_config
 from tests.support.mimir import KEYWORDS_ONLY
 
@@ -87,7 +87,7 @@ async def test_the_text_goes_from_pauses_and_from_a_run_that_goes_on_afterwards(
     await database.write(pauses.decide, other, approve=True, by="test")
     await agent.value(resume=other)
     await agent.gateway.audit.flush()
-    await tidy(agent.gateway.database, agent.gateway.runner.limits)
+    await tidy(agent.gateway.database, agent.gateway.limits)
     assert "olpi" not in await database.read(everything)
 
 

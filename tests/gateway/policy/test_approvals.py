@@ -10,11 +10,11 @@ import pytest
 from mcp_types import ElicitResult
 from sqlalchemy import select, update
 
+from gateway.audit.tables import pauses as pause_rows
 from gateway.policy import pauses
-from gateway.runs.runner import Frozen
-from gateway.upkeep import tidy
+from gateway.retention import tidy
+from gateway.runs.runner import PausedRun
 from hosting.caller import Caller
-from hosting.tables.runs import pauses as pause_rows
 from tests.support.clients import connected, execute
 from tests.support.gateway import Agent, codeweir, loaded, running, started, write_config
 from tests.support.upstreams import quirky
@@ -165,7 +165,7 @@ async def test_a_pause_expires_and_lists_what_had_completed(ledger, database_url
         pause = (await agent.answer(SCRIPT.replace("WAIT", "0")))["paused"]
         await asyncio.sleep(0.02)
         before = await agent.failure(resume=pause)
-        await tidy(agent.gateway.database, agent.gateway.runner.limits)
+        await tidy(agent.gateway.database, agent.gateway.limits)
         assert await agent.failure(resume=pause) == before
         assert await (await agent.gateway.database()).read(lambda c: c.scalar(select(pause_rows.c.state))) is None
     assert "expired" in before
@@ -175,7 +175,7 @@ async def test_a_pause_expires_and_lists_what_had_completed(ledger, database_url
 async def test_a_pause_from_another_engine_fails_clearly_and_lists_what_had_completed(asking, ledger):
     pause = (await asking.answer(SCRIPT.replace("WAIT", "0")))["paused"]
     with (await asking.gateway.database()).writing() as connection:
-        frozen = msgspec.msgpack.decode(connection.scalar(select(pause_rows.c.state)), type=Frozen)
+        frozen = msgspec.msgpack.decode(connection.scalar(select(pause_rows.c.state)), type=PausedRun)
         frozen.image = bytes(40) + frozen.image[40:]
         connection.execute(update(pause_rows).values(state=msgspec.msgpack.encode(frozen)))
     await decide(asking, pause)
@@ -219,7 +219,7 @@ async def test_an_expired_run_whose_audit_is_gone_is_not_said_to_have_done_nothi
     async with running(servers=[ledger.server()], policy=ASK, limits={"pause_s": 0.01, "audit_days": 1e-9}) as agent:
         pause = (await agent.answer(SCRIPT.replace("WAIT", "0")))["paused"]
         await asyncio.sleep(0.02)
-        await tidy(agent.gateway.database, agent.gateway.runner.limits)
+        await tidy(agent.gateway.database, agent.gateway.limits)
         assert (await agent.failure(resume=pause)).endswith("Check before repeating its writes.")
 
 

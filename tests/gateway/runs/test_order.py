@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from gateway.upstreams.settings import ServerConfig
-from gateway.views import orders_writes
+from gateway.caller_catalogs import orders_writes
+from gateway.settings.servers import ServerConfig
 from hosting.caller import Caller
 from stubs.verbs import name_reads
 from tests.support.gateway import Agent, reference_server, running

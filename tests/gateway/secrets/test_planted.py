@@ -11,7 +11,7 @@ import msgspec
 import pytest
 from mcp_types import ElicitResult
 
-from gateway.runs.runner import Frozen
+from gateway.runs.runner import PausedRun
 from gateway.secrets.masking import MARKER
 from tests.support.clients import connected
 from tests.support.gateway import started, write_config
@@ -90,4 +90,4 @@ async def test_a_secret_appears_in_no_answer_log_or_stored_row(transport, tmp_pa
 
 def memory_of(state):
     """The script's own memory, which is stored compressed."""
-    return zlib.decompress(msgspec.msgpack.decode(state, type=Frozen).image).decode("latin-1")
+    return zlib.decompress(msgspec.msgpack.decode(state, type=PausedRun).image).decode("latin-1")

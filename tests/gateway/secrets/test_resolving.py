@@ -13,7 +13,7 @@ from gateway.secrets.masking import MARKER, Masker
 from gateway.secrets.references import parts
 from gateway.secrets.resolving import MissingSecret, resolve_server
 from gateway.secrets.sources import fetch
-from gateway.upstreams.settings import ServerConfig
+from gateway.settings.servers import ServerConfig
 from tests.support.keychain import NO_KEYCHAIN, keychain_environment
 
 SECRET = "Zq7-planted-81Xk"

@@ -9,9 +9,9 @@ from sqlalchemy import select, update
 
 from gateway.upstreams.credentials.vault import Vault
 from gateway.upstreams.errors import NeedsLogin, NotSent
+from gateway.upstreams.tables import upstream_secrets
 from hosting.caller import Caller
 from hosting.errors import UserError
-from hosting.tables.upstreams import upstream_secrets
 from hosting.toolset import Request
 from tests.support.upstream_http import quirky_http
 from tests.support.upstreams import consent, opener, pool_of, quirky

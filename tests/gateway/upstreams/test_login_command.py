@@ -9,7 +9,7 @@ import aiohttp
 import pytest
 from click.testing import CliRunner
 
-from gateway.cli.main import main
+from codeweir.cli.main import main
 from hosting.caller import Caller
 from hosting.toolset import Request
 from tests.support.gateway import CODEWEIR, write_config

@@ -8,8 +8,8 @@ import pytest
 from sqlalchemy import select
 
 from gateway.upstreams.errors import NotSent, OutcomeUnknown
+from gateway.upstreams.tables import upstream_catalogs
 from hosting.caller import LOCAL, Caller
-from hosting.tables.upstreams import upstream_catalogs
 from hosting.toolset import Request, ToolResult
 from tests.support.upstream_http import quirky_http
 from tests.support.upstreams import opener, pool_of, quirky

@@ -24,7 +24,7 @@ HOST = """
 import asyncio, json, sys
 from gateway.secrets.masking import Masker
 from gateway.upstreams.pool import Upstreams
-from gateway.upstreams.settings import ServerConfig
+from gateway.settings.servers import ServerConfig
 from hosting.caller import LOCAL
 from hosting.toolset import Request
 

@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from gateway.upstreams.settings import ServerConfig
+from gateway.settings.servers import ServerConfig
 
 URL = {"url": "https://upstream.invalid/mcp"}
 

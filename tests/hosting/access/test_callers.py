@@ -10,8 +10,8 @@ from starlette.routing import Route
 from hosting.access import tokens
 from hosting.access.callers import address_of, caller_of
 from hosting.caller import Caller
-from hosting.database import Database
 from hosting.errors import UserError
+from hosting.storage.database import Database
 from tests.support.fixture_tools import FixtureTools
 from tests.support.serving import bearer, call, connected, whoami
 

@@ -4,9 +4,8 @@ import pytest
 from sqlalchemy import select
 from starlette.exceptions import HTTPException
 
-from hosting.access import accounts, logins, tokens
+from hosting.access import accounts, logins, tables, tokens
 from hosting.errors import UserError
-from hosting.tables import access
 
 PASSWORD = "crème brûlée twice"
 HERE = "203.0.113.7"
@@ -36,8 +35,8 @@ async def test_someone_who_signed_up_logs_in_by_name_or_email_with_personal_memo
     await database.write(tokens.revoke_secret, by_email.issued.secret)
     assert await database.read(tokens.active, "Ann") == [first.issued.token, by_name.issued.token]
     with database.reading() as connection:
-        stored = repr([connection.execute(select(table)).all() for table in (access.accounts, access.tokens)])
-        assert not connection.scalar(select(access.access_state.c.token_required))
+        stored = repr([connection.execute(select(table)).all() for table in (tables.accounts, tables.tokens)])
+        assert not connection.scalar(select(tables.access_state.c.token_required))
     assert PASSWORD not in stored
     assert first.issued.secret not in stored
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from hosting.database import Database
 from hosting.serving.decoding import MAX_MESSAGE_BYTES
+from hosting.storage.database import Database
 from tests.support.serving import call, http_client, request, text_of
 
 COMMAND = [sys.executable, "-m", "tests.support.fixture_tools"]

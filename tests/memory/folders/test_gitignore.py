@@ -7,7 +7,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from memory.folders.walk import Tree
+from memory.folders.walk import FolderTree
 from memory.folders.watches import Options, Watch
 from tests.support.mimir import write_files
 
@@ -45,7 +45,7 @@ def test_the_walk_ignores_exactly_what_git_does(repository: Path, top, nested):
 
     def walked(folder):
         watch = Watch("w", folder, Options(), 1, 0, 0, None, True, "")
-        return {name for name, status in Tree(watch, repository).files().items() if status}
+        return {name for name, status in FolderTree(watch, repository).files().items() if status}
 
     assert walked(repository) == expected
     assert walked(repository / "x") == {name[2:] for name in expected if name.startswith("x/")}

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from sqlalchemy import func, select, update
 
-from hosting.tables.graph import graph_confirmations, graph_terms
+from memory.graph.tables import graph_confirmations, graph_terms
 from tests.support.mimir import Failed, ids, open_mimir
 
 

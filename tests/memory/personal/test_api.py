@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 import pytest
 
 from hosting.access import accounts
+from memory.personal.account_rows import AccountRows
 from memory.personal.items import Item
 from memory.personal.routes import ROUTES
-from memory.personal.shelf import Shelf
 from memory.personal.store import QUOTA_CHARS, QUOTA_ITEMS
 from tests.support.mimir import sqlite_only
 from tests.support.serving import bearer, call, connected
@@ -60,7 +60,7 @@ async def test_a_signed_up_account_is_held_to_its_quota_until_it_is_admitted(htt
         "kind": "fact",
         "source_type": "agent",
     }
-    await database.write(lambda c: Shelf(c, "ann").add([Item(id=f"cand_{n}", **filler) for n in range(count)]))
+    await database.write(lambda c: AccountRows(c, "ann").add([Item(id=f"cand_{n}", **filler) for n in range(count)]))
 
     def remember(text):
         return http.post("/remember", json={"text": text}, headers=owner)

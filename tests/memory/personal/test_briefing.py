@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from hosting.caller import Caller
 from memory.personal.briefing import MODES, Briefing, Ranked
 from memory.personal.importers.running import run_import
-from memory.personal.importers.sources import Finding, Record, Source
+from memory.personal.importers.sources import ImportSource, SourceRecord, SourceText
 from memory.personal.items import KINDS, Item
 from memory.search.index import Hit
 from tests.support.mimir import sqlite_only
@@ -71,8 +71,10 @@ async def test_debug_says_why_each_memory_was_kept_or_dropped(ann):
 
 async def test_what_was_said_next_in_a_chat_comes_along_with_its_date(personal):
     said = [("I got a puppy", "a"), ("I fixed the roof", "b"), ("I call her Pip", "a")]
-    records = [Record([Finding(text=text, ref="r", rationale="r", thread=at, date="2024-05-01")]) for text, at in said]
-    await run_import(personal, ANN, Source("hermes", 3, records))
+    records = [
+        SourceRecord([SourceText(text=text, ref="r", rationale="r", thread=at, date="2024-05-01")]) for text, at in said
+    ]
+    await run_import(personal, ANN, ImportSource("hermes", 3, records))
     assert await personal.approve_all(ANN, "obsidian") == {"approved": 0}
     assert await personal.approve_all(ANN) == {"approved": 3}
     lines = (await personal.context(ANN, "puppy"))["briefing"].splitlines()

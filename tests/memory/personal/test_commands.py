@@ -3,7 +3,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from gateway.cli.main import main
+from codeweir.cli.main import main
 from hosting.access import accounts
 from hosting.caller import Caller
 from tests.support.gateway import Agent, running, write_config

@@ -9,7 +9,7 @@ from hosting.errors import UserError
 from memory.personal.importers import hermes, honcho
 from memory.personal.importers.obsidian import read_vault
 from memory.personal.importers.running import run_import
-from memory.personal.importers.sources import Finding, Record, Source
+from memory.personal.importers.sources import ImportSource, SourceRecord, SourceText
 from memory.personal.importers.statements import statements
 from tests.support.deadlocks import deadlock_once, postgres_only
 from tests.support.mimir import sqlite_only, write_files
@@ -237,8 +237,8 @@ def test_each_entry_of_hermes_memory_is_a_finding(tmp_path):
 @postgres_only
 async def test_an_import_that_loses_a_deadlock_counts_and_links_each_candidate_once(personal, database):
     has_struck = deadlock_once(database, "INSERT ON personal_bookmarks")
-    said = [Finding(text=text, ref="s/1", rationale="Said.", thread="s") for text in ("I row.", "I sing.")]
-    counts = await run_import(personal, ANN, Source("hermes", 1, [Record(said)], "state.db"))
+    said = [SourceText(text=text, ref="s/1", rationale="Said.", thread="s") for text in ("I row.", "I sing.")]
+    counts = await run_import(personal, ANN, ImportSource("hermes", 1, [SourceRecord(said)], "state.db"))
     first, second = await personal.read(ANN, "read", lambda shelf: shelf.page())
     assert (has_struck(), counts["created"], counts["duplicates"]) == (True, 2, 0)
     assert (first.follows, second.follows) == (None, first.id.replace("cand", "mem"))

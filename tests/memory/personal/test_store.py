@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import select
 
 from hosting.caller import Caller
-from hosting.tables import all_tables
+from hosting.storage.schema import all_tables
 from memory.backend import Backend
 from memory.settings import MemorySettings
 from tests.support.embeddings import EmbeddingServer

@@ -6,10 +6,10 @@ from sqlalchemy import delete, update
 
 from gateway.policy import pauses
 from hosting.caller import Caller
-from hosting.tables.claims import claims
-from hosting.tables.planning import plan_runs
+from hosting.storage.tables import claims
 from memory.backend import Backend
 from memory.planning.runs import store
+from memory.planning.tables import plan_runs
 from memory.settings import MemorySettings
 from tests.support.chat import script, steps
 from tests.support.deadlocks import deadlock_once, postgres_only

@@ -11,7 +11,7 @@ import pytest
 from gateway.audit import store
 from gateway.policy import pauses
 from gateway.secrets.masking import Masker
-from gateway.upstreams.credentials.logins import Login
+from gateway.upstreams.credentials.logins import ServerLogin
 from hosting.access import accounts, tokens
 from hosting.caller import Caller
 from hosting.errors import UserError
@@ -301,7 +301,7 @@ async def test_a_worker_uses_its_starters_own_key_only_if_a_rule_says_just_that(
     own = quirky('tools=[{"name": "about"}]', name="own", auth={"type": "caller_key", "env": "KEY"})
     memory = KEYWORDS_ONLY | {"planning": chat.settings(worker_tools=True)}
     async with running(servers=[own, {"name": "mimir", "builtin": "mimir"}], memory=memory, policy=policy) as agent:
-        login = Login(agent.gateway.loaded.config.servers[0], "local", agent.gateway.database, Masker())
+        login = ServerLogin(agent.gateway.loaded.config.servers[0], "local", agent.gateway.database, Masker())
         await login.store_key("the-starters-key-123")
         await agent.value("await Own.about({})")
         await run_of(Client(await agent.gateway.builtins.toolset("mimir")), chat, a="")

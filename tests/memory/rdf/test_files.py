@@ -4,8 +4,8 @@ import json
 import pytest
 from pyoxigraph import CanonicalizationAlgorithm, Dataset, RdfFormat, parse
 
-from hosting.database import Database
 from hosting.errors import UserError
+from hosting.storage.database import Database
 from memory.rdf.files import FORMATS, export_file, import_file
 from memory.rdf.records import rdf_records
 from memory.transfer import read_export, write_export

@@ -196,7 +196,7 @@ def test_listing_the_tools_loads_no_engine_and_starts_no_process():
     program = """
 import asyncio, sys, psutil
 from hosting.caller import LOCAL
-from hosting.database import Database
+from hosting.storage.database import Database
 from memory.backend import Backend
 from memory.settings import MemorySettings
 

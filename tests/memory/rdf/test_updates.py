@@ -4,8 +4,8 @@ import pytest
 from pyoxigraph import NamedNode, Store
 from sqlalchemy import func, select
 
-from hosting.tables.rdf import rdf_removals
 from memory.rdf.storage import MAX_LOG_CHARS, all_graphs, lines_of
+from memory.rdf.tables import rdf_removals
 from tests.support.mimir import Failed, sqlite_only
 from tests.support.rdf import PREFIX, open_mnemosyne
 

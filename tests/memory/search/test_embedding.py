@@ -6,17 +6,17 @@ from contextlib import closing
 
 import pytest
 
-from hosting.database import Database
 from hosting.errors import UserError
+from hosting.storage.database import Database
 from memory.search.index import Document
-from memory.search.settings import EmbeddingSettings
+from memory.settings import EmbeddingSettings
 from tests.support.embeddings import EmbeddingServer
 from tests.support.search import open_store
 
 WRITE_AND_STAY = """
 import asyncio, json, sys
-from hosting.database import Database
-from memory.search.settings import EmbeddingSettings
+from hosting.storage.database import Database
+from memory.settings import EmbeddingSettings
 from tests.support.search import open_store
 
 async def main():

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from hosting.database import Database
+from hosting.storage.database import Database
 from tests.support.search import open_store
 
 FOUND_BY = {

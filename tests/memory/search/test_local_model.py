@@ -13,17 +13,17 @@ from pathlib import Path
 import pytest
 from huggingface_hub import hf_hub_download
 
-from hosting.database import Database
 from hosting.errors import UserError
-from memory.search.settings import DEFAULT_MODEL, EmbeddingSettings
+from hosting.storage.database import Database
+from memory.settings import DEFAULT_MODEL, EmbeddingSettings
 from tests.support.search import open_store
 
 LIMIT_S = 5
 FIRST_USE = f"""
 import asyncio, sys
 from hosting.clock import time_limit
-from hosting.database import Database
-from memory.search.settings import EmbeddingSettings
+from hosting.storage.database import Database
+from memory.settings import EmbeddingSettings
 from tests.support.search import open_store
 
 async def main():
@@ -39,9 +39,9 @@ asyncio.run(main())
 FETCH_AHEAD = f"""
 import asyncio, sys
 from huggingface_hub import try_to_load_from_cache
-from hosting.database import Database
+from hosting.storage.database import Database
 from memory.search.index import SearchIndex
-from memory.search.settings import EmbeddingSettings
+from memory.settings import EmbeddingSettings
 
 async def main():
     async with SearchIndex(Database(), EmbeddingSettings()) as index, asyncio.timeout(90):

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from sqlalchemy import insert, make_url, select, text
 
-from hosting.database import Database
 from hosting.errors import UserError
-from hosting.tables import search as tables
+from hosting.storage.database import Database
+from memory.search import tables as tables
 from memory.search.embedding import queue
 from memory.search.embedding.embedder import Embedder
 from memory.search.index import Document

@@ -1,0 +1,1 @@
+"""The product's front ends: the command line and the web console."""

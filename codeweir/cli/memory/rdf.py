@@ -1,0 +1,92 @@
+"""`codeweir memory rdf import` and `codeweir memory rdf export`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, cast
+
+import click
+from rich.console import Console
+from rich.progress import Progress
+
+from codeweir.cli.memory.transfer import replacing
+from codeweir.cli.options import config_option
+from codeweir.cli.running import open_database
+from hosting.errors import UserError
+from hosting.storage.database import Database
+from memory.rdf import files
+from memory.rdf.names import DEFAULT_ID
+
+EXTENSIONS = {".ttl": "turtle", ".nt": "ntriples", ".jsonld": "jsonld", ".json": "jsonld"}
+
+graph_option = click.option("--graph", "graph_id", metavar="ID", default=DEFAULT_ID, show_default=True)
+format_option = click.option(
+    "--format",
+    "format_name",
+    type=click.Choice(list(files.FORMATS), case_sensitive=False),
+    help="By default, what FILE's extension says; Turtle for a standard stream.",
+)
+
+
+@click.group()
+def rdf() -> None:
+    """Import and export RDF graphs as Turtle, N-Triples or JSON-LD."""
+
+
+@rdf.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+@graph_option
+@format_option
+@click.option("--base", metavar="IRI", help="What relative IRIs are resolved against. By default, the file's own.")
+@config_option
+def import_(file: str, graph_id: str, format_name: str | None, base: str | None, config_path: Path | None) -> None:
+    """Add the triples of FILE to a graph, all or none. A new graph is created. FILE can be - for standard input."""
+    format_name = format_name or _format_of(file)
+    with _working(config_path) as (database, bars), click.open_file(file, "rb") as opened:
+        source = cast(BinaryIO, opened)
+        if Path(file).is_file():
+            source = bars.wrap_file(source, Path(file).stat().st_size, description="Reading")
+        try:
+            done = files.import_file(
+                database, source, format_name, graph_id, base or Path(file).resolve().as_uri(), _bar(bars, "Storing")
+            )
+        except UserError as error:
+            raise UserError(f"Nothing was imported from {file}. {error}") from None
+    notes = [f"Imported {done.added} triple{'s' * (done.added != 1)} into {graph_id}."]
+    if done.read > done.added:
+        notes.append(f"{done.read - done.added} were there already.")
+    if done.had_named_graphs:
+        notes.append("The file's named graphs were merged.")
+    click.echo(" ".join(notes))
+
+
+@rdf.command()
+@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True), default="-")
+@graph_option
+@format_option
+@config_option
+def export(file: str, graph_id: str, format_name: str | None, config_path: Path | None) -> None:
+    """Write a graph to FILE. The default is standard output."""
+    format_name = format_name or _format_of(file)
+    with replacing(file) as output, _working(config_path, quiet=output.isatty()) as (database, bars):
+        count = files.export_file(database, output, format_name, graph_id, _bar(bars, "Writing"))
+    click.echo(f"Exported {count} triple{'s' * (count != 1)} from {graph_id}.", err=True)
+
+
+def _format_of(file: str) -> str:
+    if name := "turtle" if file == "-" else EXTENSIONS.get(Path(file).suffix.lower()):
+        return name
+    raise UserError(f"{file} does not end in {', '.join(EXTENSIONS)}. Say what it is with --format.")
+
+
+@contextmanager
+def _working(config_path: Path | None, *, quiet: bool = False) -> Iterator[tuple[Database, Progress]]:
+    console = Console(stderr=True)
+    bars = Progress(console=console, transient=True, redirect_stdout=False, disable=quiet or not console.is_terminal)
+    with open_database(config_path) as database, bars:
+        yield database, bars
+
+
+def _bar(bars: Progress, description: str) -> files.Progress:
+    bar = bars.add_task(description, visible=False)
+    return lambda done, total: bars.update(bar, completed=done, total=total, visible=True)

@@ -1,0 +1,86 @@
+"""`codeweir start`."""
+
+import contextlib
+import logging
+import socket
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from codeweir.cli.options import config_option
+from codeweir.cli.running import open_gateway
+from gateway.config.reloading import watch_reloads
+from hosting.caller import LOCAL
+from hosting.lazy import import_off_loop
+from hosting.serving import loop
+from hosting.serving.changes import ToolChanges
+from hosting.serving.http.sockets import listen
+
+if TYPE_CHECKING:
+    from gateway.app import Gateway
+
+WANTED_DESCRIPTORS = 16_384
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@config_option
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any but loopback needs authentication.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True)
+@click.option("--stdio", is_flag=True, help="Serve one client on standard input and output instead.")
+def start(config_path: Path | None, host: str, port: int, stdio: bool) -> None:
+    """Run the gateway, with MCP at /mcp and the console at /."""
+    sockets = () if stdio else listen(host, port)  # first, so that a busy port is told at once
+    _allow_many_sockets()
+    loop.run(_serve(open_gateway(config_path, stdio=stdio), host, port, sockets))
+
+
+async def _serve(gateway: "Gateway", host: str, port: int, sockets: Sequence[socket.socket]) -> None:
+    changes = ToolChanges()
+    async with gateway:
+        gateway.in_background(gateway.warm())
+        gateway.in_background(gateway.watch_exposed(changes.announce))
+        gateway.in_background(watch_reloads(gateway.loaded, gateway.reconfigure))
+        if not sockets:
+            from hosting.serving.stdio.server import serve_stdio
+
+            return await serve_stdio(gateway.tools, LOCAL, changes=changes)
+        for module in ("hosting.serving.http.server", "codeweir.console.mount"):
+            await import_off_loop(module)  # so that the servers and the compiler start meanwhile
+        from codeweir.console.mount import Console
+        from hosting.serving.http.server import serve_http
+
+        console = Console.of(gateway)
+
+        def announce(address: str) -> None:
+            log.info("MCP at %s/mcp, with %s", address, gateway.loaded.path or "the bundled servers")
+            gateway.in_background(console.announce(address))
+
+        return await serve_http(
+            gateway.tools,
+            gateway.loaded.config,
+            gateway.database,
+            host=host,
+            port=port,
+            sockets=sockets,
+            routes=[*gateway.builtins.routes(lambda: gateway.loaded.config.servers), *console.routes()],
+            health=dict,
+            changes=changes,
+            on_ready=announce,
+        )
+
+
+def _allow_many_sockets() -> None:
+    """Each waiting run holds a client's socket and perhaps an upstream's, and the usual allowance is 1,024 or less."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = WANTED_DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, WANTED_DESCRIPTORS)
+        if 0 <= soft < wanted:
+            with contextlib.suppress(ValueError, OSError):  # macOS has a cap below the hard limit that it reports
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -1,0 +1,77 @@
+"""One request to a page, and the ways to answer it."""
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+from urllib.parse import urlencode
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from codeweir.console.mount import Console
+from codeweir.console.rendering import Templates
+from codeweir.console.sessions import ConsoleSession
+from hosting.errors import UserError
+from hosting.storage.database import Database
+
+if TYPE_CHECKING:
+    from gateway.app import Gateway
+
+SESSION_HEADER = "Codeweir-Session"
+LOCATION_HEADER = "Codeweir-Location"
+LARGEST_NUMBER = 2**40
+
+
+@dataclass
+class PageRequest:
+    console: Console
+    templates: Templates
+    database: Database
+    request: Request
+    name: str
+    """The page's."""
+    session: ConsoleSession = field(default_factory=ConsoleSession)
+    fields: dict[str, str] = field(default_factory=dict)
+    """The query of a page, or the form of an action."""
+
+    @property
+    def gateway(self) -> "Gateway":
+        assert self.console.gateway, "a memory server has no route to this page"
+        return self.console.gateway
+
+    @property
+    def address(self) -> str:
+        """Where clients reach this server."""
+        return self.console.loaded.config.public_url or f"http://{self.request.headers['host']}"
+
+    def has_builtin(self, name: str) -> bool:
+        gateway = self.console.gateway
+        return not gateway or any(s.builtin == name and not s.disabled for s in gateway.loaded.config.servers)
+
+    def text(self, name: str) -> str:
+        """A field as one may look it up: PostgreSQL refuses NUL even in a comparison."""
+        return self.fields.get(name, "").replace("\0", "").strip()
+
+    def number(self, name: str) -> float:
+        try:
+            value = float(self.text(name) or 0)
+        except ValueError:
+            value = math.nan
+        if not 0 <= value < LARGEST_NUMBER:
+            raise UserError(f"`{name}` in the address must be a number, and not negative.")
+        return value
+
+    def link(self, **changes: object) -> str:
+        """This page, with some of its query changed. An empty value takes its key out."""
+        query = urlencode({key: value for key, value in (self.fields | changes).items() if value})
+        return f"{self.name}?{query}" if query else self.name
+
+    async def page(self, template: str, *, status: int = 200, **values: object) -> Response:
+        return await self.templates.respond(template, status, visit=self, **values)
+
+    async def notice(self, message: str) -> Response:
+        return await self.page("notice.html", message=message, tone="good")
+
+    async def failure(self, message: str, status: int) -> Response:
+        template = "notice.html" if self.request.method == "POST" else "failure.html"
+        return await self.page(template, status=status, message=message, tone="bad")

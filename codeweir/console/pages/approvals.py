@@ -1,0 +1,60 @@
+"""Approvals: the calls that wait for a person."""
+
+import hashlib
+
+from sqlalchemy import Connection
+from starlette.responses import JSONResponse, Response
+
+from codeweir.console.page_request import PageRequest
+from codeweir.console.pages import playground
+from gateway.audit import store
+from gateway.pauses.asking import Pause
+from gateway.policy import pauses
+
+SHOWN = 20
+
+
+async def show(visit: PageRequest) -> Response:
+    """Arguments may be large and never change, so a poll reads them only when others wait than before."""
+    ids, start = await visit.database.read(pauses.waiting_ids), int(visit.number("from"))
+    start = start if start < len(ids) else 0
+    version = hashlib.sha256(f"{start}{ids}".encode()).hexdigest()
+    if version in visit.request.headers.get("If-None-Match", ""):
+        return Response(status_code=304)
+    waiting = await visit.database.read(_find_each, ids[start : start + SHOWN])
+    response = await visit.page("approvals.html", waiting=waiting, total=len(ids), start=start, page=SHOWN)
+    response.headers["ETag"] = f'"{version}"'
+    return response
+
+
+async def count(visit: PageRequest) -> Response:
+    return JSONResponse(len(await visit.database.read(pauses.waiting_ids)))
+
+
+async def approve(visit: PageRequest) -> Response:
+    return await _decide(visit, approve=True)
+
+
+async def deny(visit: PageRequest) -> Response:
+    return await _decide(visit, approve=False)
+
+
+async def _decide(visit: PageRequest, *, approve: bool) -> Response:
+    pause_id = visit.text("id")
+    await visit.database.write(pauses.decide, pause_id, approve=approve, by="console")
+    if await visit.database.read(_began_in_playground, pause_id):  # so no agent will resume it
+        return await playground.execute(visit, {"resume": pause_id})
+    return await visit.notice(f"{'Approved' if approve else 'Denied'} `{pause_id}`. The agent can now resume it.")
+
+
+def _began_in_playground(connection: Connection, pause_id: str) -> bool:
+    pause = pauses.find(connection, pause_id)
+    run = store.find_run(connection, pause.run_id) if pause else None
+    return run is not None and (run.caller, run.agent) == (playground.PLAYER.name, playground.PLAYER.agent)
+
+
+def _find_each(connection: Connection, ids: list[str]) -> list[Pause]:
+    return [pause for pause_id in ids if (pause := pauses.find(connection, pause_id))]
+
+
+ACTIONS = {"count": count, "approve": approve, "deny": deny}

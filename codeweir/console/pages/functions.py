@@ -1,0 +1,65 @@
+"""Functions: search, and what the model reads about them."""
+
+import asyncio
+import json
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+from starlette.responses import Response
+
+from codeweir.console.page_request import PageRequest
+from gateway.tools import Listing
+from hosting.caller import LOCAL
+from hosting.text import weight
+from stubs.catalog import Catalog
+
+PAGE = 50
+# `weight` errs high on purpose. These bring it to o200k's count, on average over real servers' tools.
+TOKENS_A_WEIGHT = 0.66
+JSON_CHARS_A_TOKEN = 4.5
+
+
+async def show(visit: PageRequest) -> Response:
+    tools, query, start = visit.gateway.tools, visit.text("q"), int(visit.number("from"))
+    view = await visit.gateway.catalogs.for_browsing(LOCAL)
+    catalog, namespace = view.catalog, visit.text("namespace")
+    if query:
+        found = [function for function, _ in await asyncio.to_thread(catalog.search, query)]
+    else:
+        found = list(catalog.functions.values())
+    found = [function for function in found if namespace in ("", function.namespace)]
+    if name := visit.text("name"):
+        answer = await tools.details([name], LOCAL)
+    else:
+        answer = await tools.list_functions(Listing(query or None, namespace or None), LOCAL)
+    return await visit.page(
+        "functions.html",
+        catalog=catalog,
+        denied=len(view.denied),
+        found=found,
+        start=start,
+        page=PAGE,
+        chosen=catalog.functions.get(name),
+        answer=answer,
+        answer_tokens=estimate_tokens(answer),
+        gateway_tokens=estimate_definitions(await tools.list_tools(LOCAL)),
+        direct_tokens=await asyncio.to_thread(_listed_directly, catalog),
+    )
+
+
+def estimate_tokens(text: str) -> int:
+    return round(weight(text) * TOKENS_A_WEIGHT)
+
+
+def estimate_definitions(definitions: Iterable[Mapping[str, object]]) -> int:
+    """Of the parts that a client passes on to its model."""
+    parts = [{key: tool.get(key) for key in ("name", "description", "inputSchema")} for tool in definitions]
+    return round(len(json.dumps(parts, separators=(",", ":"), ensure_ascii=False)) / JSON_CHARS_A_TOKEN)
+
+
+@lru_cache(maxsize=1)
+def _listed_directly(catalog: Catalog) -> int:
+    return estimate_definitions(function.definition for function in catalog.functions.values())
+
+
+ACTIONS: dict[str, object] = {}

@@ -1,0 +1,91 @@
+"""Fills in the templates. Every value is masked, then escaped."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+import msgspec
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from starlette.responses import HTMLResponse, Response
+
+from gateway.pauses.asking import visible
+from gateway.secrets.masking import Masker
+from hosting.text import clip, one_line
+
+_CODE_SPAN = re.compile(r"`([^`\n]+)`")
+
+
+class Templates:
+    def __init__(self, masker: Masker) -> None:
+        def masked(value: object) -> object:
+            return masker.mask(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+        def after_masking(change: Callable[..., str]) -> Callable[..., str]:
+            """A secret that has been cut or respelt can no longer be found."""
+            return lambda text, *arguments: change(masker.mask(str(text)), *arguments)
+
+        self._environment = Environment(
+            loader=PackageLoader("codeweir.console"),
+            autoescape=True,
+            auto_reload=False,
+            finalize=masked,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        rewriting: dict[str, Callable[..., str]] = {"clip": clip, "line": one_line, "spelt": spelt, "prose": prose}
+        self._environment.filters |= {name: after_masking(change) for name, change in rewriting.items()}
+        self._environment.filters |= {change.__name__: change for change in (counted, size, duration, when, indented)}
+        self._environment.tests["hiding_something"] = lambda text: spelt(text) != text.replace("\r\n", "\n")
+
+    async def respond(self, template: str, status: int = 200, **values: object) -> Response:
+        def render() -> bytes:
+            return self._environment.get_template(template).render(values).encode(errors="replace")
+
+        return HTMLResponse(await asyncio.to_thread(render), status)
+
+
+def spelt(text: str) -> str:
+    """Keeps lines and tabs, and spells out every other invisible character."""
+    lines = text.replace("\r\n", "\n").split("\n")
+    return "\n".join("\t".join(map(visible, line.split("\t"))) for line in lines)
+
+
+def prose(text: str) -> Markup:
+    """A message as the command line words it, with what is in backticks set as code."""
+    parts = _CODE_SPAN.split(text)
+    return Markup().join(Markup("<code>{}</code>").format(part) if i % 2 else part for i, part in enumerate(parts))
+
+
+def indented(json: object) -> str:
+    """JSON text keeps its own digits, escapes and order. Any other value is encoded first."""
+    try:
+        return msgspec.json.format(json if isinstance(json, bytes) else msgspec.json.encode(json)).decode()
+    except RecursionError:
+        return json.decode() if isinstance(json, bytes) else "(nested too deeply to show)"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def size(count: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:,.1f} TB"
+
+
+def duration(ms: float) -> str:
+    if ms < 999.5:
+        return f"{ms:.1f} ms" if ms < 10 else f"{ms:.0f} ms"
+    return f"{ms / 1000:.1f} s" if ms < 120_000 else f"{ms / 60_000:,.0f} min"
+
+
+def when(moment: float | str) -> Markup:
+    """The browser rewrites it in the reader's own time zone."""
+    text = moment if isinstance(moment, str) else datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds")
+    return Markup('<time datetime="{0}">{0}</time>').format(text)

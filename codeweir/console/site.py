@@ -1,0 +1,110 @@
+"""Checks each request, and hands it to its page.
+
+A browser sends a cookie to every port of a host, so a session is not one. Its secret lives in the origin's own storage
+and comes in a header. A request without that header, which is all that a link, a form or a fetch tool can make, gets an
+empty frame whose script then asks for the page.
+"""
+
+import mimetypes
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import msgspec
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.staticfiles import StaticFiles
+
+from codeweir.console import sessions
+from codeweir.console.mount import Console
+from codeweir.console.page_request import SESSION_HEADER, PageRequest
+from codeweir.console.pages import approvals, functions, memory, personal, playground, runs, servers, session
+from codeweir.console.rendering import Templates
+from hosting.errors import DatabaseFaulty, DatabaseUnavailable, UserError
+from memory.personal.errors import Refusal
+
+PAGES = {
+    page.__name__.rpartition(".")[2]: page
+    for page in (servers, functions, playground, runs, approvals, memory, personal, session)
+}
+NEED_NO_OPERATOR = ("personal", "session")
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'; trusted-types console"
+)
+HEADERS = {
+    "Content-Security-Policy": POLICY,
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+
+# Windows' registry may say text/plain, which a browser refuses to run.
+mimetypes.add_type("text/javascript", ".js")
+
+
+class Site:
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._templates = Templates(console.masker)
+        self._assets = StaticFiles(directory=Path(__file__).with_name("static"))
+
+    async def answer(self, request: Request) -> Response:
+        if "file" in request.path_params:
+            response = await self._assets.get_response(request.path_params["file"], request.scope)
+            response.headers.update(HEADERS | {"Cache-Control": "no-cache"})
+            return response
+        if request.method != "POST" and SESSION_HEADER not in request.headers:
+            response = await self._templates.respond("frame.html")
+        else:
+            self._require_own_script(request)
+            response = await self._visit(request)
+        response.headers.update(HEADERS | {"Cache-Control": "no-store"})
+        return response
+
+    def _require_own_script(self, request: Request) -> None:
+        """Stricter than the server's own guard, which lets in any port of an allowed host."""
+        headers = request.headers
+        own = (headers["host"], urlsplit(self._console.loaded.config.public_url or "").netloc or headers["host"])
+        foreign = "origin" in headers and headers["origin"].partition("://")[2] not in own
+        if foreign or SESSION_HEADER not in headers or headers.get("sec-fetch-site", "same-origin") != "same-origin":
+            raise HTTPException(403, "Only the console's own pages may send this request.")
+
+    async def _visit(self, request: Request) -> Response:
+        name = "servers" if "issuer" in request.path_params else request.scope["path"].split("/")[1]
+        name = name or next(iter(self._console.pages))
+        visit = PageRequest(self._console, self._templates, await self._console.database(), request, name)
+        try:
+            visit.session = await visit.database.read(sessions.find, request.headers[SESSION_HEADER])
+            if not visit.session.operator and name not in NEED_NO_OPERATOR:
+                if request.method == "POST":
+                    raise HTTPException(401, "This needs the operator's login. Run `codeweir console` for a link.")
+                return await visit.page("locked.html", status=401)
+            return await self._dispatch(visit)
+        except DatabaseFaulty as error:
+            return await visit.failure(error.cause, 503)
+        except DatabaseUnavailable:
+            # The cause names hosts and users, and whoever asks may be a stranger.
+            return await visit.failure("The database is unavailable. Try again shortly.", 503)
+        except UserError as error:
+            return await visit.failure(str(error), error.status if isinstance(error, Refusal) else 400)
+        except HTTPException as error:
+            return await visit.failure(error.detail, error.status_code)
+
+    async def _dispatch(self, visit: PageRequest) -> Response:
+        request, page = visit.request, PAGES[visit.name]
+        if request.method == "POST":
+            if (handle := page.ACTIONS.get(request.path_params["action"])) is None:
+                raise HTTPException(404, "There is no such action.")
+            try:
+                visit.fields = msgspec.json.decode(await request.body(), type=dict[str, str])
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                raise UserError("The request is not a JSON object of valid text.") from None
+        else:
+            handle = servers.finish_login if "issuer" in request.path_params else page.show
+            visit.fields = dict(request.query_params)
+        response: Response = await handle(visit)
+        return response

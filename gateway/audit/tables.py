@@ -1,0 +1,101 @@
+"""What the gateway keeps of runs: the audit, paused runs, stored results and observed result shapes."""
+
+import hashlib
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, Table, Text, text
+
+from hosting.storage.tables import metadata
+
+_RUNNING = text("process IS NOT NULL")
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("caller", Text, nullable=False),
+    Column("agent", Text),
+    Column("started_at", Double, nullable=False),
+    Column("duration_ms", Double, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("script", Text, nullable=False),
+    Column("logs", Text, nullable=False),
+    Column("error", Text),
+    Column("call_count", Integer, nullable=False),
+    Column("received_bytes", BigInteger, nullable=False),
+    Column("answer_bytes", BigInteger, nullable=False),
+    # The process that runs it, until it ends or pauses.
+    Column("process", BigInteger),
+    # In bytes, with its calls. NULL until it is measured, and again after each change.
+    Column("size", BigInteger),
+    # True once its texts have gone with a personal memory, and otherwise NULL.
+    Column("erased", Boolean),
+    Index("runs_by_process", "process", sqlite_where=_RUNNING, postgresql_where=_RUNNING),
+    Index("runs_by_size", "size"),
+    Index("runs_by_time", "started_at"),
+    Index("runs_by_caller", "caller", "started_at"),
+)
+
+run_calls = Table(
+    "run_calls",
+    metadata,
+    Column("run_id", Text, ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("function", Text, nullable=False),
+    Column("arguments", Text, nullable=False),
+    Column("writes", Boolean, nullable=False),
+    Column("started_at", Double, nullable=False),
+    Column("duration_ms", Double, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("error", Text),
+    Column("decided_by", Text),
+    Column("received_bytes", BigInteger, nullable=False),
+)
+
+pauses = Table(
+    "pauses",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("run_id", Text, nullable=False),
+    Column("caller", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("expires_at", Double, nullable=False),
+    Column("decided_by", Text),
+    Column("calls", LargeBinary, nullable=False),
+    Column("state", LargeBinary),
+)
+
+stored_results = Table(
+    "stored_results",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("caller", Text, nullable=False, index=True),
+    Column("expires_at", Double, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("json", LargeBinary, nullable=False),
+)
+
+# Personal memories deleted of late, for the runs that a gateway has yet to write.
+erasures = Table(
+    "erasures",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("account", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("deleted_at", Double, nullable=False, index=True),
+    Column("words", Integer, nullable=False),
+    Column("digest", LargeBinary, nullable=False),
+)
+
+observed_shapes = Table(
+    "observed_shapes",
+    metadata,
+    Column("caller", Text, primary_key=True),
+    Column("function", Text, primary_key=True),
+    Column("shape", Text, nullable=False),
+)
+
+
+def result_id_of(run_id: str) -> str:
+    """The id that a run's result has, if it is stored."""
+    return f"r_{hashlib.blake2b(run_id.encode(), digest_size=6).hexdigest()}"

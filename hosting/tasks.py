@@ -1,0 +1,106 @@
+"""Background work that ends with its owner, and the waits in it."""
+
+import asyncio
+import contextvars
+import logging
+import random
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from typing import Any, NoReturn
+
+from hosting.errors import UserError
+
+WRITE_AGAIN_AFTER_S = 2
+
+log = logging.getLogger(__name__)
+
+
+class Tasks:
+    """Unlike a task group, one task's failure is logged and touches no other."""
+
+    def __init__(self) -> None:
+        self._running: set[asyncio.Task[Any]] = set()
+
+    def __len__(self) -> int:
+        return len(self._running)
+
+    def start(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        task = asyncio.create_task(work, context=contextvars.Context())  # it may outlive the call that began it
+        self._running.add(task)
+        task.add_done_callback(self._ended)
+        return task
+
+    async def stop(self) -> None:
+        while self._running:
+            for task in self._running:
+                task.cancel()
+            await asyncio.wait(self._running)
+
+    async def finish(self, timeout_s: float | None = None) -> None:
+        if self._running:
+            await asyncio.wait(self._running, timeout=timeout_s)
+        await self.stop()
+
+    def _ended(self, task: asyncio.Task[Any]) -> None:
+        self._running.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("Background work failed: %s", error, exc_info=None if isinstance(error, UserError) else error)
+
+
+class Usage:
+    """Counts the calls within its `with` blocks."""
+
+    def __init__(self) -> None:
+        self.ended = asyncio.Event()
+        """Set while there is none."""
+        self.ended.set()
+        self._calls = 0
+        self._last = time.monotonic()
+
+    def __enter__(self) -> None:
+        self._calls += 1
+        self.ended.clear()
+
+    def __exit__(self, *_: object) -> None:
+        self._calls -= 1
+        self._last = time.monotonic()
+        if not self._calls:
+            self.ended.set()
+
+    @property
+    def idle_s(self) -> float:
+        return 0 if self._calls else time.monotonic() - self._last
+
+
+async def wait_for_event(event: asyncio.Event, within_s: float | None) -> bool:
+    try:
+        async with asyncio.timeout(within_s):
+            return await event.wait()
+    except TimeoutError:
+        return False
+
+
+def growing_pauses(first_s: float = 0.5, longest_s: float = 60) -> Iterator[float]:
+    """Back-off. It starts over after an attempt that lasted, and has jitter so that replicas drift apart."""
+    pause_s = first_s
+    while True:
+        began = time.monotonic()
+        yield pause_s * random.uniform(0.8, 1)
+        lasted = time.monotonic() - began > pause_s + 2 * longest_s
+        pause_s = first_s if lasted else min(2 * pause_s, longest_s)
+
+
+async def write_behind(
+    changed: asyncio.Event, flush: Callable[[], Awaitable[object]], *, after_s: float, what: str
+) -> NoReturn:
+    """Flushes a little after each change, so that changes go in batches. A flush that fails is tried again."""
+    while True:
+        await changed.wait()
+        await asyncio.sleep(after_s)
+        changed.clear()
+        try:
+            await flush()
+        except Exception as error:
+            log.warning("%s will be written later. %s", what, error)
+            changed.set()
+            await asyncio.sleep(WRITE_AGAIN_AFTER_S)

@@ -1,0 +1,137 @@
+"""One account's rows, inside one transaction. No statement here reaches another account's."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, fields
+
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
+
+from hosting.storage.database import upsert
+from hosting.toolset import Json
+from memory.graph.model import timestamp
+from memory.personal.errors import NotFound
+from memory.personal.items import IMPORTED, MEMORY, PROFILE_KINDS, Item
+from memory.personal.tables import bookmarks, dismissed, history, items
+from memory.search.sql import Statement, is_postgres
+
+COLUMNS = [column.name for column in fields(Item)]
+_ID = re.compile(r"(?:mem|cand)_[0-9a-f]{16}")
+_ITEMS = select(*(items.c[name] for name in COLUMNS))
+# `account || ''` keeps the planner from walking the account's whole index.
+_BY_ID = Statement(f"SELECT {', '.join(COLUMNS)} FROM personal_items WHERE id IN :ids AND account || '' = :account")
+_LINKS = Statement("""
+    SELECT id, follows FROM personal_items WHERE id IN :ids AND account || '' = :account AND follows || '' <> ''
+    UNION SELECT id, follows FROM personal_items
+    WHERE follows IN :ids AND account || '' = :account AND status || '' = 'memory'
+""")
+
+
+@dataclass(frozen=True)
+class AccountRows:
+    connection: Connection
+    account: str
+
+    def lock(self) -> None:
+        """Writers to one account take turns, as all writers do on SQLite."""
+        if is_postgres(self.connection):
+            key = func.hashtextextended(space_of(self.account), 0)
+            self.connection.execute(select(func.pg_advisory_xact_lock(key)))
+
+    def get(self, id: str) -> Item:
+        if item := _ID.fullmatch(id) and self.by_id([id]).get(id):
+            return item
+        raise NotFound("You have no memory or candidate with that id.")
+
+    def by_id(self, ids: Sequence[str]) -> dict[str, Item]:
+        return {row.id: Item(**row._mapping) for row in _BY_ID(self.connection, ids=ids, account=self.account)}
+
+    def with_digests(self, digests: Collection[bytes]) -> list[Item]:
+        query = _ITEMS.where(items.c.digest.in_(digests), items.c.account + "" == self.account)
+        return [Item(**row._mapping) for row in self.connection.execute(query)]
+
+    def candidates_of(self, memory_id: str) -> list[Item]:
+        query = _ITEMS.where(items.c.memory_id == memory_id, items.c.account + "" == self.account)
+        return [Item(**row._mapping) for row in self.connection.execute(query)]
+
+    def page(
+        self, *conditions: ColumnElement[bool], newest_first: bool = False, limit: int | None = None, offset: int = 0
+    ) -> list[Item]:
+        query = _ITEMS.where(items.c.account == self.account, *conditions).limit(limit).offset(offset)
+        rows = self.connection.execute(query.order_by(items.c.number.desc() if newest_first else items.c.number))
+        return [Item(**row._mapping) for row in rows]
+
+    def count(self, *conditions: ColumnElement[bool]) -> int:
+        query = select(func.count()).where(items.c.account == self.account, *conditions)
+        return self.connection.execute(query).scalar_one()
+
+    def size(self) -> tuple[int, int]:
+        """How many items there are, and how many characters their writers gave."""
+        lengths = (func.coalesce(func.sum(func.length(text)), 0) for text in items.c["text", "rationale", "reason"])
+        count, *chars = self.connection.execute(
+            select(func.count(), *lengths).where(items.c.account == self.account)
+        ).one()
+        return count, sum(chars)
+
+    def profile(self, limit_of_each_kind: int | None = None) -> list[Item]:
+        """Identity, then preferences; of each, the newest first."""
+        return [
+            item
+            for kind in PROFILE_KINDS
+            for item in self.page(
+                items.c.status == MEMORY, items.c.kind == kind, newest_first=True, limit=limit_of_each_kind
+            )
+        ]
+
+    def links(self, ids: Sequence[str]) -> Iterable[tuple[str, str]]:
+        """Pairs of memories that were next to each other in a note or chat."""
+        return _LINKS(self.connection, ids=ids, account=self.account).all()
+
+    def add(self, new: Sequence[Item]) -> None:
+        if new:
+            self.connection.execute(insert(items), [vars(item) for item in new])
+
+    def save_decisions(self, decided: Sequence[Item]) -> None:
+        changing = ("status", "text", "reason", "memory_id")
+        statement = update(items).where(items.c.id == bindparam("which"), items.c.account + "" == self.account)
+        rows = [{"which": item.id} | {name: getattr(item, name) for name in changing} for item in decided]
+        self.connection.execute(statement, rows)
+
+    def erase(self, gone: Sequence[Item]) -> None:
+        ids = [item.id for item in gone]
+        for table, column in (items, items.c.id), (history, history.c.item):
+            self.connection.execute(delete(table).where(column.in_(ids), table.c.account + "" == self.account))
+        if rows := [{"digest": item.digest, "account": self.account} for item in gone if item.source_type in IMPORTED]:
+            self.connection.execute(upsert(self.connection, dismissed).on_conflict_do_nothing(), rows)
+
+    def dismissed_among(self, digests: Collection[bytes]) -> set[bytes]:
+        query = select(dismissed.c.digest).where(dismissed.c.digest.in_(digests), dismissed.c.account == self.account)
+        return set(self.connection.scalars(query))
+
+    def record(self, action: str, actor: str, subjects: Sequence[Item]) -> None:
+        event = {"account": self.account, "at": timestamp(), "action": action, "actor": actor}
+        if subjects:
+            self.connection.execute(insert(history), [event | {"item": item.id} for item in subjects])
+
+    def history_of(self, ids: Sequence[str]) -> list[Json]:
+        query = select(*history.c["at", "action", "actor"])
+        query = query.where(history.c.item.in_(ids), history.c.account + "" == self.account)
+        return [row._asdict() for row in self.connection.execute(query.order_by(history.c.number))]
+
+    def whole_history(self) -> list[Json]:
+        query = select(*history.c["item", "at", "action", "actor"]).where(history.c.account == self.account)
+        return [row._asdict() for row in self.connection.execute(query.order_by(history.c.number))]
+
+    def bookmark(self, source: str) -> int:
+        query = select(bookmarks.c.position).where(bookmarks.c.account == self.account, bookmarks.c.source == source)
+        return self.connection.scalar(query) or 0
+
+    def set_bookmark(self, source: str, position: int) -> None:
+        row = upsert(self.connection, bookmarks).values(account=self.account, source=source, position=position)
+        self.connection.execute(
+            row.on_conflict_do_update(index_elements=["account", "source"], set_={"position": position})
+        )
+
+
+def space_of(account: str) -> str:
+    """The account's part of the search index."""
+    return f"personal:{account}"

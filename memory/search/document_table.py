@@ -1,0 +1,89 @@
+"""What a process remembers of the documents in one space: a few bytes each, brought up to date before every search."""
+
+import time
+from collections.abc import Collection
+
+import numpy as np
+from sqlalchemy import Connection
+
+from memory.search.arrays import Integers, Mask, integers
+from memory.search.documents import REMOVALS_KEPT_S
+from memory.search.sql import Statement
+
+# The stamps below the first value are committed, but for those in the second.
+HORIZON = Statement(
+    "SELECT coalesce(max(stamp), 0) + 1, NULL FROM search_documents WHERE space = :space",
+    postgres="""SELECT pg_snapshot_xmax(s)::text::bigint, ARRAY(SELECT pg_snapshot_xip(s)::text::bigint)
+        FROM pg_current_snapshot() s""",
+)
+# Stamps that were copied from another database may lie in this one's future. Only the first look takes those in.
+CHANGED = Statement(
+    """SELECT kind, group_concat(number), group_concat(length) FROM search_documents
+    WHERE space = :space AND stamp >= :since GROUP BY kind""",
+    postgres="""SELECT kind, string_agg(number::text, ','), string_agg(length::text, ',') FROM search_documents
+    WHERE space = :space AND (stamp IN :unfinished OR stamp BETWEEN :since AND CASE
+        WHEN :since = 0 THEN 9223372036854775807 ELSE pg_snapshot_xmax(pg_current_snapshot())::text::bigint END)
+    GROUP BY kind""",
+)
+NOBODY = np.empty((4, 0), np.int64)
+
+
+class DocumentTable:
+    """Parallel arrays in order of document number. A document's index in them is its *place*.
+
+    `version` rises with each change that is taken in, and `versions` tells when each document last changed.
+    """
+
+    def __init__(self, space: str) -> None:
+        self.space = space
+        self.version = 0
+        self._kind_codes: dict[str, int] = {}
+        self._since = 0
+        self._unfinished: list[int] = []
+        self._refreshed_at = time.time()
+        self._keep(NOBODY)
+
+    def refresh(self, connection: Connection) -> None:
+        if time.time() - self._refreshed_at > REMOVALS_KEPT_S / 2:
+            self._since = 0
+            self._keep(NOBODY)
+        horizon = HORIZON(connection, space=self.space).one()
+        groups = CHANGED(connection, space=self.space, since=self._since, unfinished=self._unfinished)
+        if blocks := [self._block(kind, integers(numbers), integers(lengths)) for kind, numbers, lengths in groups]:
+            self._merge(np.concatenate(blocks, axis=1))
+        self._since, self._unfinished = horizon
+        self._refreshed_at = time.time()
+
+    def places(self, numbers: Integers) -> tuple[Integers, Mask]:
+        """The places of those numbers that are on the roster, and which they are."""
+        places = np.searchsorted(self.numbers, numbers)
+        known = places < len(self.numbers)
+        known[known] = self.numbers[places[known]] == numbers[known]
+        return places[known], known
+
+    def of_kinds(self, kinds: Collection[str] | None) -> Mask:
+        wanted: Mask = np.array([kinds is None or kind in kinds for kind in self._kind_codes], dtype=bool)
+        return np.take(wanted, self.kinds)
+
+    def _block(self, kind: str, numbers: Integers, lengths: Integers) -> Integers:
+        code = self._kind_codes.setdefault(kind, len(self._kind_codes))
+        return np.stack([numbers, lengths, np.full_like(numbers, code), np.full_like(numbers, self.version + 1)])
+
+    def _merge(self, rows: Integers) -> None:
+        rows = rows[:, np.argsort(rows[0])]
+        places, known = self.places(rows[0])
+        table = self._table
+        table[:, places] = rows[:, known]
+        if not known.all():
+            table = np.insert(table, np.searchsorted(self.numbers, rows[0, ~known]), rows[:, ~known], axis=1)
+        if (rows[1] < 0).any():  # the length of a removed document
+            table = np.compress(table[1] >= 0, table, axis=1)
+        self._keep(table)
+        self.version += 1
+
+    def _keep(self, table: Integers) -> None:
+        self._table = table
+        self.numbers: Integers = table[0]
+        self.lengths: Integers = table[1]
+        self.kinds: Integers = table[2]
+        self.versions: Integers = table[3]
