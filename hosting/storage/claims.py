@@ -8,7 +8,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn
 
-from sqlalchemy import ColumnElement, Connection, delete, extract, func, literal, update
+from sqlalchemy import ColumnElement, Connection, delete, extract, func, literal, select, update
 
 from hosting.errors import DatabaseUnavailable
 from hosting.storage.database import Database, upsert
@@ -59,6 +59,12 @@ async def keep_claimed(
         except Exception:
             log.exception("%s failed and will be tried again", name)
         await asyncio.sleep(every_s)
+
+
+def is_held(connection: Connection, name: str) -> bool:
+    """Whether some process may still be doing this work."""
+    held = select(claims.c.name).where(claims.c.name == name, claims.c.expires_at > now(connection))
+    return connection.scalar(held) is not None
 
 
 def now(connection: Connection) -> ColumnElement[Any]:

@@ -81,6 +81,14 @@ def touching(
     return [edge_from(row) for row in _rows_touching(connection, node_ids, direction, edge_type)]
 
 
+def sample(connection: Connection, node_id: str, limit: int) -> list[list[Edge]]:
+    """Up to `limit` outgoing edges, then as many incoming. In no order, which would have the database read them all."""
+    return [
+        [edge_from(row) for row in connection.execute(select(graph_edges).where(end == node_id).limit(limit))]
+        for end in (graph_edges.c.source, graph_edges.c.target)
+    ]
+
+
 def reach(
     connection: Connection,
     start: Collection[str],

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import get_args
 
 import msgspec
-from sqlalchemy import Connection, bindparam, delete, select
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, select
 from sqlalchemy import update as sql_update
 
 from hosting.storage.database import upsert
@@ -55,6 +55,11 @@ def get(connection: Connection, id: str) -> Node:
 def get_many(connection: Connection, ids: Iterable[str]) -> dict[str, Node]:
     """Those that exist, oldest first."""
     return {node.id: node for node in map(node_from, sorted(rows_for(connection, _GET, ids), key=lambda row: row[0]))}
+
+
+def exists(id: ColumnElement[str]) -> ColumnElement[bool]:
+    """A condition for another feature's statement: that its column `id` names a node."""
+    return select(graph_nodes.c.id).where(graph_nodes.c.id == id).exists()
 
 
 def hold(connection: Connection, ids: Iterable[str]) -> dict[str, AnyRow]:

@@ -79,6 +79,16 @@ def find(
     return [node_from(row) for batch in batches(found) for row in connection.execute(_BY_SEQ, {"keys": batch})]
 
 
+def newest(connection: Connection, node_type: str, offset: int, limit: int) -> list[Node]:
+    """An empty `node_type` stands for every type."""
+    page = select(graph_nodes.c.seq).order_by(graph_nodes.c.seq.desc())
+    if node_type:
+        of_type = graph_terms.c.term == term("type", node_type)
+        page = select(graph_terms.c.node).where(of_type).order_by(graph_terms.c.node.desc())
+    seqs = connection.scalars(page.offset(offset).limit(limit)).all()
+    return [node_from(row) for row in connection.execute(_BY_SEQ, {"keys": seqs})][::-1]
+
+
 def unlocked(now: str) -> Condition:
     return or_(graph_nodes.c.lock_expires_at.is_(None), graph_nodes.c.lock_expires_at <= now)
 

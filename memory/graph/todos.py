@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from hosting.toolset import Json
 from memory.graph import edges, nodes, queries
-from memory.graph.model import Change, Edge, NewEdge, NewNode, Node, timestamp
+from memory.graph.model import Change, Edge, NewEdge, NewNode, Node, node_from, timestamp
 from memory.graph.rows import KEYS, rows_for
-from memory.graph.tables import graph_edges, graph_nodes
-from memory.graph.terms import SHOWN_DEFAULTS, with_defaults
+from memory.graph.tables import graph_edges, graph_nodes, graph_terms
+from memory.graph.terms import SHOWN_DEFAULTS, term, with_defaults
 from memory.search.index import SearchIndex
 from memory.tools import ToolError
 
@@ -62,8 +62,7 @@ def list_todos(connection: Connection, arguments: Json) -> Json:
     filters = with_defaults("todo", arguments.get("filters", {}))
     among = []
     if (list_id := arguments.get("list_id", filters.pop("list_id", None))) is not None:
-        in_list = graph_edges.c.source == _get(connection, str(list_id), "todoList").id
-        among = [graph_nodes.c.id.in_(select(graph_edges.c.target).where(in_list, graph_edges.c.type == "contains"))]
+        among = [_in_list(_get(connection, str(list_id), "todoList").id)]
     found = queries.find(connection, "todo", filters, among=among, **arguments.get("options", {}))
     return {"count": len(found), "todos": _todo_views(connection, found)}
 
@@ -124,6 +123,24 @@ def list_lists(connection: Connection, arguments: Json) -> Json:
 def members(connection: Connection, list_id: str) -> list[Node]:
     """A list's todos, in the order that they joined it."""
     return edges.neighbors(connection, _get(connection, list_id, "todoList").id, "contains", direction="out")
+
+
+def list_page(connection: Connection, todo_list: Node, offset: int, limit: int) -> Json:
+    """One page of a list's todos, with counts of them all. A list may be too long to read whole."""
+    todos = select(graph_nodes).where(_in_list(todo_list.id))
+    is_done = select(graph_terms).where(
+        graph_terms.c.term == term("status", "completed"), graph_terms.c.node == graph_nodes.c.seq
+    )
+    total, done = connection.execute(
+        todos.with_only_columns(func.count(), func.count().filter(is_done.exists()), maintain_column_froms=True)
+    ).one()
+    rows = connection.execute(todos.order_by(graph_nodes.c.seq).offset(offset).limit(limit))
+    return {"node": todo_list, "total": total, "done": done, "todos": [node_from(row) for row in rows]}
+
+
+def _in_list(list_id: str) -> queries.Condition:
+    targets = select(graph_edges.c.target).where(graph_edges.c.source == list_id, graph_edges.c.type == "contains")
+    return graph_nodes.c.id.in_(targets)
 
 
 def _get(connection: Connection, id: str, node_type: str, *, to_change: bool = False) -> Node:
