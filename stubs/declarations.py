@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from hosting.text import comment, literal, property_key
 from stubs.functions import Function
 from stubs.names import type_name
-from stubs.schemas.typescript import ANY_OBJECT, Style, Types
+from stubs.schemas.typescript import ANY_OBJECT, Style, Types, comment, literal, property_key
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from stubs.checking.rules.spelling import plain
+from hosting.text import plain
 
 KEY = re.compile(r'(?<![\w$-])([\w$-]++)"?\??:')
 OPTIONAL_KEY = re.compile(r'(?<![\w$-])([\w$-]++)"?\?:')

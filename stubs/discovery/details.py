@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from hosting.text import clip_to_weight, nearest, one_line, weight
+from hosting.text import clip_to_weight, one_line, similar_names, weight
 from stubs.declarations import Form, declare_function, declare_namespace
 from stubs.discovery.listing import unavailable
 from stubs.discovery.signatures import keys_of
@@ -106,7 +106,7 @@ def _unknown(catalog: "Catalog", name: str) -> str:
     if namespace and (not owner or member == "*"):
         return f"{namespace} is a namespace. list_functions shows its functions."
     pool = catalog.functions_of(namespace) if namespace else list(catalog.functions.values())
-    spelt = nearest(member, {function.name: None for function in pool}, limit=3)
+    spelt = similar_names(member, {function.name: None for function in pool}, limit=3)
     near = [function.qualified for spelling in spelt for function in pool if function.name == spelling]
     near = near or [function.qualified for function, _ in catalog.search(name)[:3]]
     fix = f"Nearest: {', '.join(near[:3])}." if near else "list_functions shows what exists."

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
-from hosting.text import clip, clip_to_weight, literal, nearest, one_line, weight
+from hosting.text import clip, clip_to_weight, one_line, similar_names, weight
 from stubs.discovery.signatures import keys_line, name_line, typed_line
 from stubs.functions import Function
 from stubs.names import bare
+from stubs.schemas.typescript import literal
 
 if TYPE_CHECKING:
     from stubs.catalog import Catalog
@@ -28,7 +29,7 @@ def listing(catalog: "Catalog", query: str, namespace: str, cursor: str) -> str:
     start = int(cursor or 0)
     scope = catalog.find_namespace(namespace) if namespace else None
     if namespace and scope is None:
-        near = nearest(namespace, catalog.namespaces, limit=3, cutoff=50)
+        near = similar_names(namespace, catalog.namespaces, limit=3, cutoff=50)
         fix = f"Did you mean {' or '.join(near)}?" if near else "Leave it out to see them all."
         return f"There is no namespace {one_line(namespace, 60)}. {fix}"
     if bare(query):

@@ -1,10 +1,10 @@
 """A function on one line, at three lengths."""
 
-from hosting.text import clip, first_sentence, property_key, weight
+from hosting.text import clip, first_sentence, weight
 from stubs.declarations import parameter_of
 from stubs.functions import Function
 from stubs.schemas.dialect import Schema
-from stubs.schemas.typescript import Style, Types
+from stubs.schemas.typescript import Style, Types, property_key
 
 _MAX_KEYS = 8
 _MAX_DEPTH = 6

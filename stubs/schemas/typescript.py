@@ -1,12 +1,14 @@
 """Writes schemas as TypeScript types."""
 
+import json
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from hosting.text import clip, comment, literal, property_key
+from hosting.text import clip, one_line
 from stubs.names import type_name, unused
 from stubs.schemas.dialect import KINDS, NOTHING, REF_PREFIX, Node, Schema
 
@@ -37,6 +39,22 @@ _LIMITS = {
     "minItems": "min {} items",
     "maxItems": "max {} items",
 }
+_UNSAFE_IN_A_LITERAL = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+_PLAIN_KEY = re.compile(r"[A-Za-z_$][\w$]*", re.ASCII)
+
+
+def comment(text: str, limit: int) -> str:
+    """A documentation comment that the text cannot close."""
+    return "/** " + one_line(text, limit).replace("*/", "*\\/") + " */"
+
+
+def literal(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return _UNSAFE_IN_A_LITERAL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def property_key(key: str) -> str:
+    return key if _PLAIN_KEY.fullmatch(key) else literal(key)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +87,7 @@ _ANY, _NUMBER, _BIGINT = _Type("any"), _Type("number"), _Type("bigint")
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Context:
     schema: Schema
     style: Style
     depth: int = 0
@@ -81,8 +99,8 @@ class _Place:
     inlining: tuple[str, ...] = ()
     key: str = "item"
 
-    def inside(self, key: str) -> "_Place":
-        return _Place(self.schema, self.style, self.depth + 1, inlining=self.inlining, key=key)
+    def inside(self, key: str) -> "_Context":
+        return _Context(self.schema, self.style, self.depth + 1, inlining=self.inlining, key=key)
 
 
 class Types:
@@ -91,7 +109,7 @@ class Types:
     def __init__(self) -> None:
         self._declared: dict[str, str] = {}
         self._names: dict[tuple[bytes, bool, int], str] = {}
-        self._waiting: list[tuple[str, Node, _Place]] = []
+        self._waiting: list[tuple[str, Node, _Context]] = []
         self._alternatives: dict[str, int] = {}
         self._parts = 0
         self._objects: Counter[str] = Counter()
@@ -102,7 +120,7 @@ class Types:
     def write(self, schema: Schema, style: Style, *, closed: bool = False, label: str = "item") -> str:
         """With `closed`, the outermost object takes only the keys that it lists. `label` names it if it is shared."""
         self._alternatives, self._parts = {}, 0
-        type_ = self._type(schema.root, _Place(schema, style, closed=closed, key=label))
+        type_ = self._type(schema.root, _Context(schema, style, closed=closed, key=label))
         text = type_.text
         if closed and style.permissive and any("anyOf" in node or "oneOf" in node for node in schema.applied()):
             # The compiler would refuse a key that only another branch lists.
@@ -132,7 +150,7 @@ class Types:
     def declarations(self) -> list[str]:
         return list(self._declared.values())
 
-    def _type(self, node: Node, place: _Place) -> _Type:
+    def _type(self, node: Node, place: _Context) -> _Type:
         self._parts += 1
         if "enum" in node:
             is_long = place.style.permissive and any(type(each) is int and abs(each) >= 2**53 for each in node["enum"])
@@ -168,7 +186,7 @@ class Types:
             count *= sum(self._count_alternatives(branch, schema) for branch in node.get(keyword, ())) or 1
         return count
 
-    def _part(self, part: Node, place: _Place) -> _Type:
+    def _part(self, part: Node, place: _Context) -> _Type:
         if part.keys() == {"$ref"}:
             return self._reference(part, place)
         if part.keys() in ({"anyOf"}, {"oneOf"}):
@@ -188,7 +206,7 @@ class Types:
         more = _Type(f"{' | '.join(kinds)} /* {len(rest)} more values; a wrong one is refused */", compound=True)
         return _union([*enum.members[:count], more])
 
-    def _reference(self, node: Node, place: _Place) -> _Type:
+    def _reference(self, node: Node, place: _Context) -> _Type:
         label, target = node["$ref"].removeprefix(REF_PREFIX), place.schema.target(node)
         if place.style.inline:
             if label in place.inlining or len(place.inlining) > 4 or self._parts > _MAX_INLINED:
@@ -205,10 +223,10 @@ class Types:
             self._names[key] = name = unused(label, self._declared)
             self._declared[name] = ""
             depth = place.depth if place.style.depth < Style.depth else 0
-            self._waiting.append((name, target, _Place(place.schema, place.style, depth)))
+            self._waiting.append((name, target, _Context(place.schema, place.style, depth)))
         return _Type(self._names[key])
 
-    def _own_type(self, node: Node, place: _Place) -> _Type:
+    def _own_type(self, node: Node, place: _Context) -> _Type:
         kinds = node.get("type")
         if kinds is None:
             hinted = _hinted_kinds(node)
@@ -217,7 +235,7 @@ class Types:
             kinds = place.kinds or (KINDS if place.style.permissive else hinted)
         return _union([self._kind(kind, node, place) for kind in kinds])
 
-    def _kind(self, kind: str, node: Node, place: _Place) -> _Type:
+    def _kind(self, kind: str, node: Node, place: _Context) -> _Type:
         if kind == "object":
             return _Type(self._object(node, place))
         if kind == "array":
@@ -226,7 +244,7 @@ class Types:
             return _union([_NUMBER, _BIGINT]) if place.style.permissive else _NUMBER
         return _Type(kind)
 
-    def _array(self, node: Node, place: _Place) -> str:
+    def _array(self, node: Node, place: _Context) -> str:
         inside = replace(place, kinds=None, closed=False)
         first = node.get("prefixItems", ())
         if len(first) > _MAX_TUPLE:
@@ -242,7 +260,7 @@ class Types:
             items.append(f"...{rest}")
         return f"[{', '.join(items)}]"
 
-    def _object(self, node: Node, place: _Place) -> str:
+    def _object(self, node: Node, place: _Context) -> str:
         required = set(node.get("required", ()))
         properties = node.get("properties", {})
         keys = dict.fromkeys([*properties, *node.get("required", ())])
@@ -269,7 +287,7 @@ class Types:
             self._object_keys.setdefault(text, place.key)
         return text
 
-    def _member(self, key: str, node: Node | None, required: bool, place: _Place) -> str:
+    def _member(self, key: str, node: Node | None, required: bool, place: _Context) -> str:
         type_ = _Type("unknown") if node is None else self._type(node, place)
         if key in _INHERITED and not required and place.style.permissive:
             type_ = _ANY  # An object that leaves this key out still inherits it, as a function.

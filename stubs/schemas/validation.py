@@ -9,8 +9,9 @@ from functools import cached_property
 from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING, Any
 
-from hosting.text import clip, literal, nearest, property_key
+from hosting.text import clip, similar_names
 from stubs.schemas.dialect import LIMITS, Node, Schema
+from stubs.schemas.typescript import literal, property_key
 
 if TYPE_CHECKING:
     from jsonschema_rs import Validator, ValidatorMap
@@ -112,7 +113,7 @@ class Validation:
 
 def unknown_keys(path: str, value: Collection[str], known: Collection[str]) -> str:
     unknown = islice((key for key in value if key not in known), _MAX_NAMED)
-    fixes = {key: nearest(key, known) for key in unknown}
+    fixes = {key: similar_names(key, known) for key in unknown}
     problems = [
         f"{_inside(path, key)} is not a known key" + "".join(f" (did you mean {clip(fix, 60)}?)" for fix in near)
         for key, near in fixes.items()
@@ -148,7 +149,11 @@ def _mismatch(choices: Sequence[Node], value: object, path: str) -> str:
         wanted.insert(0, f"one of {_choices(list(dict.fromkeys(map(literal, options))))}")
     if not wanted:
         return f"{_subject(path)} must be left out"
-    near = nearest(value, [option for option in options if isinstance(option, str)]) if isinstance(value, str) else []
+    near = (
+        similar_names(value, [option for option in options if isinstance(option, str)])
+        if isinstance(value, str)
+        else []
+    )
     fix = "".join(f" (did you mean {shown(option)}?)" for option in near)
     if isinstance(value, str) and len(value) > 15 and value.lstrip("-").isdigit() and {"integer", "number"} & {*kinds}:
         fix = " (BigInt(text) is sent as a number with all its digits)"
@@ -166,7 +171,7 @@ def _key_problems(node: Node, value: object, path: str) -> Iterator[str]:
         yield unknown_keys(path, unlisted, listed)
     for key in node.get("required", ()):
         if key not in value:
-            near = nearest(key, unlisted[:100]) if listed else []
+            near = similar_names(key, unlisted[:100]) if listed else []
             yield f"{_inside(path, key)} is required" + "".join(
                 f" (is {clip(other, 60)} a misspelling?)" for other in near
             )

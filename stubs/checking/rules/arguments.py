@@ -10,12 +10,11 @@ from collections.abc import Collection, Iterator, Sequence
 
 from tree_sitter import Node
 
-from hosting.text import cut
+from hosting.text import cut, near_miss, nearest_identifier, plain
 from stubs.checking.api import Api
 from stubs.checking.compiler import Compiler, Diagnostic
 from stubs.checking.rules.calls import ToolCall
 from stubs.checking.rules.findings import Fault, Finding, byte_offsets
-from stubs.checking.rules.spelling import near_miss, nearest, plain
 from stubs.checking.script.tree import Tree, innermost, operator_of, parent, parts, plays
 
 UNKNOWN_KEY = {2353, 2561}
@@ -116,7 +115,7 @@ class Literals:
     def _unknown_key(self, key: Node, call: ToolCall, unused_keys: list[str]) -> Fault:
         name = _name_of(key, self._tree)
         fix = f"It also takes: {', '.join(unused_keys)}." if unused_keys else DETAILS
-        if meant := nearest(name, unused_keys):
+        if meant := nearest_identifier(name, unused_keys):
             fix = f"Did you mean '{meant}'?"
         return Fault(key.start_byte, f"{call.name} has no argument '{name}'.", fix)
 
@@ -127,7 +126,11 @@ class Literals:
             names = (missing[1] or missing[2]).replace(", ", "', '")
             return Fault(node.start_byte, f"{call.name} needs '{names}'{key and ' in '}{key}.", DETAILS)
         if wrong := WRONG_TYPE.search(cause.text):
-            meant = nearest(wrong[1].strip('"'), re.findall(r'"([^"]*)"', wrong[2])) if wrong[1][0] == '"' else None
+            meant = (
+                nearest_identifier(wrong[1].strip('"'), re.findall(r'"([^"]*)"', wrong[2]))
+                if wrong[1][0] == '"'
+                else None
+            )
             wanted = cut(_without_bigint(wrong[2]), TYPE_CHARS)
             message = f"{call.name}: {key or 'this value'} must be {wanted}, not {wrong[1]}."
             written = self._tree.text_of(parent(node).child_by_field_name("value") if is_key else node)

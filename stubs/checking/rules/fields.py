@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from tree_sitter import Node
 
+from hosting.text import near_miss, plain
 from stubs.checking.api import Api
 from stubs.checking.compiler import Choice
 from stubs.checking.rules.findings import Fault, Finding
-from stubs.checking.rules.spelling import near_miss, plain
 from stubs.checking.rules.uses import LOGICAL, is_provided_for, reference
 from stubs.checking.script.tree import TRANSPARENT, Tree, operator_of, parent
 

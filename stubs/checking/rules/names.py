@@ -4,10 +4,10 @@ import re
 
 from tree_sitter import Node
 
+from hosting.text import near_miss, nearest_identifier, plain
 from stubs.checking.api import Api
 from stubs.checking.rules.findings import Fault, Finding
 from stubs.checking.rules.members import SUGGESTION, is_class, is_optional, undeclared_member
-from stubs.checking.rules.spelling import near_miss, nearest, plain
 from stubs.checking.rules.syntax import NO_MODULES, NOT_PYTHON
 from stubs.checking.rules.uses import PROPERTIES, is_asked_about, is_assigned, is_provided_for, reference
 from stubs.checking.script.quoted import is_quoted
@@ -126,7 +126,7 @@ def _function_meant(namespace: str, name: str, api: Api) -> str | None:
     names = api.functions[namespace]
     if own := near_miss(name, names):
         return f"{namespace}.{own}"
-    return _anywhere(name, api) or ((own := nearest(name, names)) and f"{namespace}.{own}")
+    return _anywhere(name, api) or ((own := nearest_identifier(name, names)) and f"{namespace}.{own}")
 
 
 def _anywhere(name: str, api: Api) -> str | None:
