@@ -14,8 +14,8 @@ import msgspec
 from gateway.secrets.masking import Masker
 from gateway.settings.servers import ServerConfig
 from gateway.upstreams.catalog import ServerCatalog
-from gateway.upstreams.protocol.handshake import client_info
 from hosting.errors import UserError
+from hosting.revisions import client_info
 from hosting.tasks import Tasks
 
 if TYPE_CHECKING:

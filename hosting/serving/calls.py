@@ -5,6 +5,7 @@ import contextvars
 from collections.abc import Awaitable, Callable, Collection
 from typing import Any
 
+from hosting import revisions
 from hosting.serving import messages
 from hosting.serving.client import Client
 from hosting.serving.messages import Id, Message, ProtocolError
@@ -101,7 +102,7 @@ def _last_word(message: Message, client: Client, stop: asyncio.CancelledError) -
     if notes := getattr(stop, "__notes__", None):
         result = {"content": [{"type": "text", "text": "\n".join(notes)}], "isError": True}
         return messages.response(message.id, {"resultType": "complete"} | result if client.is_new else result)
-    return ProtocolError(messages.INTERNAL_ERROR, CUT_SHORT, message.id)
+    return ProtocolError(revisions.INTERNAL_ERROR, CUT_SHORT, message.id)
 
 
 async def _wait(tasks: Collection[asyncio.Task[Any]], timeout_s: float | None) -> None:

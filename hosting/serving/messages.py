@@ -5,24 +5,15 @@ from typing import Any, Literal
 
 import msgspec
 
+from hosting.revisions import CAPABILITIES_KEY as CAPABILITIES_KEY
+from hosting.revisions import INVALID_PARAMS as INVALID_PARAMS
+from hosting.revisions import INVALID_REQUEST as INVALID_REQUEST
+from hosting.revisions import METHOD_NOT_FOUND as METHOD_NOT_FOUND
+from hosting.revisions import NEW_REVISION as NEW_REVISION
+from hosting.revisions import PARSE_ERROR as PARSE_ERROR
+from hosting.revisions import REVISION_KEY as REVISION_KEY
 from hosting.serving.decoding import MAX_DEPTH, decode
 from hosting.toolset import Json
-
-OLD_REVISIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
-"""These open with `initialize`, and the server may send requests of its own."""
-NEW_REVISION = "2026-07-28"
-"""Here every request stands alone, with its revision and the client's capabilities in `_meta`."""
-
-REVISION_KEY = "io.modelcontextprotocol/protocolVersion"
-CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
-
-PARSE_ERROR = -32700
-INVALID_REQUEST = -32600
-METHOD_NOT_FOUND = -32601
-INVALID_PARAMS = -32602
-INTERNAL_ERROR = -32603
-HEADER_MISMATCH = -32020
-UNSUPPORTED_REVISION = -32022
 
 Id = int | str
 

@@ -10,8 +10,9 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 from hosting.caller import Caller
+from hosting.revisions import INVALID_PARAMS
 from hosting.serving.client import bind, unbind
-from hosting.serving.messages import INVALID_PARAMS, Message, ProtocolError
+from hosting.serving.messages import Message, ProtocolError
 from hosting.serving.questions import IF_LOST, checked_answer, wire_question
 from hosting.toolset import Json, ToolResult
 

@@ -3,8 +3,9 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from functools import cache, partial
+from functools import partial
 
+from hosting import revisions
 from hosting.errors import UserError
 from hosting.serving import messages
 from hosting.serving.changes import ToolChanges
@@ -41,7 +42,7 @@ class Protocol:
         except ProtocolError:
             raise
         except Exception as error:
-            raise ProtocolError(messages.INTERNAL_ERROR, _explain(error, message), message.id) from error
+            raise ProtocolError(revisions.INTERNAL_ERROR, _explain(error, message), message.id) from error
 
     async def _old_method(self, message: Message, client: Client) -> Json:
         match message.method:
@@ -53,15 +54,15 @@ class Protocol:
                 return {}
             case "initialize":
                 wanted = message.params.protocol_version
-                revision = wanted if wanted in messages.OLD_REVISIONS else messages.OLD_REVISIONS[-1]
+                revision = wanted if wanted in revisions.OLD_REVISIONS else revisions.OLD_REVISIONS[-1]
                 return {"protocolVersion": revision, "serverInfo": self._identity(), **self._offer()}
         raise _unknown_method(message)
 
     async def _new_method(self, message: Message, client: Client) -> Json:
         check_envelope(message)
-        if (wanted := message.meta[messages.REVISION_KEY]) != messages.NEW_REVISION:
-            revisions = {"supported": [messages.NEW_REVISION], "requested": wanted}
-            raise ProtocolError(messages.UNSUPPORTED_REVISION, "Unsupported protocol version", message.id, revisions)
+        if (wanted := message.meta[revisions.REVISION_KEY]) != revisions.NEW_REVISION:
+            details = {"supported": [revisions.NEW_REVISION], "requested": wanted}
+            raise ProtocolError(revisions.UNSUPPORTED_REVISION, "Unsupported protocol version", message.id, details)
         match message.method:
             case "tools/call":
                 return await self._call_tool(message, client)
@@ -69,13 +70,13 @@ class Protocol:
                 return await self._list_tools(client) | _UNCACHED
             case "server/discover":
                 meta = {"io.modelcontextprotocol/serverInfo": self._identity()}
-                return {"supportedVersions": [messages.NEW_REVISION], "_meta": meta, **self._offer(), **_UNCACHED}
+                return {"supportedVersions": [revisions.NEW_REVISION], "_meta": meta, **self._offer(), **_UNCACHED}
             case "subscriptions/listen" if client.send:
                 await self._listen(message, client.send)
         raise _unknown_method(message)
 
     def _identity(self) -> Json:
-        return {"name": self._toolset.name, "version": _version()}
+        return {"name": self._toolset.name, "version": revisions.own_version()}
 
     def _offer(self) -> Json:
         return {"capabilities": self._capabilities, "instructions": self._toolset.instructions}
@@ -95,7 +96,7 @@ class Protocol:
     async def _call_tool(self, message: Message, client: Client) -> Json:
         name = message.params.name
         if name is None:
-            raise ProtocolError(messages.INVALID_PARAMS, "tools/call needs the name of a tool.", message.id)
+            raise ProtocolError(revisions.INVALID_PARAMS, "tools/call needs the name of a tool.", message.id)
         if carrier := message.meta if "traceparent" in message.meta else client.trace:
             continue_trace(carrier)
         outcome = await self._outcome(name, message, client)
@@ -106,7 +107,7 @@ class Protocol:
         progress = _progress(message, client)
         if client.is_new and (state := message.params.request_state) is not None:
             return self.parking.resume(state, message, caller, progress)
-        modes = elicitation_modes(message.meta[messages.CAPABILITIES_KEY]) if client.is_new else client.modes
+        modes = elicitation_modes(message.meta[revisions.CAPABILITIES_KEY]) if client.is_new else client.modes
         run = partial(self._run, name, message)
         if "form" in modes and client.is_new:
             self.parking.refuse_retry_without_state(message, caller)
@@ -128,9 +129,9 @@ class Protocol:
 
 def check_envelope(message: Message) -> None:
     """A request of the new revision must say which revision it is, and what its client can do."""
-    for key, kind in ((messages.REVISION_KEY, str), (messages.CAPABILITIES_KEY, dict)):
+    for key, kind in ((revisions.REVISION_KEY, str), (revisions.CAPABILITIES_KEY, dict)):
         if not isinstance(message.meta.get(key), kind):
-            raise ProtocolError(messages.INVALID_PARAMS, f"params._meta needs a valid {key}.", message.id)
+            raise ProtocolError(revisions.INVALID_PARAMS, f"params._meta needs a valid {key}.", message.id)
 
 
 def subscription_stamp(message: Message) -> Json:
@@ -170,7 +171,7 @@ def _wire_result(result: ToolResult, client: Client) -> Json:
 
 
 def _unknown_method(message: Message) -> ProtocolError:
-    return ProtocolError(messages.METHOD_NOT_FOUND, f"Method not found: {message.method!s:.100}", message.id)
+    return ProtocolError(revisions.METHOD_NOT_FOUND, f"Method not found: {message.method!s:.100}", message.id)
 
 
 def _explain(error: Exception, message: Message) -> str:
@@ -178,10 +179,3 @@ def _explain(error: Exception, message: Message) -> str:
         return str(error)
     log.error("%s failed", message.method, exc_info=error)
     return "The request failed inside the server, and may have partly run. The server's log has the cause."
-
-
-@cache
-def _version() -> str:
-    from importlib.metadata import version
-
-    return version("codeweir")

@@ -14,7 +14,8 @@ import msgspec
 from gateway.upstreams.errors import ConnectionGone, OutcomeUnknown, UpstreamError
 from gateway.upstreams.links.connection import Signals
 from gateway.upstreams.protocol.call import UpstreamCall
-from gateway.upstreams.protocol.messages import METHOD_NOT_FOUND, Result, ServerMessage, answered_id, parse, rejection
+from gateway.upstreams.protocol.messages import Result, ServerMessage, answered_id, parse, rejection
+from hosting.revisions import METHOD_NOT_FOUND
 from hosting.tasks import Tasks
 from hosting.toolset import Json, Request
 

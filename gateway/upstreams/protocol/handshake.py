@@ -1,8 +1,6 @@
 """Finds the protocol revision that a server speaks."""
 
 import asyncio
-import functools
-import importlib.metadata
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,12 +8,17 @@ import msgspec
 
 from gateway.upstreams.errors import HttpRefusal, NeedsLogin, Rejected, Unreachable, UpstreamError
 from gateway.upstreams.protocol.dispatcher import Answer, Dispatcher
-from gateway.upstreams.protocol.headers import VERSION_HEADER, routing_headers
-from gateway.upstreams.protocol.messages import UNSUPPORTED_VERSION
+from hosting.revisions import (
+    NEW_REVISION,
+    OLD_REVISIONS,
+    REVISION_HEADER,
+    UNSUPPORTED_REVISION,
+    client_info,
+    request_meta,
+    routing_headers,
+)
 from hosting.toolset import Json
 
-MODERN = "2026-07-28"
-LEGACY = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 CAPABILITIES: Json = {"elicitation": {"form": {}, "url": {}}}
 
 
@@ -26,20 +29,6 @@ class Greeting:
     instructions: str
 
 
-@functools.cache
-def client_info() -> Json:
-    return {"name": "codeweir", "version": importlib.metadata.version("codeweir")}
-
-
-@functools.cache
-def modern_meta() -> Json:
-    return {
-        "io.modelcontextprotocol/protocolVersion": MODERN,
-        "io.modelcontextprotocol/clientInfo": client_info(),
-        "io.modelcontextprotocol/clientCapabilities": CAPABILITIES,
-    }
-
-
 def whole_result(answer: Answer) -> Json:
     result: Json | None = msgspec.json.decode(answer[1]).get("result")
     return result or {}
@@ -47,31 +36,32 @@ def whole_result(answer: Answer) -> Json:
 
 async def greet_modern(dispatcher: Dispatcher) -> Greeting:
     async def discover() -> Json:
-        headers = routing_headers(MODERN, "server/discover", {})
-        return whole_result(await dispatcher.request("server/discover", {"_meta": modern_meta()}, headers=headers))
+        headers = routing_headers("server/discover", {})
+        params = {"_meta": request_meta(CAPABILITIES)}
+        return whole_result(await dispatcher.request("server/discover", params, headers=headers))
 
     try:
         result = await discover()
     except Rejected as error:
         match error.code, error.data:
             # In the midst of an upgrade, a server may refuse the very revision that it then offers.
-            case code, {"supported": list(offered)} if code == UNSUPPORTED_VERSION and MODERN in offered:
+            case code, {"supported": list(offered)} if code == UNSUPPORTED_REVISION and NEW_REVISION in offered:
                 result = await discover()
             case _:
                 raise
     versions = result.get("supportedVersions")
-    if not isinstance(versions, list) or MODERN not in versions:
-        raise Rejected(f"does not speak protocol revision {MODERN}")
+    if not isinstance(versions, list) or NEW_REVISION not in versions:
+        raise Rejected(f"does not speak protocol revision {NEW_REVISION}")
     return _greeting(result, is_modern=True)
 
 
 async def greet_legacy(dispatcher: Dispatcher) -> Greeting:
-    params = {"protocolVersion": LEGACY[-1], "capabilities": CAPABILITIES, "clientInfo": client_info()}
+    params = {"protocolVersion": OLD_REVISIONS[-1], "capabilities": CAPABILITIES, "clientInfo": client_info()}
     result = whole_result(await dispatcher.request("initialize", params))
     version = result.get("protocolVersion")
-    if version not in LEGACY:
+    if version not in OLD_REVISIONS:
         raise Rejected(f"speaks protocol revision {version}, which Codeweir does not know")
-    dispatcher.headers = {VERSION_HEADER: version}
+    dispatcher.headers = {REVISION_HEADER: version}
     await dispatcher.notify("notifications/initialized")
     return _greeting(result, is_modern=False)
 
@@ -107,7 +97,7 @@ async def _probe(dispatcher: Dispatcher) -> Greeting | UpstreamError:
 
 
 def _wants_another_revision(error: UpstreamError) -> bool:
-    return isinstance(error, Rejected) and error.code == UNSUPPORTED_VERSION
+    return isinstance(error, Rejected) and error.code == UNSUPPORTED_REVISION
 
 
 def _greeting(result: dict[str, Any], *, is_modern: bool) -> Greeting:

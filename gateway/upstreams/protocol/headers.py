@@ -1,15 +1,14 @@
-"""The HTTP headers in which the modern protocol repeats parts of a request, for proxies to route by."""
+"""The HTTP headers in which the modern protocol repeats those arguments of a call that its tool marks."""
 
-import base64
 import re
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
+from hosting.revisions import header_value
 from hosting.toolset import Json
 
-VERSION_HEADER = "MCP-Protocol-Version"
 ANNOTATION = "x-mcp-header"
 
 Path = tuple[str, ...]
@@ -17,13 +16,6 @@ Path = tuple[str, ...]
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _NAMED_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 _DATA = ("default", "examples", "const", "enum")
-
-
-def routing_headers(version: str, method: str, params: Json) -> dict[str, str]:
-    headers = {VERSION_HEADER: version, "Mcp-Method": method}
-    if isinstance(name := params.get("name", params.get("uri")), str):
-        headers["Mcp-Name"] = _header_value(name)
-    return headers
 
 
 def mirrored_arguments(schema: Json) -> dict[Path, str]:
@@ -50,7 +42,7 @@ def argument_headers(mirrored: dict[Path, str], arguments: bytes) -> dict[str, s
         for key in path:
             value = value.get(key) if isinstance(value, dict) else None
         if isinstance(value, str):
-            headers[header] = _header_value(value)
+            headers[header] = header_value(value)
         elif isinstance(value, int | float):
             headers[header] = msgspec.json.encode(value).decode()
     return headers
@@ -72,10 +64,3 @@ def _annotated(schema: Json) -> Iterator[tuple[Path | None, Json]]:
                     stack.extend((None if parent is None else (*parent, key), part) for key, part in value.items())
                 elif keyword not in _DATA:
                     stack.append((None, value))
-
-
-def _header_value(text: str) -> str:
-    looks_encoded = text.startswith("=?base64?") and text.endswith("?=")
-    if text.isascii() and text.isprintable() and text == text.strip() and not looks_encoded:
-        return text
-    return f"=?base64?{base64.b64encode(text.encode()).decode()}?="

@@ -9,9 +9,6 @@ import msgspec
 from gateway.upstreams.errors import OutcomeUnknown, Rejected
 from hosting.toolset import ToolResult
 
-METHOD_NOT_FOUND = -32601
-UNSUPPORTED_VERSION = -32022
-
 _VERSION = rb'"jsonrpc"\s*:\s*"2\.0"'
 _ANSWER = re.compile(rb'\s*\{\s*(?:(?:%s|"id"\s*:\s*\d+)\s*,\s*)*"(?:result|error)"' % _VERSION)
 _LEADING_ID = re.compile(rb'\s*\{\s*(?:%s\s*,\s*)?"id"\s*:\s*(\d{1,18})\s*,' % _VERSION)

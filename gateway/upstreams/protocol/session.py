@@ -11,9 +11,10 @@ from gateway.upstreams.catalog import ServerCatalog, usable_tools
 from gateway.upstreams.errors import ConnectionGone, NotSent, OutcomeUnknown, Rejected, UpstreamError
 from gateway.upstreams.protocol.call import UpstreamCall
 from gateway.upstreams.protocol.dispatcher import Answer, Dispatcher, Transport
-from gateway.upstreams.protocol.handshake import MODERN, Greeting, modern_meta, whole_result
-from gateway.upstreams.protocol.headers import Path, argument_headers, mirrored_arguments, routing_headers
-from gateway.upstreams.protocol.messages import METHOD_NOT_FOUND, Result
+from gateway.upstreams.protocol.handshake import CAPABILITIES, Greeting, whole_result
+from gateway.upstreams.protocol.headers import Path, argument_headers, mirrored_arguments
+from gateway.upstreams.protocol.messages import Result
+from hosting.revisions import METHOD_NOT_FOUND, request_meta, routing_headers
 from hosting.tasks import Tasks, growing_pauses
 from hosting.toolset import Json, ToolResult
 
@@ -66,8 +67,8 @@ class Session:
     async def _send(
         self, method: str, params: Json, call: UpstreamCall | None = None, extra_headers: dict[str, str] | None = None
     ) -> Answer:
-        meta = (_trace_context() if call else {}) | (modern_meta() if self._greeting.is_modern else {})
-        headers = routing_headers(MODERN, method, params) | (extra_headers or {}) if self._uses_headers else None
+        meta = (_trace_context() if call else {}) | (request_meta(CAPABILITIES) if self._greeting.is_modern else {})
+        headers = routing_headers(method, params) | (extra_headers or {}) if self._uses_headers else None
         return await self._dispatcher.request(method, {**params, "_meta": meta} if meta else params, call, headers)
 
     async def _complete(

@@ -26,9 +26,9 @@ from gateway.upstreams.errors import (
     UpstreamError,
 )
 from gateway.upstreams.protocol.dispatcher import Exchange
-from gateway.upstreams.protocol.handshake import client_info
-from gateway.upstreams.protocol.messages import METHOD_NOT_FOUND, rejection
+from gateway.upstreams.protocol.messages import rejection
 from gateway.upstreams.transports.sockets import Sockets, describe, proxy_for
+from hosting.revisions import METHOD_NOT_FOUND, own_version
 
 EVENT_STREAM = "text/event-stream"
 CONNECT_TIMEOUT_S = 10
@@ -233,7 +233,7 @@ def _alike(one: str, other: str) -> bool:
 
 
 def _own_headers(config: ServerConfig, url: URL) -> CIMultiDict[str]:
-    headers = CIMultiDict({"User-Agent": f"codeweir/{client_info()['version']}"})
+    headers = CIMultiDict({"User-Agent": f"codeweir/{own_version()}"})
     if url.user or url.password:
         login = base64.b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode()
         headers["Authorization"] = f"Basic {login}"

@@ -1,12 +1,12 @@
 """MCP's streamable HTTP transport: the `/mcp` endpoint."""
 
 import asyncio
-import base64
 from functools import partial
 
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
+from hosting import revisions
 from hosting.caller import Caller
 from hosting.serving import messages
 from hosting.serving.calls import Calls, cancel
@@ -31,7 +31,7 @@ class Endpoint:
         accept = headers.get("accept", "")
         reply = HttpReply(send, can_stream="text/event-stream" in accept)
         revision = headers.get("mcp-protocol-version")
-        is_new = revision is not None and revision not in messages.OLD_REVISIONS
+        is_new = revision is not None and revision not in revisions.OLD_REVISIONS
         session = None if is_new else headers.get("mcp-session-id")
         modes = () if session is None else self._sessions.modes(session, caller)
         if modes is None:
@@ -115,15 +115,10 @@ async def _read_body(receive: Receive) -> bytes | None:
 def _check_routing_headers(message: Message, headers: Headers) -> None:
     """A proxy may route or authorize by these headers, so they must say what the body says."""
     check_envelope(message)
-    expected = {"mcp-protocol-version": message.meta[messages.REVISION_KEY], "mcp-method": message.method}
+    expected = {"mcp-protocol-version": message.meta[revisions.REVISION_KEY], "mcp-method": message.method}
     if message.method == "tools/call" and message.params.name is not None:
         expected["mcp-name"] = message.params.name
     for name, value in expected.items():
         sent = headers.get(name)
-        if sent != value and not (name == "mcp-name" and sent == _wrapped(value)):
-            raise ProtocolError(messages.HEADER_MISMATCH, f"The {name} header does not match the body.", message.id)
-
-
-def _wrapped(value: str) -> str:
-    """How a client writes a value that a header cannot hold."""
-    return f"=?base64?{base64.b64encode(value.encode()).decode()}?="
+        if sent != value and not (name == "mcp-name" and sent == revisions.encoded_header_value(value)):
+            raise ProtocolError(revisions.HEADER_MISMATCH, f"The {name} header does not match the body.", message.id)

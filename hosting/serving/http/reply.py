@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from starlette.types import Receive, Send
 
+from hosting import revisions
 from hosting.serving import messages
 from hosting.serving.messages import ProtocolError
 
@@ -17,7 +18,7 @@ _STREAM = (
     (b"cache-control", b"no-cache, no-transform"),
     (b"x-accel-buffering", b"no"),
 )
-_STATUS = {messages.METHOD_NOT_FOUND: 404, messages.INTERNAL_ERROR: 200}
+_STATUS = {revisions.METHOD_NOT_FOUND: 404, revisions.INTERNAL_ERROR: 200}
 
 
 class HttpReply:

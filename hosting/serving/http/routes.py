@@ -11,7 +11,8 @@ from starlette.routing import BaseRoute, Route
 
 from hosting.access.callers import METADATA_PATH, Callers, header_map
 from hosting.errors import DatabaseFaulty, DatabaseUnavailable, UserError
-from hosting.serving.messages import INVALID_REQUEST, ProtocolError, encode
+from hosting.revisions import INVALID_REQUEST
+from hosting.serving.messages import ProtocolError, encode
 from hosting.toolset import Json
 
 log = logging.getLogger(__name__)

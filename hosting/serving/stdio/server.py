@@ -4,6 +4,7 @@ import asyncio
 import codecs
 from functools import partial
 
+from hosting import revisions
 from hosting.caller import Caller
 from hosting.serving import messages
 from hosting.serving.calls import DRAIN_S, Calls
@@ -60,7 +61,7 @@ class _Connection:
             async for line, whole in self._pipes.lines():
                 try:
                     if not whole:
-                        raise ProtocolError(messages.INVALID_REQUEST, TOO_LARGE, messages.id_at_edge(line))
+                        raise ProtocolError(revisions.INVALID_REQUEST, TOO_LARGE, messages.id_at_edge(line))
                     if line := line.removeprefix(codecs.BOM_UTF8).strip():
                         self._take(await messages.parse(line))
                 except ProtocolError as error:
