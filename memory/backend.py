@@ -1,13 +1,12 @@
 """The memory servers, put together on one database."""
 
-import asyncio
-import contextvars
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any, Self
 
 from hosting.errors import UserError
 from hosting.storage.database import Database
+from hosting.tasks import Tasks
 from memory.folders.service import Folders
 from memory.folders.tools import folder_tools
 from memory.graph.records import graph_records
@@ -42,6 +41,7 @@ class Backend:
         self.personal = PersonalMemory(database, self.search)
         self.planning = Planning(self.graph, settings.planning)
         self._closing = AsyncExitStack()
+        self._watching = Tasks()
         self._builders: dict[str, Callable[[], MemoryToolset]] = {
             "mimir": self._mimir,
             "mnemosyne": self._mnemosyne,
@@ -52,6 +52,7 @@ class Backend:
     async def __aenter__(self) -> Self:
         await self._closing.enter_async_context(self.search)
         self._closing.push_async_callback(self.planning.close)
+        self._closing.push_async_callback(self._watching.stop)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -83,11 +84,10 @@ class Backend:
         """What an export holds, in its order."""
         return [*graph_records(self.search), *rdf_records()]
 
-    def _start(self, work: Callable[[], Coroutine[None, None, object]]) -> None:
-        """Runs background work until the backend closes, apart from the call that first needed it."""
-        task = asyncio.create_task(work(), context=contextvars.Context())
-        self._closing.push_async_callback(asyncio.wait, [task])
-        self._closing.callback(task.cancel)
+    def watch_folders(self) -> None:
+        """From now on, keeps the watched folders indexed. `folders.index` waits for some process to do so."""
+        if not self._watching:
+            self._watching.start(self.folders.keep_watching())
 
     def _mimir(self) -> MemoryToolset:
         builders = (
@@ -102,7 +102,7 @@ class Backend:
             tasks.todo,
             tasks.todo_list,
         )
-        self._start(self.folders.keep_watching)
+        self.watch_folders()
         tools = [
             *(build(self.graph) for build in builders),
             *folder_tools(self.folders),

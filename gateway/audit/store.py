@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, Table, case, select
+from sqlalchemy import ColumnElement, Connection, RowMapping, Select, Table, case, func, select, update
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from gateway.audit.presence import is_gone
@@ -17,7 +17,11 @@ from memory.personal import traces
 
 # An earlier release did not record a run's process. By default, none of its runs lasted longer than this.
 LONGEST_UNOWNED_S = 300
+SUMMED = 1000
+OPENING_CHARS = 2000
 
+# The bytes that tools sent and the model did not have to read.
+_KEPT_OUT = case((runs.c.received_bytes > runs.c.answer_bytes, runs.c.received_bytes - runs.c.answer_bytes), else_=0)
 _statements: dict[tuple[str, Table], SQLCompiler] = {}
 
 
@@ -52,6 +56,36 @@ def recent_runs(
     if before is not None:
         query = query.where(runs.c.started_at < before)
     return [RunRecord(**row) for row in connection.execute(query).mappings()]
+
+
+def run_summaries(connection: Connection, filters: dict[str, str], before: float, limit: int) -> Sequence[RowMapping]:
+    """Newest first, by `caller` and `outcome`. Without whole scripts and logs, which may be large."""
+    columns = [column for column in runs.c if column.name not in ("script", "logs", "error", "outcome")]
+    ended = outcome(connection)
+    opening = func.substr(runs.c.script, 1, OPENING_CHARS).label("opening")
+    query = select(*columns, ended.label("outcome"), opening, _KEPT_OUT.label("kept_out"))
+    query = query.where(*({"caller": runs.c.caller, "outcome": ended}[key] == value for key, value in filters.items()))
+    if before:
+        query = query.where(runs.c.started_at < before)
+    return connection.execute(query.order_by(runs.c.started_at.desc()).limit(limit)).mappings().all()
+
+
+def totals(connection: Connection) -> dict[str, int]:
+    """Over the latest runs."""
+    parts = {
+        "calls": runs.c.call_count,
+        "failed": case((runs.c.outcome.in_(("failed", "refused")), 1), else_=0),
+        "received": runs.c.received_bytes,
+        "kept_out": _KEPT_OUT,
+    }
+    latest = select(*(part.label(name) for name, part in parts.items()))
+    summed = latest.order_by(runs.c.started_at.desc()).limit(SUMMED).subquery()
+    row = connection.execute(select(func.count(), *map(func.sum, summed.c))).one()
+    return {name: int(total or 0) for name, total in zip(("runs", *parts), row, strict=True)}
+
+
+def mark_expired(connection: Connection, run_ids: Sequence[str]) -> None:
+    connection.execute(update(runs).where(runs.c.id.in_(run_ids)).values(outcome="expired"))
 
 
 def find_run(connection: Connection, run_id: str) -> RunRecord | None:

@@ -2,17 +2,16 @@
 
 import asyncio
 import contextlib
-import random
 import time
 from collections.abc import Sequence
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
-from urllib.parse import parse_qsl, unquote, urlsplit
 
 import msgspec
 
-from hosting.credentials.marker import MARKER
+from hosting.tasks import growing_pauses
 from hosting.toolset import Json
+from memory.openai_endpoint import SHORTEST_REAL_KEY, Endpoint, Unreachable, UnusableKey
 from memory.settings import PlanningSettings, Role
 from memory.tools import ToolError
 
@@ -21,10 +20,7 @@ if TYPE_CHECKING:
 
 BUSY = (408, 409, 429, 500, 502, 503, 504, 529)
 UNSUPPORTED = (400, 422, 501)
-FIRST_WAIT_S = 0.5
 LONGEST_WAIT_S = 120
-# A shorter key is a placeholder such as "ollama", and masking it would damage what a model writes.
-SHORTEST_REAL_KEY = 12
 REMEDY = "Check url, model and api_key under memory.planning."
 
 
@@ -69,24 +65,17 @@ class _Completion(msgspec.Struct):
 
 
 class Chat:
+    """Asks the model of each role. It tries again while the endpoint is busy or away, and then raises `TaskError`."""
+
     def __init__(self, url: str, settings: PlanningSettings) -> None:
-        parts = urlsplit(url)
-        path = f"{parts.path.rstrip('/').removesuffix('/chat/completions')}/chat/completions"
-        self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
-        """Without credentials."""
-        self._url = parts._replace(path=path).geturl()
+        self.endpoint = Endpoint(url, "/chat/completions", settings.api_key)
         self._settings = settings
-        self._key = (settings.api_key or "").strip()
-        in_query = (value for _, value in parse_qsl(parts.query) if len(value) >= SHORTEST_REAL_KEY)
-        self._secrets = list(filter(None, (self._key, unquote(parts.password or ""), *in_query)))
         self._formats_refused: dict[str | None, int] = {}
-        self._client: httpx2.AsyncClient | None = None
-        self._opening = asyncio.Lock()
 
     async def ask(
         self, role: Role, messages: Sequence[Json], *, schema: Json | None = None, tools: Sequence[Json] = ()
     ) -> ChatReply:
-        """With `schema`, asks for JSON in the strictest way that the endpoint accepts. Raises Setback."""
+        """With `schema`, asks for JSON in the strictest way that the endpoint accepts. Raises TaskError."""
         model = self._settings.models.get(role, self._settings.model)
         body: Json = {**self._settings.parameters, "model": model, "messages": messages, "stream": False}
         if tools:
@@ -109,27 +98,23 @@ class Chat:
         return self._reply(response.content, len(sent))
 
     async def close(self) -> None:
-        if self._client:
-            await self._client.aclose()
+        await self.endpoint.close()
 
     async def _post(self, body: bytes) -> "httpx2.Response":
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise TaskError("memory.planning.api_key holds a character that a header cannot carry.")
-        async with self._opening:
-            self._client = self._client or await asyncio.to_thread(open_client)
-        import httpx2
-
-        headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
-        for retry in range(self._settings.retries + 1):
+        await self.endpoint.open()  # outside the time limit
+        for retry, wait_s in zip(
+            range(self._settings.retries + 1), growing_pauses(longest_s=LONGEST_WAIT_S), strict=False
+        ):
             is_last = retry == self._settings.retries
-            wait_s = min(FIRST_WAIT_S * 2**retry, LONGEST_WAIT_S) * random.uniform(0.75, 1)
             try:
                 async with asyncio.timeout(self._settings.timeout_s):
-                    response = await self._client.post(self._url, content=body, headers=headers)
+                    response = await self.endpoint.post(body)
             except TimeoutError:
                 problem = f"gave no answer within {self._settings.timeout_s:g} s (memory.planning.timeout_s)"
-            except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-                problem = f"cannot be reached: {str(error) or type(error).__name__}"
+            except UnusableKey:
+                raise TaskError("memory.planning.api_key holds a character that a header cannot carry.") from None
+            except Unreachable as error:
+                problem = str(error)
             else:
                 if response.status_code not in BUSY or is_last:
                     return response
@@ -141,15 +126,12 @@ class Chat:
         raise self._failure(problem)
 
     def _reply(self, body: bytes, sent_bytes: int) -> ChatReply:
-        for secret in self._secrets:
-            if len(secret) >= SHORTEST_REAL_KEY:
-                for form in _spellings(secret):
-                    body = body.replace(form.encode(), MARKER.encode())
+        answer = self.endpoint.masked(body.decode(errors="replace"), shortest_secret=SHORTEST_REAL_KEY)
         try:
-            completion = msgspec.json.decode(body, type=_Completion)
+            completion = msgspec.json.decode(answer, type=_Completion)
             choice = completion.choices[0]
         except (ValueError, IndexError, RecursionError):
-            raise self._failure(f"did not answer with a chat completion: {body.decode(errors='replace')}") from None
+            raise self._failure(f"did not answer with a chat completion: {answer}") from None
         content = choice.message.content or ""
         text = content if isinstance(content, str) else "".join(str(part.get("text", "")) for part in content)
         if text.lstrip().startswith("<think>"):
@@ -158,24 +140,7 @@ class Chat:
         return ChatReply(text.strip(), choice.message.tool_calls or [], tokens, choice.finish_reason == "length")
 
     def _failure(self, what: str) -> TaskError:
-        for secret in self._secrets:
-            for form in _spellings(secret):
-                what = what.replace(form, MARKER)
-        return TaskError(f"The chat endpoint {self.address} {what[:400]}", REMEDY)
-
-
-def open_client() -> "httpx2.AsyncClient":
-    """Blocks, as it imports httpx2 and loads certificates. Its users set their own time limits."""
-    import httpx2
-
-    from hosting.http_clients import async_client
-
-    return async_client(headers={"Content-Type": "application/json"}, timeout=httpx2.Timeout(None, connect=10))
-
-
-def _spellings(secret: str) -> set[str]:
-    in_json = msgspec.json.encode(secret).decode()[1:-1]
-    return {secret, in_json, in_json.replace("/", "\\/")}
+        return TaskError(f"The chat endpoint {self.endpoint.address} {self.endpoint.masked(what)[:400]}", REMEDY)
 
 
 def _seconds_until(retry_after: str) -> float:

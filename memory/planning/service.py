@@ -54,7 +54,7 @@ class Planning:
     async def start(
         self, list_id: str, request: Request, *, wait: bool, max_parallel: int, max_retries: int | None
     ) -> Json:
-        endpoint, acts = self._models().address, self._tools() is not None
+        endpoint, acts = self._models().endpoint.address, self._tools() is not None
         order = lifecycle.Order(list_id, request.caller, endpoint, acts, max_parallel, max_retries)
         run = await self._database.write(lifecycle.start, order)
         if self._can_run(run.terms):
@@ -122,7 +122,7 @@ class Planning:
         """A run never moves to another provider, nor gains or loses its tools, by changing process."""
         grant = self._settings.worker_tools
         has_tools = self.gateway is not None if grant is True else bool(grant)
-        return terms.endpoint == self._models().address and terms.workers_act == has_tools
+        return terms.endpoint == self._models().endpoint.address and terms.workers_act == has_tools
 
     async def _ended(self, run: PlanRun, request: Request) -> PlanRun:
         told = None

@@ -12,7 +12,8 @@ from hosting.caller import Caller
 from hosting.serving.messages import CAPABILITIES_KEY, NEW_REVISION, REVISION_KEY
 from hosting.storage.database import Database
 from hosting.toolset import Json, Request, ToolResult, Toolset
-from memory.planning.chat import TaskError, open_client
+from memory.openai_endpoint import json_client
+from memory.planning.chat import TaskError
 from memory.planning.runs.lifecycle import has_writing_token
 from memory.planning.runs.run_lease import clean_up
 from memory.planning.runs.state import Terms
@@ -81,7 +82,7 @@ class GatewayClient:
             raise ScriptNotSent(f"{starter.name} started this run, and no longer has a token that may write.")
         async with self._preparing:
             if isinstance(self._target, str):
-                self._client = self._client or await asyncio.to_thread(open_client)
+                self._client = self._client or await asyncio.to_thread(json_client)
             if self._identity is None or time.time() > self._renew_at:
                 self._identity = await self._database.write(_issue, starter)
                 self._renew_at = time.time() + TOKEN_LIFETIME_S / 2

@@ -4,23 +4,21 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Row, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, delete, insert, select, update
 
 from hosting.storage import claims
-from hosting.storage.tables import claims as claim_rows
 from hosting.toolset import Json
 from memory.graph import nodes, todos
 from memory.graph.locks import shared_time
 from memory.graph.model import json_text, new_id
 from memory.graph.rows import KEYS, rows_for
-from memory.graph.tables import graph_nodes
 from memory.planning.runs import approvals
 from memory.planning.runs.state import Ending, PlanRun, RunStatus, Task, Terms, claim_of
 from memory.planning.tables import plan_runs, plan_tasks
 from memory.search.index import SearchIndex
 
 _RUNNING = plan_runs.c.status == "running"
-_HAS_LIST = exists().where(graph_nodes.c.id == plan_runs.c.list_id)
+_HAS_LIST = nodes.exists(plan_runs.c.list_id)
 # A run that has ended goes with its list.
 _KEPT = _RUNNING | _HAS_LIST
 _TASK_HISTORY = (
@@ -91,13 +89,9 @@ def may_go_on(connection: Connection, run: PlanRun) -> bool:
 
 def is_stopping(connection: Connection, list_id: str) -> bool:
     """Whether the workers of a run that has ended may still be at work."""
-    return _is_attended(connection, list_id) and not any(id == list_id for _, id, _ in unfinished(connection))
-
-
-def _is_attended(connection: Connection, list_id: str) -> bool:
-    """Whether some process may still have workers at this plan."""
-    claimed = exists().where(claim_rows.c.name == claim_of(list_id), claim_rows.c.expires_at > claims.now(connection))
-    return bool(connection.scalar(select(claimed)))
+    return claims.is_held(connection, claim_of(list_id)) and not any(
+        id == list_id for _, id, _ in unfinished(connection)
+    )
 
 
 def was_taken_over(connection: Connection, run: PlanRun) -> bool:
@@ -152,5 +146,5 @@ def _run(connection: Connection, row: Row[Any]) -> PlanRun:
         terms=msgspec.json.decode(row.terms, type=Terms),
         ending=row.ending and msgspec.json.decode(row.ending, type=Ending),
         tasks=[msgspec.json.decode(state, type=Task) for state in connection.scalars(states)],
-        attended=row.status == "running" and _is_attended(connection, row.list_id),
+        attended=row.status == "running" and claims.is_held(connection, claim_of(row.list_id)),
     )

@@ -1,0 +1,81 @@
+"""One route of an OpenAI-compatible API: its address, its key, and texts with that key masked."""
+
+import asyncio
+from typing import TYPE_CHECKING
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import msgspec
+
+from hosting.credentials.marker import MARKER
+
+if TYPE_CHECKING:
+    import httpx2
+
+CONNECT_TIMEOUT_S = 10
+# A shorter key is a placeholder such as "ollama", and masking it would damage what a model writes.
+SHORTEST_REAL_KEY = 12
+
+
+class Unreachable(Exception):
+    """No answer came. The text continues the sentence "The endpoint ...", and has yet to be masked."""
+
+
+class UnusableKey(Unreachable):
+    """Nothing was sent, and trying again will not help."""
+
+
+class Endpoint:
+    """Posts JSON to one route. It raises `Unreachable` if no answer comes, and leaves the status to its user."""
+
+    def __init__(self, url: str, route: str, api_key: str | None, timeout_s: float | None = None) -> None:
+        parts = urlsplit(url)
+        path = parts.path.rstrip("/").removesuffix(route) + route
+        self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
+        """Without credentials."""
+        self._url = parts._replace(path=path).geturl()
+        self._key = (api_key or "").strip()
+        in_query = (value for _, value in parse_qsl(parts.query) if len(value) >= SHORTEST_REAL_KEY)
+        self._secrets = list(filter(None, (self._key, unquote(parts.password or ""), *in_query)))
+        self._timeout_s = timeout_s
+        self._client: httpx2.AsyncClient | None = None
+        self._opening = asyncio.Lock()
+
+    async def open(self) -> "httpx2.AsyncClient":
+        async with self._opening:
+            self._client = self._client or await asyncio.to_thread(json_client, self._timeout_s)
+        return self._client
+
+    async def post(self, body: bytes) -> "httpx2.Response":
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise UnusableKey("cannot be reached: api_key holds a character that a header cannot carry")
+        client = await self.open()
+        import httpx2
+
+        headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
+        try:
+            return await client.post(self._url, content=body, headers=headers)
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise Unreachable(f"cannot be reached: {str(error) or type(error).__name__}") from None
+
+    def masked(self, text: str, *, shortest_secret: int = 0) -> str:
+        """Without the credentials, whether they stand in it plainly or as JSON spells them."""
+        for secret in self._secrets:
+            if len(secret) >= shortest_secret:
+                in_json = msgspec.json.encode(secret).decode()[1:-1]
+                for spelling in {secret, in_json, in_json.replace("/", "\\/")}:
+                    text = text.replace(spelling, MARKER)
+        return text
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.aclose()
+
+
+def json_client(timeout_s: float | None = None) -> "httpx2.AsyncClient":
+    """Blocks, as it imports httpx2 and loads certificates. With no limit, only connecting has one."""
+    import httpx2
+
+    from hosting.http_clients import async_client
+
+    timeout = httpx2.Timeout(timeout_s, connect=timeout_s or CONNECT_TIMEOUT_S)
+    return async_client(headers={"Content-Type": "application/json"}, timeout=timeout)
