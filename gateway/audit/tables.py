@@ -1,6 +1,4 @@
-"""What the gateway keeps of runs: the audit, paused runs, stored results and observed result shapes."""
-
-import hashlib
+"""The audit's tables: runs, their calls, and what must be erased from them."""
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, Table, Text, text
 
@@ -51,30 +49,6 @@ run_calls = Table(
     Column("received_bytes", BigInteger, nullable=False),
 )
 
-pauses = Table(
-    "pauses",
-    metadata,
-    Column("id", Text, primary_key=True),
-    Column("run_id", Text, nullable=False),
-    Column("caller", Text, nullable=False),
-    Column("status", Text, nullable=False),
-    Column("created_at", Double, nullable=False),
-    Column("expires_at", Double, nullable=False),
-    Column("decided_by", Text),
-    Column("calls", LargeBinary, nullable=False),
-    Column("state", LargeBinary),
-)
-
-stored_results = Table(
-    "stored_results",
-    metadata,
-    Column("id", Text, primary_key=True),
-    Column("caller", Text, nullable=False, index=True),
-    Column("expires_at", Double, nullable=False),
-    Column("size", BigInteger, nullable=False),
-    Column("json", LargeBinary, nullable=False),
-)
-
 # Personal memories deleted of late, for the runs that a gateway has yet to write.
 erasures = Table(
     "erasures",
@@ -86,16 +60,3 @@ erasures = Table(
     Column("words", Integer, nullable=False),
     Column("digest", LargeBinary, nullable=False),
 )
-
-observed_shapes = Table(
-    "observed_shapes",
-    metadata,
-    Column("caller", Text, primary_key=True),
-    Column("function", Text, primary_key=True),
-    Column("shape", Text, nullable=False),
-)
-
-
-def result_id_of(run_id: str) -> str:
-    """The id that a run's result has, if it is stored."""
-    return f"r_{hashlib.blake2b(run_id.encode(), digest_size=6).hexdigest()}"

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 import msgspec
 from sqlalchemy import Connection, select
 
-from gateway.audit.tables import observed_shapes as table
+from gateway.calls.tables import observed_shapes as table
 from hosting.storage.database import upsert
 from stubs.shapes import Shape, merge
 

@@ -31,7 +31,10 @@ from sqlalchemy import (
     update,
 )
 
-from gateway.audit.tables import erasures, pauses, result_id_of, run_calls, runs, stored_results
+from gateway.audit.tables import erasures, run_calls, runs
+from gateway.calls.stored_results import result_id_of
+from gateway.calls.tables import stored_results
+from gateway.pauses.tables import pauses
 from memory.personal.items import Item
 from memory.search.sql import is_postgres
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from sqlalchemy import Connection, Select, select, update
 
-from gateway.audit.tables import pauses
+from gateway.pauses.tables import pauses
 from memory.planning.runs.state import WorkerScript
 
 Standing = Literal["waiting", "decided", "expired", "resumed"]

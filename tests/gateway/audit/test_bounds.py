@@ -9,8 +9,8 @@ from sqlalchemy import func, select
 from gateway.audit import log, store
 from gateway.audit.records import CallRecord, RunRecord
 from gateway.audit.tables import runs
-from gateway.audit.tables import stored_results as result_rows
 from gateway.calls import stored_results
+from gateway.calls.tables import stored_results as result_rows
 from gateway.retention import tidy
 from gateway.settings.config import Limits
 from hosting.caller import Caller

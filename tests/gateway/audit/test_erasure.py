@@ -7,6 +7,8 @@ from sqlalchemy import select
 
 from gateway.audit import log, store
 from gateway.audit import tables as tables
+from gateway.calls.tables import stored_results
+from gateway.pauses.tables import pauses as pause_rows
 from gateway.policy import pauses
 from gateway.retention import tidy
 from hosting.caller import LOCAL, Caller
@@ -20,7 +22,7 @@ BRIEFING = 'const { briefing } = await Mimesis.mimesisContext({prompt: "nightly"
 
 
 def everything(connection):
-    kept = (tables.runs, tables.run_calls, tables.pauses, tables.stored_results, tables.erasures)
+    kept = (tables.runs, tables.run_calls, pause_rows, stored_results, tables.erasures)
     return repr([connection.execute(select(table)).all() for table in kept]).lower()
 
 

@@ -10,7 +10,7 @@ import pytest
 from mcp_types import ElicitResult
 from sqlalchemy import select, update
 
-from gateway.audit.tables import pauses as pause_rows
+from gateway.pauses.tables import pauses as pause_rows
 from gateway.policy import pauses
 from gateway.retention import tidy
 from gateway.runs.runner import PausedRun
