@@ -5,9 +5,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from codeweir.cli.options import config_option
-from codeweir.cli.running import open_database
-from codeweir.cli.times import local_time, utc_time
+from codeweir.cli.common import config_option, local_time, open_database, utc_time
 from gateway.audit import store
 from gateway.audit.records import CallRecord, RunRecord
 from gateway.pauses.asking import visible

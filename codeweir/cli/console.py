@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from codeweir.cli.options import config_option
-from codeweir.cli.running import open_gateway
+from codeweir.cli.common import config_option, open_gateway
 from codeweir.console import sessions
-from codeweir.console.links import TERMS, ConsoleLink, served_console
+from codeweir.console.state import LINK_TERMS, Console, ConsoleLink, served_console
 from gateway.config.loading import load_config
 from gateway.config.reloading import watch_reloads
 from hosting.serving import loop
@@ -40,7 +39,8 @@ def console(config_path: Path | None, serve: bool, port: int, log_out: bool) -> 
         if log_out:
             click.echo(f"Ended {sessions.close_all(connection)} session(s).")
             return
-        sessions.add_link(connection, link := ConsoleLink())
+        link = ConsoleLink()
+        sessions.add_link(connection, link.secret, link.expires_at)
     running = served_console(loaded)
     address = loaded.config.public_url or (running and running.address)
     if serve or not address:
@@ -52,15 +52,15 @@ def console(config_path: Path | None, serve: bool, port: int, log_out: bool) -> 
 
 
 async def _serve(gateway: "Gateway", sockets: Sequence[socket.socket], link: ConsoleLink) -> None:
-    from codeweir.console.mount import Console
+    from codeweir.console.mount import console_routes
     from hosting.serving.http.server import serve_http
 
-    own = Console.of(gateway, offers_mcp=False)
+    web = Console.of(gateway, offers_mcp=False)
 
     def announce(address: str) -> None:
         _print(link, address)
         click.echo(f"Serving the console, with {gateway.loaded.path or 'the bundled servers'}, until Ctrl-C.", err=True)
-        gateway.in_background(own.stay_listed(address))
+        gateway.in_background(web.stay_listed(address))
 
     async with gateway:
         gateway.in_background(gateway.warm())
@@ -73,7 +73,7 @@ async def _serve(gateway: "Gateway", sockets: Sequence[socket.socket], link: Con
             host=HOST,
             port=0,
             sockets=sockets,
-            routes=own.routes(),
+            routes=console_routes(web),
             health=dict,
             on_ready=announce,
         )
@@ -81,4 +81,4 @@ async def _serve(gateway: "Gateway", sockets: Sequence[socket.socket], link: Con
 
 def _print(link: ConsoleLink, address: str) -> None:
     click.echo(link.at(address))
-    click.echo(TERMS, err=True)
+    click.echo(LINK_TERMS, err=True)

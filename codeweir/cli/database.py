@@ -7,9 +7,8 @@ from pathlib import Path
 
 import click
 
-from codeweir.cli.options import config_option
+from codeweir.cli.common import config_option, open_database
 from codeweir.cli.progress import progress_bars
-from codeweir.cli.running import open_database
 from gateway.upstreams.credentials.vault import KEY_FILE, KEY_VARIABLE
 from hosting.backup import backups, moving
 from hosting.errors import UserError

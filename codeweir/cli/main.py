@@ -10,13 +10,6 @@ import click
 
 from hosting.errors import UserError
 
-# By default the collector walks every new object of an import or a large result, several times over.
-gc.set_threshold(20_000, 10, 10)
-# A thread that parses or writes in the background holds up the event loop for this long at most.
-sys.setswitchinterval(0.001)
-# Looking for pydantic's plug-ins reads the metadata of every installed package.
-os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-
 # name: (where it is defined, its line in --help)
 Commands = dict[str, tuple[str, str]]
 
@@ -33,8 +26,8 @@ COMMANDS: Commands = {
     "reload": ("codeweir.cli.servers.commands:reload", "Apply a changed configuration to running gateways."),
     "trust": ("codeweir.cli.servers.commands:trust", "Accept a configuration that changed under a script's write."),
     "console": ("codeweir.cli.console:console", "Print a link that opens the web console."),
-    "token": ("codeweir.cli.access.token:token", "Create, list and revoke callers' tokens."),
-    "account": ("codeweir.cli.access.account:account", "Create accounts and set their passwords."),
+    "token": ("codeweir.cli.access:token", "Create, list and revoke callers' tokens."),
+    "account": ("codeweir.cli.access:account", "Create accounts and set their passwords."),
     "approvals": ("codeweir.cli.approvals:approvals", "Approve or deny paused calls."),
     "audit": ("codeweir.cli.audit:audit", "Show past runs and their calls."),
     "memory": ("codeweir.cli.main:memory", "Serve, index, export and import the bundled memory."),
@@ -52,6 +45,8 @@ MEMORY_COMMANDS: Commands = {
 
 
 class LazyGroup(click.Group):
+    """Imports a command only to run it. A `UserError` becomes a message and exit status 1."""
+
     def __init__(self, name: str, table: Commands, summary: str) -> None:
         super().__init__(name, help=summary, context_settings={"help_option_names": ["-h", "--help"]})
         self.table = table
@@ -72,10 +67,21 @@ class LazyGroup(click.Group):
 
     def invoke(self, ctx: click.Context) -> object:
         ctx.meta["asked_at"] = time.time()  # before the command's imports, which take a while
+        _tune_process()
         try:
             return super().invoke(ctx)
         except UserError as error:
             raise click.ClickException(str(error)) from error
+
+
+def _tune_process() -> None:
+    """Called before a command is imported, since it speeds up imports too."""
+    # By default the collector walks every new object of an import or a large result, several times over.
+    gc.set_threshold(20_000, 10, 10)
+    # A thread that parses or writes in the background holds up the event loop for this long at most.
+    sys.setswitchinterval(0.001)
+    # Looking for pydantic's plug-ins reads the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
 
 
 memory = LazyGroup("memory", MEMORY_COMMANDS, "The bundled memory backend.")

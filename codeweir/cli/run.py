@@ -8,8 +8,7 @@ from typing import BinaryIO, TextIO
 
 import click
 
-from codeweir.cli.options import config_option
-from codeweir.cli.running import open_gateway
+from codeweir.cli.common import config_option, open_gateway
 from gateway.app import Gateway
 from gateway.pauses.asking import APPROVAL_FORM, described, visible
 from gateway.runs.answers import Answer

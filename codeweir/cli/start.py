@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from codeweir.cli.options import config_option
-from codeweir.cli.running import open_gateway
+from codeweir.cli.common import config_option, open_gateway
 from gateway.config.reloading import watch_reloads
 from hosting.caller import LOCAL
 from hosting.lazy import import_off_loop
@@ -51,7 +50,8 @@ async def _serve(gateway: "Gateway", host: str, port: int, sockets: Sequence[soc
             return await serve_stdio(gateway.tools, LOCAL, changes=changes)
         for module in ("hosting.serving.http.server", "codeweir.console.mount"):
             await import_off_loop(module)  # so that the servers and the compiler start meanwhile
-        from codeweir.console.mount import Console
+        from codeweir.console.mount import console_routes
+        from codeweir.console.state import Console
         from hosting.serving.http.server import serve_http
 
         console = Console.of(gateway)
@@ -67,7 +67,7 @@ async def _serve(gateway: "Gateway", host: str, port: int, sockets: Sequence[soc
             host=host,
             port=port,
             sockets=sockets,
-            routes=[*gateway.builtins.routes(lambda: gateway.loaded.config.servers), *console.routes()],
+            routes=[*gateway.builtins.routes(lambda: gateway.loaded.config.servers), *console_routes(console)],
             health=dict,
             changes=changes,
             on_ready=announce,

@@ -8,9 +8,9 @@ from urllib.parse import urlencode
 from starlette.requests import Request
 from starlette.responses import Response
 
-from codeweir.console.mount import Console
 from codeweir.console.rendering import Templates
 from codeweir.console.sessions import ConsoleSession
+from codeweir.console.state import Console
 from hosting.errors import UserError
 from hosting.storage.database import Database
 
@@ -24,12 +24,13 @@ LARGEST_NUMBER = 2**40
 
 @dataclass
 class PageRequest:
+    """All that a page's function is given. If that raises `UserError` or `HTTPException`, the message is shown."""
+
     console: Console
     templates: Templates
     database: Database
-    request: Request
-    name: str
-    """The page's."""
+    http: Request
+    page_name: str
     session: ConsoleSession = field(default_factory=ConsoleSession)
     fields: dict[str, str] = field(default_factory=dict)
     """The query of a page, or the form of an action."""
@@ -42,7 +43,7 @@ class PageRequest:
     @property
     def address(self) -> str:
         """Where clients reach this server."""
-        return self.console.loaded.config.public_url or f"http://{self.request.headers['host']}"
+        return self.console.loaded.config.public_url or f"http://{self.http.headers['host']}"
 
     def has_builtin(self, name: str) -> bool:
         gateway = self.console.gateway
@@ -64,14 +65,14 @@ class PageRequest:
     def link(self, **changes: object) -> str:
         """This page, with some of its query changed. An empty value takes its key out."""
         query = urlencode({key: value for key, value in (self.fields | changes).items() if value})
-        return f"{self.name}?{query}" if query else self.name
+        return f"{self.page_name}?{query}" if query else self.page_name
 
-    async def page(self, template: str, *, status: int = 200, **values: object) -> Response:
-        return await self.templates.respond(template, status, visit=self, **values)
+    async def render(self, template: str, *, status: int = 200, **values: object) -> Response:
+        return await self.templates.respond(template, status, request=self, **values)
 
     async def notice(self, message: str) -> Response:
-        return await self.page("notice.html", message=message, tone="good")
+        return await self.render("notice.html", message=message, tone="good")
 
     async def failure(self, message: str, status: int) -> Response:
-        template = "notice.html" if self.request.method == "POST" else "failure.html"
-        return await self.page(template, status=status, message=message, tone="bad")
+        template = "notice.html" if self.http.method == "POST" else "failure.html"
+        return await self.render(template, status=status, message=message, tone="bad")

@@ -18,6 +18,8 @@ _CODE_SPAN = re.compile(r"`([^`\n]+)`")
 
 
 class Templates:
+    """Renders off the event loop. A value that a template uses and was not given is an error."""
+
     def __init__(self, masker: Masker) -> None:
         def masked(value: object) -> object:
             return masker.mask(value) if isinstance(value, str) and not isinstance(value, Markup) else value
@@ -35,10 +37,15 @@ class Templates:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        rewriting: dict[str, Callable[..., str]] = {"clip": clip, "line": one_line, "spelt": spelt, "prose": prose}
+        rewriting: dict[str, Callable[..., str]] = {
+            "clip": clip,
+            "line": one_line,
+            "spelt_out": spelt_out,
+            "prose": prose,
+        }
         self._environment.filters |= {name: after_masking(change) for name, change in rewriting.items()}
         self._environment.filters |= {change.__name__: change for change in (counted, size, duration, when, indented)}
-        self._environment.tests["hiding_something"] = lambda text: spelt(text) != text.replace("\r\n", "\n")
+        self._environment.tests["hiding_something"] = lambda text: spelt_out(text) != text.replace("\r\n", "\n")
 
     async def respond(self, template: str, status: int = 200, **values: object) -> Response:
         def render() -> bytes:
@@ -47,7 +54,7 @@ class Templates:
         return HTMLResponse(await asyncio.to_thread(render), status)
 
 
-def spelt(text: str) -> str:
+def spelt_out(text: str) -> str:
     """Keeps lines and tabs, and spells out every other invisible character."""
     lines = text.replace("\r\n", "\n").split("\n")
     return "\n".join("\t".join(map(visible, line.split("\t"))) for line in lines)

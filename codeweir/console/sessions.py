@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
-from codeweir.console.links import ConsoleLink
 from codeweir.console.tables import console_links as links
 from codeweir.console.tables import console_sessions as sessions
 from hosting.access import tables, tokens
@@ -27,9 +26,9 @@ class ConsoleSession:
     expires_at: float = 0
 
 
-def add_link(connection: Connection, link: ConsoleLink) -> None:
+def add_link(connection: Connection, secret: str, expires_at: float) -> None:
     connection.execute(delete(links).where(links.c.expires_at < time.time()))
-    connection.execute(insert(links).values(secret_hash=_hash(link.secret), expires_at=link.expires_at))
+    connection.execute(insert(links).values(secret_hash=_hash(secret), expires_at=expires_at))
 
 
 def spend_link(connection: Connection, link_secret: str, old: ConsoleSession) -> str:

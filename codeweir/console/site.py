@@ -16,10 +16,10 @@ from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
 
 from codeweir.console import sessions
-from codeweir.console.mount import Console
 from codeweir.console.page_request import SESSION_HEADER, PageRequest
 from codeweir.console.pages import approvals, functions, memory, personal, playground, runs, servers, session
 from codeweir.console.rendering import Templates
+from codeweir.console.state import Console
 from hosting.errors import DatabaseFaulty, DatabaseUnavailable, UserError
 from memory.personal.errors import Refusal
 
@@ -47,64 +47,66 @@ mimetypes.add_type("text/javascript", ".js")
 
 
 class Site:
+    """Answers every route of the console. An error that a person can act on becomes a page that says so."""
+
     def __init__(self, console: Console) -> None:
         self._console = console
         self._templates = Templates(console.masker)
         self._assets = StaticFiles(directory=Path(__file__).with_name("static"))
 
-    async def answer(self, request: Request) -> Response:
-        if "file" in request.path_params:
-            response = await self._assets.get_response(request.path_params["file"], request.scope)
+    async def answer(self, http: Request) -> Response:
+        if "file" in http.path_params:
+            response = await self._assets.get_response(http.path_params["file"], http.scope)
             response.headers.update(HEADERS | {"Cache-Control": "no-cache"})
             return response
-        if request.method != "POST" and SESSION_HEADER not in request.headers:
+        if http.method != "POST" and SESSION_HEADER not in http.headers:
             response = await self._templates.respond("frame.html")
         else:
-            self._require_own_script(request)
-            response = await self._visit(request)
+            self._require_own_script(http)
+            response = await self._answer_page(http)
         response.headers.update(HEADERS | {"Cache-Control": "no-store"})
         return response
 
-    def _require_own_script(self, request: Request) -> None:
+    def _require_own_script(self, http: Request) -> None:
         """Stricter than the server's own guard, which lets in any port of an allowed host."""
-        headers = request.headers
+        headers = http.headers
         own = (headers["host"], urlsplit(self._console.loaded.config.public_url or "").netloc or headers["host"])
         foreign = "origin" in headers and headers["origin"].partition("://")[2] not in own
         if foreign or SESSION_HEADER not in headers or headers.get("sec-fetch-site", "same-origin") != "same-origin":
             raise HTTPException(403, "Only the console's own pages may send this request.")
 
-    async def _visit(self, request: Request) -> Response:
-        name = "servers" if "issuer" in request.path_params else request.scope["path"].split("/")[1]
+    async def _answer_page(self, http: Request) -> Response:
+        name = "servers" if "issuer" in http.path_params else http.scope["path"].split("/")[1]
         name = name or next(iter(self._console.pages))
-        visit = PageRequest(self._console, self._templates, await self._console.database(), request, name)
+        request = PageRequest(self._console, self._templates, await self._console.database(), http, name)
         try:
-            visit.session = await visit.database.read(sessions.find, request.headers[SESSION_HEADER])
-            if not visit.session.operator and name not in NEED_NO_OPERATOR:
-                if request.method == "POST":
+            request.session = await request.database.read(sessions.find, http.headers[SESSION_HEADER])
+            if not request.session.operator and name not in NEED_NO_OPERATOR:
+                if http.method == "POST":
                     raise HTTPException(401, "This needs the operator's login. Run `codeweir console` for a link.")
-                return await visit.page("locked.html", status=401)
-            return await self._dispatch(visit)
+                return await request.render("locked.html", status=401)
+            return await self._dispatch(request)
         except DatabaseFaulty as error:
-            return await visit.failure(error.cause, 503)
+            return await request.failure(error.cause, 503)
         except DatabaseUnavailable:
             # The cause names hosts and users, and whoever asks may be a stranger.
-            return await visit.failure("The database is unavailable. Try again shortly.", 503)
+            return await request.failure("The database is unavailable. Try again shortly.", 503)
         except UserError as error:
-            return await visit.failure(str(error), error.status if isinstance(error, Refusal) else 400)
+            return await request.failure(str(error), error.status if isinstance(error, Refusal) else 400)
         except HTTPException as error:
-            return await visit.failure(error.detail, error.status_code)
+            return await request.failure(error.detail, error.status_code)
 
-    async def _dispatch(self, visit: PageRequest) -> Response:
-        request, page = visit.request, PAGES[visit.name]
-        if request.method == "POST":
-            if (handle := page.ACTIONS.get(request.path_params["action"])) is None:
+    async def _dispatch(self, request: PageRequest) -> Response:
+        http, page = request.http, PAGES[request.page_name]
+        if http.method == "POST":
+            if (handle := page.ACTIONS.get(http.path_params["action"])) is None:
                 raise HTTPException(404, "There is no such action.")
             try:
-                visit.fields = msgspec.json.decode(await request.body(), type=dict[str, str])
+                request.fields = msgspec.json.decode(await http.body(), type=dict[str, str])
             except (msgspec.DecodeError, UnicodeDecodeError):
                 raise UserError("The request is not a JSON object of valid text.") from None
         else:
-            handle = servers.finish_login if "issuer" in request.path_params else page.show
-            visit.fields = dict(request.query_params)
-        response: Response = await handle(visit)
+            handle = servers.finish_login if "issuer" in http.path_params else page.show
+            request.fields = dict(http.query_params)
+        response: Response = await handle(request)
         return response

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from codeweir.cli.common import config_option
 from codeweir.cli.memory.serve import open_backend
-from codeweir.cli.options import config_option
 from codeweir.cli.progress import follow_embedding, progress_bars
 from gateway.config.loading import LoadedConfig, load_config
 from hosting.errors import UserError

@@ -9,9 +9,8 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
+from codeweir.cli.common import config_option, open_database
 from codeweir.cli.memory.transfer import replacing
-from codeweir.cli.options import config_option
-from codeweir.cli.running import open_database
 from hosting.errors import UserError
 from hosting.storage.database import Database
 from memory.rdf import files

@@ -1,6 +1,5 @@
 """`codeweir memory serve`."""
 
-import asyncio
 import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from codeweir.cli.options import config_option
+from codeweir.cli.common import config_option
 from codeweir.cli.personal.store import named_caller
 from gateway.config.loading import LoadedConfig, load_config
 from gateway.secrets.masking import Masker
@@ -18,6 +17,7 @@ from hosting.lazy import LazyDatabase
 from hosting.logs import configure_logging
 from hosting.serving.http.sockets import listen
 from hosting.serving.loop import run
+from hosting.tasks import Tasks
 from memory.backend import Backend
 
 
@@ -57,7 +57,8 @@ async def _on_stdio(loaded: LoadedConfig, user: str | None, agent: str | None) -
 
 
 async def _on_http(loaded: LoadedConfig, host: str, port: int, sockets: Sequence[socket.socket]) -> None:
-    from codeweir.console.mount import Console
+    from codeweir.console.mount import console_routes
+    from codeweir.console.state import Console
     from hosting.serving.http.server import serve_http
 
     async with open_backend(loaded) as (backend, database), AsyncExitStack() as stack:
@@ -70,12 +71,12 @@ async def _on_http(loaded: LoadedConfig, host: str, port: int, sockets: Sequence
             return backend
 
         console = Console(loaded, database, Masker(loaded.secrets), opened)
+        background = Tasks()
+        stack.push_async_callback(background.stop)
 
         def announce(address: str) -> None:
             click.echo(f"The memory is at {address}/mcp", err=True)
-            announcing = asyncio.create_task(console.announce(address))
-            stack.push_async_callback(asyncio.wait, [announcing])
-            stack.callback(announcing.cancel)
+            background.start(console.announce(address))
 
         await serve_http(
             toolset,
@@ -84,7 +85,7 @@ async def _on_http(loaded: LoadedConfig, host: str, port: int, sockets: Sequence
             host=host,
             port=port,
             sockets=sockets,
-            routes=[*backend.routes(), *console.routes()],
+            routes=[*backend.routes(), *console_routes(console)],
             health=lambda: health,
             on_ready=announce,
         )

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 import click
 
-from codeweir.cli.options import config_option
+from codeweir.cli.common import config_option
 from gateway.config.loading import load_config
 from hosting.errors import UserError
 from hosting.storage.database import Database
@@ -40,7 +40,7 @@ def import_(file: BinaryIO, config_path: Path | None) -> None:
 
 @contextmanager
 def _backend(config_path: Path | None) -> Iterator[Backend]:
-    """Not entered, so it does no background work."""
+    """Its `async with` is skipped, so that it starts no background work."""
     config = load_config(config_path).config
     with closing(Database(config.database)) as database:
         yield Backend(database, config.memory)

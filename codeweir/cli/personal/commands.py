@@ -3,7 +3,7 @@
 import click
 
 from codeweir.cli.personal.imports import IMPORTS
-from codeweir.cli.personal.store import Store, config_anywhere, pass_store
+from codeweir.cli.personal.store import StoreChoice, config_anywhere, pass_store
 from hosting.caller import Caller
 from memory.personal.account_rows import space_of
 from memory.personal.briefing import DEFAULT_TOKENS, MODES
@@ -17,14 +17,14 @@ kind_option = click.option("--kind", type=click.Choice(KINDS), default="fact", s
 @click.option("--user", help="Whose memory. The default is `local`, as for a client that sends no token.")
 @click.option("--agent", help="The program that is writing, if it is not the user.")
 @pass_store
-def personal(store: Store, user: str | None, agent: str | None) -> None:
+def personal(store: StoreChoice, user: str | None, agent: str | None) -> None:
     """Work with personal memory."""
     store.user, store.agent = user, agent
 
 
 @personal.command()
 @pass_store
-def init(store: Store) -> None:
+def init(store: StoreChoice) -> None:
     """Make the user's store, and say what it holds."""
 
     async def work(memory: PersonalMemory, caller: Caller) -> object:
@@ -40,7 +40,7 @@ def init(store: Store) -> None:
 @click.option("--budget-mode", "mode", type=click.Choice(MODES), default="adaptive", show_default=True)
 @click.option("--debug", is_flag=True, help="Add each memory's scores, and why it was kept or dropped.")
 @pass_store
-def context(store: Store, prompt: str, tokens: int, mode: str, debug: bool) -> None:
+def context(store: StoreChoice, prompt: str, tokens: int, mode: str, debug: bool) -> None:
     """Compile a briefing for PROMPT."""
     store.answer(lambda memory, caller: memory.context(caller, prompt, tokens, mode, debug), embeds=True)
 
@@ -49,7 +49,7 @@ def context(store: Store, prompt: str, tokens: int, mode: str, debug: bool) -> N
 @click.argument("query")
 @click.option("--limit", default=20, show_default=True)
 @pass_store
-def search(store: Store, query: str, limit: int) -> None:
+def search(store: StoreChoice, query: str, limit: int) -> None:
     """Find memories."""
     store.answer(lambda memory, caller: memory.search(caller, query, limit), embeds=True)
 
@@ -58,7 +58,7 @@ def search(store: Store, query: str, limit: int) -> None:
 @click.argument("text")
 @kind_option
 @pass_store
-def remember(store: Store, text: str, kind: str) -> None:
+def remember(store: StoreChoice, text: str, kind: str) -> None:
     """Save TEXT as a memory."""
     store.answer(lambda memory, caller: memory.remember(caller, text, kind))
 
@@ -68,7 +68,7 @@ def remember(store: Store, text: str, kind: str) -> None:
 @click.option("--rationale", default="Proposed on the command line.", help="Why it matters.")
 @kind_option
 @pass_store
-def propose(store: Store, text: str, rationale: str, kind: str) -> None:
+def propose(store: StoreChoice, text: str, rationale: str, kind: str) -> None:
     """Save TEXT as a candidate."""
     store.answer(lambda memory, caller: memory.propose(caller, text, rationale, kind))
 
@@ -78,7 +78,7 @@ def propose(store: Store, text: str, rationale: str, kind: str) -> None:
 @click.option("--limit", default=50, show_default=True)
 @click.option("--offset", default=0)
 @pass_store
-def candidates(store: Store, status: str, limit: int, offset: int) -> None:
+def candidates(store: StoreChoice, status: str, limit: int, offset: int) -> None:
     """List candidates, oldest first."""
     store.answer(lambda memory, caller: memory.candidates(caller, status, limit, offset))
 
@@ -89,7 +89,7 @@ def candidates(store: Store, status: str, limit: int, offset: int) -> None:
 @click.option("--all", "everything", is_flag=True, help="Every pending candidate, in place of ID.")
 @click.option("--source", type=click.Choice([name for name in SOURCES if name != "user"]), help="Narrows --all.")
 @pass_store
-def approve(store: Store, id: str | None, text: str | None, everything: bool, source: str | None) -> None:
+def approve(store: StoreChoice, id: str | None, text: str | None, everything: bool, source: str | None) -> None:
     """Make a candidate a memory."""
 
     async def approve_all(memory: PersonalMemory, caller: Caller) -> object:
@@ -111,7 +111,7 @@ def approve(store: Store, id: str | None, text: str | None, everything: bool, so
 @click.argument("id")
 @click.option("--reason")
 @pass_store
-def reject(store: Store, id: str, reason: str | None) -> None:
+def reject(store: StoreChoice, id: str, reason: str | None) -> None:
     """Discard a candidate, so that it does not come back."""
     store.answer(lambda memory, caller: memory.reject(caller, id, reason))
 
@@ -120,7 +120,7 @@ def reject(store: Store, id: str, reason: str | None) -> None:
 @click.argument("id")
 @click.option("--prompt", help="Also say how it ranks for this prompt.")
 @pass_store
-def explain(store: Store, id: str, prompt: str | None) -> None:
+def explain(store: StoreChoice, id: str, prompt: str | None) -> None:
     """Show where a memory or candidate came from."""
     store.answer(lambda memory, caller: memory.explain(caller, id, prompt), embeds=prompt is not None)
 
@@ -128,14 +128,14 @@ def explain(store: Store, id: str, prompt: str | None) -> None:
 @personal.command()
 @click.argument("id")
 @pass_store
-def delete(store: Store, id: str) -> None:
+def delete(store: StoreChoice, id: str) -> None:
     """Erase a memory or candidate, with its history."""
     store.answer(lambda memory, caller: memory.delete(caller, id))
 
 
 @personal.command()
 @pass_store
-def export(store: Store) -> None:
+def export(store: StoreChoice) -> None:
     """Print everything in the store."""
     store.answer(lambda memory, caller: memory.export(caller))
 

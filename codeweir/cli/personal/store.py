@@ -25,8 +25,8 @@ Work = Callable[[PersonalMemory, Caller], Awaitable[object]]
 
 
 @dataclass
-class Store:
-    """Which store the command line names."""
+class StoreChoice:
+    """Whose personal memory the options name. `answer` opens it for one piece of work, and prints the result."""
 
     user: str | None = None
     agent: str | None = None
@@ -68,12 +68,12 @@ async def named_caller(database: Database, user: str | None, agent: str | None) 
     return Caller(account.name, agent)
 
 
-pass_store = click.make_pass_decorator(Store, ensure=True)
+pass_store = click.make_pass_decorator(StoreChoice, ensure=True)
 
 
 def _set_config(context: click.Context, _: click.Parameter, path: Path | None) -> None:
     if path:
-        context.ensure_object(Store).config_path = path
+        context.ensure_object(StoreChoice).config_path = path
 
 
 # Good before the command's name, beside `--user`, or after it, where other commands have it.

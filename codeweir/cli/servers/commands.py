@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from codeweir.cli.options import config_option
+from codeweir.cli.common import config_option
 from codeweir.cli.servers.status import check_servers, status_table
 from gateway.config.dialects import Settings, split_command
 from gateway.config.document import ConfigError
@@ -31,6 +31,8 @@ wait_option = click.option(
 
 
 class TakesACommandLine(click.Command):
+    """Explains `--` to someone who has put a server's own option among ours."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
             return super().parse_args(ctx, args)
@@ -104,19 +106,19 @@ def add(
         auth = {"type": "client_credentials" if client_credentials else "oauth", **client}
     for_url = _given(transport=transport, headers=_pairs(header, ":", "--header"), auth=auth)
     for_command = _given(env=_pairs(env, "=", "--env"))
-    settings = {"name": name} | _server(target, builtin, for_url, for_command)
+    settings = {"name": name} | _server_settings(target, builtin, for_url, for_command)
 
     path = _file_to_edit(config_path, user)
     draft = ConfigDraft(path)
     draft.check(settings)
     settings = moved(settings, Path.cwd(), draft.document.folder)
-    verdict = "" if force else _try(settings, draft, timeout)
+    verdict = "" if force else _try_connecting(settings, draft, timeout)
     stash = Stash()
     with editing(path) as draft:
         draft.add(stash.without_secrets(settings))
     click.echo("\n".join([f"Added {name} to {path} as {namespace_of(name)}. {verdict}".strip(), *stash.notes]))
     _mention_stdio(draft, config_path)
-    _apply(path)
+    _reload_gateways(path)
 
 
 @click.command()
@@ -131,7 +133,7 @@ def remove(name: str, config_path: Path | None, user: bool) -> None:
     with editing(path) as draft:
         draft.remove(name)
     click.echo(f"Removed {name} from {path}.")
-    _apply(path)
+    _reload_gateways(path)
 
 
 @click.command("list")
@@ -208,7 +210,7 @@ def reload(config_path: Path | None, user: bool) -> None:
     path = find_config(config_path, stdio=user)
     if path is None:
         raise UserError("There is no configuration file to apply. Make one with `codeweir init`, or pass --config.")
-    if not _apply(path):
+    if not _reload_gateways(path):
         raise UserError(f"No running gateway uses {path}. Pass the --config and CODEWEIR_DATA_DIR that it has.")
 
 
@@ -255,7 +257,9 @@ def _pairs(given: tuple[str, ...], separator: str, option: str) -> dict[str, str
     return {name.strip(): value.strip() if separator == ":" else value for name, _, value in pairs}
 
 
-def _server(target: tuple[str, ...], builtin: str | None, for_url: Settings, for_command: Settings) -> Settings:
+def _server_settings(
+    target: tuple[str, ...], builtin: str | None, for_url: Settings, for_command: Settings
+) -> Settings:
     if bool(builtin) == bool(target):
         raise click.UsageError("Give one of these: a URL, -- and a command, or --builtin.")
     is_url = bool(target and re.match(r"(?i)[a-z]+://", target[0]))
@@ -273,7 +277,7 @@ def _server(target: tuple[str, ...], builtin: str | None, for_url: Settings, for
     return (whole_line or _given(command=target[0], args=list(target[1:]))) | for_command
 
 
-def _try(settings: Settings, draft: ConfigDraft, timeout: float) -> str:
+def _try_connecting(settings: Settings, draft: ConfigDraft, timeout: float) -> str:
     server = located(settings, draft.document.folder)
     loaded = load_config(None if draft.is_new else draft.document.path)
     [status] = asyncio.run(check_servers(loaded, [server], timeout))
@@ -288,7 +292,7 @@ def _try(settings: Settings, draft: ConfigDraft, timeout: float) -> str:
     raise UserError(f"{server.name} was not added: {status['problem']}\nTo add it anyway, pass --force.")
 
 
-def _apply(path: Path) -> bool:
+def _reload_gateways(path: Path) -> bool:
     """Whether any running gateway uses the file."""
     outcomes = asyncio.run(reload_gateways(path, click.get_current_context().meta.get("asked_at")))
     for outcome in outcomes:

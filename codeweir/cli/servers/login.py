@@ -7,12 +7,13 @@ from pathlib import Path
 
 import click
 
-from codeweir.cli.options import config_option
+from codeweir.cli.common import config_option
 from gateway.config.loading import LoadedConfig, load_config
 from gateway.secrets.masking import Masker
 from gateway.settings.servers import OAuth, ServerConfig
 from gateway.upstreams.credentials.callback import Callback
 from gateway.upstreams.credentials.logins import ServerLogin
+from hosting.access import accounts
 from hosting.caller import LOCAL
 from hosting.errors import UserError
 from hosting.lazy import LazyDatabase
@@ -33,37 +34,37 @@ def login(server: str, caller: str | None, no_browser: bool, remove: bool, confi
             f"All callers share the credentials of {config.name}. For each to have their own, give it "
             '"auth": {"type": "oauth", "per_caller": true} or "auth": {"type": "caller_key"}.'
         )
-    click.echo(asyncio.run(_run(loaded, config, caller or LOCAL.name, no_browser=no_browser, remove=remove)))
+    click.echo(asyncio.run(_log_in_or_out(loaded, config, caller or LOCAL.name, no_browser=no_browser, remove=remove)))
 
 
-async def _run(loaded: LoadedConfig, server: ServerConfig, caller: str, *, no_browser: bool, remove: bool) -> str:
-    from hosting.access import accounts
-
+async def _log_in_or_out(
+    loaded: LoadedConfig, server: ServerConfig, caller: str, *, no_browser: bool, remove: bool
+) -> str:
     database = LazyDatabase(loaded.config.database)
     try:
         # With an account, no stranger can sign up under that name. An issuer's users, ISSUER#SUBJECT, have none.
         if server.per_caller and "#" not in caller:
-            caller = (await (await database()).write(accounts.ensure, caller)).name
-        access = ServerLogin(server, caller, database, Masker(loaded.secrets))
+            caller = (await database.write(accounts.ensure, caller)).name
+        server_login = ServerLogin(server, caller, database, Masker(loaded.secrets))
         place = f"{server.name} as {caller}" if server.per_caller else server.name
         if remove:
-            return f"Logged out of {place}." if await access.remove() else f"There was no login to {place}."
-        if access.takes_key:
-            await access.store_key(_read_key(place))
+            return f"Logged out of {place}." if await server_login.remove() else f"There was no login to {place}."
+        if server_login.takes_key:
+            await server_login.store_key(_read_key(place))
         else:
-            await _authorize(access, server, no_browser=no_browser)
+            await _authorize(server_login, server, no_browser=no_browser)
         return f"Logged in to {place}."
     finally:
         await database.close()
 
 
-async def _authorize(access: ServerLogin, server: ServerConfig, *, no_browser: bool) -> None:
+async def _authorize(server_login: ServerLogin, server: ServerConfig, *, no_browser: bool) -> None:
     session = secrets.token_hex(16)
     with Callback(server.auth if isinstance(server.auth, OAuth) else None) as callback:
-        url = await access.start(callback.redirect_uri, session)
+        url = await server_login.start(callback.redirect_uri, session)
         click.echo(f"Open this address to log in to {server.name}:\n\n{url}\n")
         click.echo("On another machine the browser ends on a page that does not load. Paste that page's address here.")
-        await access.finish(await callback.wait(url, open_browser=not no_browser), session)
+        await server_login.finish(await callback.wait(url, open_browser=not no_browser), session)
 
 
 def _read_key(place: str) -> str:

@@ -17,7 +17,7 @@ from stubs.names import namespace_names
 _TARGET_CHARS = 70
 
 
-class Status(TypedDict):
+class ServerStatus(TypedDict):
     name: str
     namespace: str
     status: str
@@ -26,7 +26,7 @@ class Status(TypedDict):
     problem: str | None
 
 
-async def check_servers(loaded: LoadedConfig, servers: Sequence[ServerConfig], timeout_s: float) -> list[Status]:
+async def check_servers(loaded: LoadedConfig, servers: Sequence[ServerConfig], timeout_s: float) -> list[ServerStatus]:
     from gateway.builtins import Builtins
     from gateway.upstreams.pool import Upstreams
 
@@ -51,7 +51,7 @@ async def check_servers(loaded: LoadedConfig, servers: Sequence[ServerConfig], t
     namespaces = namespace_names(server.name for server in servers)
     late = f"It did not connect within {timeout_s:g} s."
     return [
-        Status(
+        ServerStatus(
             name=state.config.name,
             namespace=namespaces[state.config.name],
             status=state.status,
@@ -63,7 +63,7 @@ async def check_servers(loaded: LoadedConfig, servers: Sequence[ServerConfig], t
     ]
 
 
-def status_table(statuses: Sequence[Status]) -> str:
+def status_table(statuses: Sequence[ServerStatus]) -> str:
     if not statuses:
         return "It has no servers. Add one with `codeweir add`."
     width = max(len("NAME"), *(len(status["name"]) for status in statuses))

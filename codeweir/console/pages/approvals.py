@@ -14,43 +14,46 @@ from gateway.policy import pauses
 SHOWN = 20
 
 
-async def show(visit: PageRequest) -> Response:
-    """Arguments may be large and never change, so a poll reads them only when others wait than before."""
-    ids, start = await visit.database.read(pauses.waiting_ids), int(visit.number("from"))
+async def show(request: PageRequest) -> Response:
+    """Arguments may be large and never change, so a poll reads them only when the list of pauses has changed."""
+    ids, start = await request.database.read(pauses.waiting_ids), int(request.number("from"))
     start = start if start < len(ids) else 0
     version = hashlib.sha256(f"{start}{ids}".encode()).hexdigest()
-    if version in visit.request.headers.get("If-None-Match", ""):
+    if version in request.http.headers.get("If-None-Match", ""):
         return Response(status_code=304)
-    waiting = await visit.database.read(_find_each, ids[start : start + SHOWN])
-    response = await visit.page("approvals.html", waiting=waiting, total=len(ids), start=start, page=SHOWN)
+    waiting = await request.database.read(_find_each, ids[start : start + SHOWN])
+    response = await request.render("approvals.html", waiting=waiting, total=len(ids), start=start, page=SHOWN)
     response.headers["ETag"] = f'"{version}"'
     return response
 
 
-async def count(visit: PageRequest) -> Response:
-    return JSONResponse(len(await visit.database.read(pauses.waiting_ids)))
+async def count(request: PageRequest) -> Response:
+    return JSONResponse(len(await request.database.read(pauses.waiting_ids)))
 
 
-async def approve(visit: PageRequest) -> Response:
-    return await _decide(visit, approve=True)
+async def approve(request: PageRequest) -> Response:
+    return await _decide(request, approve=True)
 
 
-async def deny(visit: PageRequest) -> Response:
-    return await _decide(visit, approve=False)
+async def deny(request: PageRequest) -> Response:
+    return await _decide(request, approve=False)
 
 
-async def _decide(visit: PageRequest, *, approve: bool) -> Response:
-    pause_id = visit.text("id")
-    await visit.database.write(pauses.decide, pause_id, approve=approve, by="console")
-    if await visit.database.read(_began_in_playground, pause_id):  # so no agent will resume it
-        return await playground.execute(visit, {"resume": pause_id})
-    return await visit.notice(f"{'Approved' if approve else 'Denied'} `{pause_id}`. The agent can now resume it.")
+async def _decide(request: PageRequest, *, approve: bool) -> Response:
+    pause_id = request.text("id")
+    await request.database.write(pauses.decide, pause_id, approve=approve, by="console")
+    if await request.database.read(_began_in_playground, pause_id):  # so no agent will resume it
+        return await playground.execute(request, {"resume": pause_id})
+    return await request.notice(f"{'Approved' if approve else 'Denied'} `{pause_id}`. The agent can now resume it.")
 
 
 def _began_in_playground(connection: Connection, pause_id: str) -> bool:
     pause = pauses.find(connection, pause_id)
     run = store.find_run(connection, pause.run_id) if pause else None
-    return run is not None and (run.caller, run.agent) == (playground.PLAYER.name, playground.PLAYER.agent)
+    return run is not None and (run.caller, run.agent) == (
+        playground.PLAYGROUND_CALLER.name,
+        playground.PLAYGROUND_CALLER.agent,
+    )
 
 
 def _find_each(connection: Connection, ids: list[str]) -> list[Pause]:

@@ -19,20 +19,20 @@ TOKENS_A_WEIGHT = 0.66
 JSON_CHARS_A_TOKEN = 4.5
 
 
-async def show(visit: PageRequest) -> Response:
-    tools, query, start = visit.gateway.tools, visit.text("q"), int(visit.number("from"))
-    view = await visit.gateway.catalogs.for_browsing(LOCAL)
-    catalog, namespace = view.catalog, visit.text("namespace")
+async def show(request: PageRequest) -> Response:
+    tools, query, start = request.gateway.tools, request.text("q"), int(request.number("from"))
+    view = await request.gateway.catalogs.for_browsing(LOCAL)
+    catalog, namespace = view.catalog, request.text("namespace")
     if query:
         found = [function for function, _ in await asyncio.to_thread(catalog.search, query)]
     else:
         found = list(catalog.functions.values())
     found = [function for function in found if namespace in ("", function.namespace)]
-    if name := visit.text("name"):
+    if name := request.text("name"):
         answer = await tools.details([name], LOCAL)
     else:
         answer = await tools.list_functions(Listing(query or None, namespace or None), LOCAL)
-    return await visit.page(
+    return await request.render(
         "functions.html",
         catalog=catalog,
         denied=len(view.denied),

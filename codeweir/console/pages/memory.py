@@ -21,37 +21,37 @@ TODOS_A_PAGE = 200
 PLANS = 10
 
 
-async def show(visit: PageRequest) -> Response:
-    if not visit.has_builtin("mimir"):
-        return await visit.page("absent.html", builtin="mimir")
-    tab = visit.text("tab")
-    if node_id := visit.fields.get("node"):
-        near = await visit.database.read(neighbourhood.around, node_id)
+async def show(request: PageRequest) -> Response:
+    if not request.has_builtin("mimir"):
+        return await request.render("absent.html", builtin="mimir")
+    tab = request.text("tab")
+    if node_id := request.fields.get("node"):
+        near = await request.database.read(neighbourhood.around, node_id)
         properties = own_properties(near.centre.properties)
-        return await visit.page("node.html", near=near, properties=properties, label=label)
+        return await request.render("node.html", near=near, properties=properties, label=label)
     if tab == "lists":
-        return await _show_lists(visit)
+        return await _show_lists(request)
     if tab == "plans":
-        return await visit.page("plans.html", plans=await (await visit.console.backend()).planning.recent(PLANS))
-    return await _show_nodes(visit)
+        return await request.render("plans.html", plans=await (await request.console.backend()).planning.recent(PLANS))
+    return await _show_nodes(request)
 
 
-async def _show_nodes(visit: PageRequest) -> Response:
-    query, node_type, start = visit.text("q"), visit.text("type"), int(visit.number("from"))
+async def _show_nodes(request: PageRequest) -> Response:
+    query, node_type, start = request.text("q"), request.text("type"), int(request.number("from"))
     if query:
         arguments = {"query": query, "types": node_type and [node_type], "limit": PAGE}
-        hits = (await retrieval.search_hits((await visit.console.backend()).graph, arguments))["results"]
-        by_id = await visit.database.read(nodes.get_many, [hit["id"] for hit in hits])
+        hits = (await retrieval.search_hits((await request.console.backend()).graph, arguments))["results"]
+        by_id = await request.database.read(nodes.get_many, [hit["id"] for hit in hits])
         found = [(by_id[hit["id"]], hit.get("chunk_text")) for hit in hits if hit["id"] in by_id]
     else:
-        found = [(node, None) for node in await visit.database.read(_newest, node_type, start, PAGE + 1)]
-    return await visit.page(
+        found = [(node, None) for node in await request.database.read(_newest, node_type, start, PAGE + 1)]
+    return await request.render(
         "memory.html", found=found, start=start, page=PAGE, types=get_args(NodeType), label=label, excerpt=excerpt
     )
 
 
-async def _show_lists(visit: PageRequest) -> Response:
-    start, list_id = int(visit.number("from")), visit.fields.get("list")
+async def _show_lists(request: PageRequest) -> Response:
+    start, list_id = int(request.number("from")), request.fields.get("list")
 
     def look(connection: Connection) -> list[Json]:
         if list_id:
@@ -60,7 +60,9 @@ async def _show_lists(visit: PageRequest) -> Response:
         return [_todo_list(connection, each, 0, TODOS_IN_A_CARD) for each in lists]
 
     page = TODOS_A_PAGE if list_id else LISTS_A_PAGE
-    return await visit.page("lists.html", lists=await visit.database.read(look), start=start, page=page, label=label)
+    return await request.render(
+        "lists.html", lists=await request.database.read(look), start=start, page=page, label=label
+    )
 
 
 def label(node: Node) -> str:

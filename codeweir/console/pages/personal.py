@@ -19,13 +19,13 @@ PAGE = 25
 PROFILES: dict[Profile, str] = {"propose": "Read and propose", "read": "Read only", "agent": "Read and write"}
 
 
-async def show(visit: PageRequest) -> Response:
-    if not visit.has_builtin("mimesis"):
-        return await visit.page("absent.html", builtin="mimesis")
-    if not visit.session.account and (not visit.session.operator or visit.text("tab") == "login"):
-        return await visit.page("login.html", signup=visit.console.loaded.config.signup == "open")
-    personal, owner = await _own(visit)
-    tab, start, query = visit.text("tab"), int(visit.number("from")), visit.text("q")
+async def show(request: PageRequest) -> Response:
+    if not request.has_builtin("mimesis"):
+        return await request.render("absent.html", builtin="mimesis")
+    if not request.session.account and (not request.session.operator or request.text("tab") == "login"):
+        return await request.render("login.html", signup=request.console.loaded.config.signup == "open")
+    personal, owner = await _personal_memory(request)
+    tab, start, query = request.text("tab"), int(request.number("from")), request.text("q")
     tab = tab if tab in ("memories", "tokens") else "candidates"
     totals = {
         "candidates": (await personal.candidates(owner, limit=1))["total"],
@@ -40,7 +40,7 @@ async def show(visit: PageRequest) -> Response:
         items = (await personal.search(owner, query, PAGE))["results"]
     else:
         items = (await personal.memories(owner, PAGE, start))[tab]
-    return await visit.page(
+    return await request.render(
         "personal.html",
         owner=owner.name,
         tab=tab,
@@ -53,46 +53,46 @@ async def show(visit: PageRequest) -> Response:
     )
 
 
-async def keep(visit: PageRequest) -> Response:
+async def keep(request: PageRequest) -> Response:
     """A text box changes line ends and shows secrets masked, so only the browser can tell whether it was edited."""
-    personal, owner = await _own(visit)
-    await personal.approve(owner, visit.text("id"), visit.fields.get("text"))
-    return await visit.notice("Kept. Your agents can now recall it.")
+    personal, owner = await _personal_memory(request)
+    await personal.approve(owner, request.text("id"), request.fields.get("text"))
+    return await request.notice("Kept. Your agents can now recall it.")
 
 
-async def discard(visit: PageRequest) -> Response:
-    personal, owner = await _own(visit)
-    await personal.reject(owner, visit.text("id"))
-    return await visit.notice("Discarded. It will not be proposed again.")
+async def discard(request: PageRequest) -> Response:
+    personal, owner = await _personal_memory(request)
+    await personal.reject(owner, request.text("id"))
+    return await request.notice("Discarded. It will not be proposed again.")
 
 
-async def remember(visit: PageRequest) -> Response:
-    personal, owner = await _own(visit)
-    memory = await personal.remember(owner, visit.text("text"), visit.text("kind"))
-    return await visit.notice("That was already remembered." if memory.get("duplicate") else "Remembered.")
+async def remember(request: PageRequest) -> Response:
+    personal, owner = await _personal_memory(request)
+    memory = await personal.remember(owner, request.text("text"), request.text("kind"))
+    return await request.notice("That was already remembered." if memory.get("duplicate") else "Remembered.")
 
 
-async def forget(visit: PageRequest) -> Response:
-    personal, owner = await _own(visit)
-    await personal.delete(owner, visit.text("id"))
-    return await visit.notice("Deleted.")
+async def forget(request: PageRequest) -> Response:
+    personal, owner = await _personal_memory(request)
+    await personal.delete(owner, request.text("id"))
+    return await request.notice("Deleted.")
 
 
-async def create_token(visit: PageRequest) -> Response:
-    personal, owner = await _own(visit)
-    if (profile := next((each for each in PROFILES if each == visit.text("profile")), None)) is None:
+async def create_token(request: PageRequest) -> Response:
+    personal, owner = await _personal_memory(request)
+    if (profile := next((each for each in PROFILES if each == request.text("profile")), None)) is None:
         raise UserError(f"The profile must be one of {', '.join(PROFILES)}.")
-    return await visit.page("token.html", token=await personal.create_token(owner, visit.text("agent"), profile))
+    return await request.render("token.html", token=await personal.create_token(owner, request.text("agent"), profile))
 
 
-async def revoke_token(visit: PageRequest) -> Response:
-    personal, owner = await _own(visit)
-    await personal.revoke_token(owner, visit.text("id"))
-    return await visit.notice("Revoked.")
+async def revoke_token(request: PageRequest) -> Response:
+    personal, owner = await _personal_memory(request)
+    await personal.revoke_token(owner, request.text("id"))
+    return await request.notice("Revoked.")
 
 
-async def export(visit: PageRequest) -> Response:
-    personal, owner = await _own(visit)
+async def export(request: PageRequest) -> Response:
+    personal, owner = await _personal_memory(request)
     everything = await personal.export(owner)
     body = await asyncio.to_thread(lambda: msgspec.json.format(msgspec.json.encode(everything)))
     return Response(
@@ -100,12 +100,12 @@ async def export(visit: PageRequest) -> Response:
     )
 
 
-async def _own(visit: PageRequest) -> tuple["PersonalMemory", Caller]:
+async def _personal_memory(request: PageRequest) -> tuple["PersonalMemory", Caller]:
     """The operator has the store of `local`, and needs a password for anyone else's."""
-    name = visit.session.account or (LOCAL.name if visit.session.operator else None)
-    if name is None or not visit.has_builtin("mimesis"):
+    name = request.session.account or (LOCAL.name if request.session.operator else None)
+    if name is None or not request.has_builtin("mimesis"):
         raise HTTPException(401, "Log in first.")
-    return (await visit.console.backend()).personal, Caller(name)
+    return (await request.console.backend()).personal, Caller(name)
 
 
 ACTIONS = {

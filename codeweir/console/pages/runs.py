@@ -20,31 +20,31 @@ OPENING_CHARS = 2000
 _KEPT_OUT = case((runs.c.received_bytes > runs.c.answer_bytes, runs.c.received_bytes - runs.c.answer_bytes), else_=0)
 
 
-async def show(visit: PageRequest) -> Response:
-    await visit.gateway.audit.catch_up()
-    if run_id := visit.text("id"):
-        return await _show_one(visit, run_id)
-    filters = {key: value for key in ("caller", "outcome") if (value := visit.text(key))}
-    found = await visit.database.read(_latest, filters, visit.number("before"))
-    return await visit.page(
+async def show(request: PageRequest) -> Response:
+    await request.gateway.audit.catch_up()
+    if run_id := request.text("id"):
+        return await _show_one(request, run_id)
+    filters = {key: value for key in ("caller", "outcome") if (value := request.text(key))}
+    found = await request.database.read(_latest, filters, request.number("before"))
+    return await request.render(
         "runs.html",
         runs=found[:PAGE],
         more=len(found) > PAGE,
-        totals=await visit.database.read(_totals),
+        totals=await request.database.read(_totals),
         outcomes=get_args(RunOutcome),
         gist=_gist,
     )
 
 
-async def _show_one(visit: PageRequest, run_id: str) -> Response:
-    if (run := await visit.database.read(store.find_run, run_id)) is None:
+async def _show_one(request: PageRequest, run_id: str) -> Response:
+    if (run := await request.database.read(store.find_run, run_id)) is None:
         raise HTTPException(
             404, "There is no such run. `limits.audit_days`, `audit_runs` and `audit_mb` bound what is kept."
         )
-    calls = await visit.database.read(store.calls_of, run_id)
-    start = int(visit.number("from"))
+    calls = await request.database.read(store.calls_of, run_id)
+    start = int(request.number("from"))
     bars = timeline(run, calls)[start : start + CALLS_A_PAGE]
-    return await visit.page("run.html", run=run, bars=bars, total=len(calls), start=start, page=CALLS_A_PAGE)
+    return await request.render("run.html", run=run, bars=bars, total=len(calls), start=start, page=CALLS_A_PAGE)
 
 
 def timeline(run: RunRecord, calls: Sequence[CallRecord]) -> list[tuple[CallRecord, float, float]]:

@@ -19,7 +19,7 @@ from hosting.errors import UserError
 
 
 @dataclass(frozen=True)
-class Row:
+class ServerRow:
     state: ServerState
     namespace: str
     functions: int
@@ -50,54 +50,56 @@ class Row:
         return "key" if isinstance(auth, CallerKey) else None if fixed else "oauth"
 
 
-async def show(visit: PageRequest) -> Response:
-    gateway = visit.gateway
+async def show(request: PageRequest) -> Response:
+    gateway = request.gateway
     view = await gateway.catalogs.current(LOCAL)
     namespaces = {listing.name: namespace for namespace, listing in view.whole.namespaces.items()}
     rows = [
-        Row(state, namespaces[name], len(view.catalog.members[namespaces[name]]), gateway.upstreams.stderr(name, LOCAL))
+        ServerRow(
+            state, namespaces[name], len(view.catalog.members[namespaces[name]]), gateway.upstreams.stderr(name, LOCAL)
+        )
         for name, state in view.servers.items()
     ]
-    needs_token = await visit.request.scope[SCOPE_KEY].authentication_is_on()
-    url = f"{visit.address}/mcp" if visit.console.offers_mcp else None
+    needs_token = await request.http.scope[SCOPE_KEY].authentication_is_on()
+    url = f"{request.address}/mcp" if request.console.offers_mcp else None
     clients = snippets(url, gateway.loaded.path, needs_token=needs_token)
-    return await visit.page("servers.html", rows=rows, clients=clients, needs_token=needs_token and url)
+    return await request.render("servers.html", rows=rows, clients=clients, needs_token=needs_token and url)
 
 
-async def retry(visit: PageRequest) -> Response:
-    server = _server(visit, visit.text("server"))
-    await visit.gateway.upstreams.settled(LOCAL, [server.name], 2)
-    return await visit.notice(f"Tried {server.name} again.")
+async def retry(request: PageRequest) -> Response:
+    server = _server(request, request.text("server"))
+    await request.gateway.upstreams.settled(LOCAL, [server.name], 2)
+    return await request.notice(f"Tried {server.name} again.")
 
 
-async def start_login(visit: PageRequest) -> Response:
-    server = _server(visit, visit.text("server"))
+async def start_login(request: PageRequest) -> Response:
+    server = _server(request, request.text("server"))
     # The session is known only at the origin where it began, so that is where the browser must come back.
-    origin = visit.request.headers.get("origin", visit.address)
-    base = visit.address if urlsplit(visit.address).netloc == urlsplit(origin).netloc else origin
-    url = await _login(visit, server).start(f"{base}/oauth-{_key(server)}-{{issuer_hash}}", visit.session.id)
+    origin = request.http.headers.get("origin", request.address)
+    base = request.address if urlsplit(request.address).netloc == urlsplit(origin).netloc else origin
+    url = await _login(request, server).start(f"{base}/oauth-{_key(server)}-{{issuer_hash}}", request.session.id)
     return Response(headers={LOCATION_HEADER: url})
 
 
-async def finish_login(visit: PageRequest) -> Response:
-    server = _server(visit, visit.request.path_params["server"])
-    await _login(visit, server).finish(str(visit.request.url), visit.session.id)
-    await visit.gateway.upstreams.settled(LOCAL, [server.name], 2)
+async def finish_login(request: PageRequest) -> Response:
+    server = _server(request, request.http.path_params["server"])
+    await _login(request, server).finish(str(request.http.url), request.session.id)
+    await request.gateway.upstreams.settled(LOCAL, [server.name], 2)
     return Response(headers={LOCATION_HEADER: "./"})
 
 
-async def store_key(visit: PageRequest) -> Response:
-    server = _server(visit, visit.text("server"))
-    await _login(visit, server).store_key(visit.text("key"))
-    return await visit.notice(f"Stored the key for {server.name}.")
+async def store_key(request: PageRequest) -> Response:
+    server = _server(request, request.text("server"))
+    await _login(request, server).store_key(request.text("key"))
+    return await request.notice(f"Stored the key for {server.name}.")
 
 
-def _login(visit: PageRequest, server: ServerConfig) -> ServerLogin:
-    return ServerLogin(server, LOCAL.name, visit.console.database, visit.console.masker)
+def _login(request: PageRequest, server: ServerConfig) -> ServerLogin:
+    return ServerLogin(server, LOCAL.name, request.console.database, request.console.masker)
 
 
-def _server(visit: PageRequest, key: str) -> ServerConfig:
-    for server in visit.gateway.loaded.config.servers:
+def _server(request: PageRequest, key: str) -> ServerConfig:
+    for server in request.gateway.loaded.config.servers:
         if _key(server) == key:
             return server
     raise UserError("That server is no longer in the configuration.")

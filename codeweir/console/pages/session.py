@@ -13,54 +13,54 @@ from memory.personal.items import storable
 LOGIN_AGENT = "console login"
 
 
-async def open_link(visit: PageRequest) -> Response:
-    await visit.console.store_link()
+async def open_link(request: PageRequest) -> Response:
+    await request.console.store_link()
     try:
-        return _handing_over(await visit.database.write(sessions.spend_link, visit.text("link"), visit.session))
+        return _with_session(await request.database.write(sessions.spend_link, request.text("link"), request.session))
     except UserError:
-        if visit.session.operator:  # the same link, clicked again
+        if request.session.operator:  # the same link, clicked again
             return Response()
         raise
 
 
-async def log_in(visit: PageRequest) -> Response:
-    who, password, address = visit.text("user"), visit.fields.get("password", ""), address_of(visit.request)
+async def log_in(request: PageRequest) -> Response:
+    who, password, address = request.text("user"), request.fields.get("password", ""), address_of(request.http)
     # A user name may hold an @ too.
-    by_name = "@" not in who or await visit.database.read(accounts.find_by_email, who) is None
+    by_name = "@" not in who or await request.database.read(accounts.find_by_email, who) is None
     user, email = (who, None) if by_name else (None, who)
-    login = await logins.log_in(visit.database, address, user=user, email=email, password=password, agent=LOGIN_AGENT)
-    return await _become(visit, login.issued.token.id)
+    login = await logins.log_in(request.database, address, user=user, email=email, password=password, agent=LOGIN_AGENT)
+    return await _switch_account(request, login.issued.token.id)
 
 
-async def sign_up(visit: PageRequest) -> Response:
-    if visit.console.loaded.config.signup != "open" or not visit.has_builtin("mimesis"):
+async def sign_up(request: PageRequest) -> Response:
+    if request.console.loaded.config.signup != "open" or not request.has_builtin("mimesis"):
         raise HTTPException(403, "Signup is closed here. The operator makes accounts with `codeweir account create`.")
     login = await logins.sign_up(
-        visit.database,
-        address_of(visit.request),
-        user=storable("user", visit.text("user")),
-        email=storable("email", visit.text("email")),
-        password=visit.fields.get("password", ""),
+        request.database,
+        address_of(request.http),
+        user=storable("user", request.text("user")),
+        email=storable("email", request.text("email")),
+        password=request.fields.get("password", ""),
         agent=LOGIN_AGENT,
     )
-    return await _become(visit, login.issued.token.id)
+    return await _switch_account(request, login.issued.token.id)
 
 
-async def leave_account(visit: PageRequest) -> Response:
-    return await _become(visit, None) if visit.session.operator else await log_out(visit)
+async def leave_account(request: PageRequest) -> Response:
+    return await _switch_account(request, None) if request.session.operator else await log_out(request)
 
 
-async def log_out(visit: PageRequest) -> Response:
-    if visit.session.id:
-        await visit.database.write(sessions.close, visit.session)
-    return _handing_over("none")
+async def log_out(request: PageRequest) -> Response:
+    if request.session.id:
+        await request.database.write(sessions.close, request.session)
+    return _with_session("none")
 
 
-async def _become(visit: PageRequest, token_id: str | None) -> Response:
-    return _handing_over(await visit.database.write(sessions.change_account, visit.session, token_id))
+async def _switch_account(request: PageRequest, token_id: str | None) -> Response:
+    return _with_session(await request.database.write(sessions.change_account, request.session, token_id))
 
 
-def _handing_over(secret: str) -> Response:
+def _with_session(secret: str) -> Response:
     return Response(headers={SESSION_HEADER: secret})
 
 

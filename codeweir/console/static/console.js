@@ -11,16 +11,16 @@ const byId = (id) => document.getElementById(id);
 const here = () => location.pathname + location.search;
 const rendered = new Map();
 let renderedVersion;
-let visit = 0;
+let navigation = 0;
 let noticeTimer;
 
 async function show() {
-  const mine = ++visit;
+  const mine = ++navigation;
   document.body.ariaBusy = "true";
   try {
     const response = await ask(here());
     const page = await markupOf(response);
-    if (mine !== visit) return;
+    if (mine !== navigation) return;
     if (response.headers.has("Codeweir-Location")) return await go(response.headers.get("Codeweir-Location"), "replaceState");
     const title = page.querySelector("title");
     document.title = title.textContent;
@@ -35,7 +35,7 @@ async function show() {
     await enhance(byId("page"));
     countWaiting().catch(() => {});
   } finally {
-    if (mine === visit) document.body.ariaBusy = "false";
+    if (mine === navigation) document.body.ariaBusy = "false";
   }
 }
 
@@ -139,10 +139,10 @@ async function refresh() {
   if (document.hidden || document.body.ariaBusy === "true") return;
   tellTimes(document);
   if (!document.querySelector("[data-live]")) return;
-  const mine = visit;
+  const mine = navigation;
   const response = await ask(here(), null, renderedVersion);
   const page = await markupOf(response);
-  if (mine !== visit || response.status === 304) return;
+  if (mine !== navigation || response.status === 304) return;
   const parts = [...document.querySelectorAll("[data-live]")];
   renderedVersion = parts.some(isInUse) ? null : response.headers.get("ETag");
   for (const old of parts) {

@@ -11,9 +11,9 @@ import pytest
 from sqlalchemy import select, update
 
 from codeweir.console import sessions
-from codeweir.console.links import ConsoleLink
 from codeweir.console.pages.approvals import SHOWN
-from codeweir.console.pages.playground import PLAYER
+from codeweir.console.pages.playground import PLAYGROUND_CALLER
+from codeweir.console.state import ConsoleLink
 from codeweir.console.tables import console_links, console_sessions
 from tests.support.console import PAGES, SESSION, as_script, execute, printed_link, spend
 from tests.support.gateway import CODEWEIR, codeweir, started, write_config
@@ -71,7 +71,9 @@ def test_a_token_opens_nothing_and_a_session_is_no_token(server):
 
 def test_an_agent_that_is_named_like_the_console_is_not_resumed_with_its_rights(server):
     with as_script(server.base, server.session) as operator:
-        assert operator.post("personal/create-token", json={"agent": PLAYER.agent, "profile": "agent"}).is_error
+        assert operator.post(
+            "personal/create-token", json={"agent": PLAYGROUND_CALLER.agent, "profile": "agent"}
+        ).is_error
         made = operator.post("personal/create-token", json={"agent": "console", "profile": "agent"})
         pause = execute(server, CLEAR, re.search(r"mt_[\w-]+", made.text)[0])["paused"]
         assert "The agent can now resume it" in operator.post("approvals/deny", json={"id": pause}).text
@@ -148,7 +150,8 @@ def test_links_and_sessions_are_hashed_shared_by_replicas_and_end(database, data
 
     def new_link(**terms):
         with database.writing() as connection:
-            sessions.add_link(connection, link := ConsoleLink(**terms))
+            link = ConsoleLink(**terms)
+            sessions.add_link(connection, link.secret, link.expires_at)
         return link.at(public)
 
     with started(config) as first, started(config, command=("memory", "serve")) as second:

@@ -1,9 +1,12 @@
-"""What commands need in order to run a gateway, or to open its database."""
+"""What most commands share: `--config`, opening what it names, and printing times."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import click
 
 from gateway.config.loading import load_config
 from hosting.logs import configure_logging
@@ -11,6 +14,13 @@ from hosting.logs import configure_logging
 if TYPE_CHECKING:
     from gateway.app import Gateway
     from hosting.storage.database import Database
+
+config_option = click.option(
+    "--config",
+    "config_path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The configuration file. The default is codeweir.json or pctx.json here, then the user's own.",
+)
 
 
 def open_gateway(config_path: Path | None, *, stdio: bool = False, quiet: bool = False) -> "Gateway":
@@ -31,3 +41,11 @@ def open_database(config_path: Path | None) -> Iterator["Database"]:
 
     with closing(Database(load_config(config_path).config.database)) as database:
         yield database
+
+
+def local_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M:%S")
+
+
+def utc_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")

@@ -1,1 +1,0 @@
-"""The commands that say who may call."""
