@@ -5,7 +5,7 @@ import re
 from contextlib import closing
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from gateway.config.loading import load_config
@@ -95,9 +95,9 @@ async def test_the_guides_scripts_run_with_its_pctx_json_against_memory_serve(sh
     pctx = tmp_path / "pctx.json"
     pctx.write_text(re.search(r"```json(.*?)```", guide)[1].replace("9042", str(port)))
     with started(write_config(tmp_path), command=("memory", "serve"), port=port) as server:
-        health = httpx.get(f"{server.base}/health").json()
+        health = httpx2.get(f"{server.base}/health").json()
         assert health["status"] == "healthy" and health["version"] and health["tools"] >= 13
-        assert httpx.post(server.url, json={}, headers={"Origin": "http://elsewhere.example"}).status_code == 403
+        assert httpx2.post(server.url, json={}, headers={"Origin": "http://elsewhere.example"}).status_code == 403
         config = load_config(pctx).config
         async with running(servers=config.servers) as agent:
             await check_guide_scripts(agent, shared, seeded)

@@ -10,6 +10,7 @@ from gateway.audit import store
 from gateway.audit.records import CallRecord, RunRecord
 from gateway.pauses.asking import visible
 from hosting.errors import UserError
+from hosting.text import cut
 from hosting.toolset import Json
 
 CALLS_IN_A_LIST = 10
@@ -47,7 +48,7 @@ def _print(run: RunRecord, calls: list[CallRecord], *, whole: bool) -> None:
         click.echo(f"  {run.error}")
     shown = calls if whole else calls[:CALLS_IN_A_LIST]
     for call in shown:
-        arguments = call.arguments if whole or len(call.arguments) < 70 else call.arguments[:69] + "…"
+        arguments = call.arguments if whole else cut(call.arguments, 69)
         decided = f"  decided by {call.decided_by}" if call.decided_by else ""
         click.echo(visible(f"  {call.outcome:8}{call.duration_ms:6.0f} ms  {call.function}({arguments}){decided}"))
     if len(calls) > len(shown):

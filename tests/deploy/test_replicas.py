@@ -8,7 +8,7 @@ import os
 from collections import Counter
 from types import SimpleNamespace
 
-import httpx
+import httpx2
 import pytest
 from mcp.types import ElicitResult
 from starlette.responses import JSONResponse
@@ -141,7 +141,7 @@ async def test_a_proxied_request_is_never_local_and_shows_its_clients_address(tm
     async with served(FixtureTools(), **options) as base:
         with nginx_before(base, base, tmp_path) as proxy:
             async with http_client(
-                transport=httpx.AsyncHTTPTransport(local_address="127.0.0.2", verify=False)
+                transport=httpx2.AsyncHTTPTransport(local_address="127.0.0.2", verify=False)
             ) as client:
                 seen = await client.get(f"{proxy}/address", headers={"x-forwarded-for": "127.0.0.3"})
                 assert seen.json() == "127.0.0.2"
@@ -166,7 +166,7 @@ async def test_killing_a_replica_under_load_loses_no_acknowledged_write_and_repe
             try:
                 assert await run(client, url, session, script % {"n": n}) == {"result": "done"}
                 acknowledged.append(f"load-{n}")
-            except httpx.HTTPStatusError as error:
+            except httpx2.HTTPStatusError as error:
                 failed.append(error.response.status_code)
 
     async def after_more(writes):

@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 
-import httpx
+import httpx2
 
 from tests.support.waiting import eventually
 
@@ -19,7 +19,7 @@ def printed_link(server):
 
 def as_script(base, session="none"):
     """Sends what the console's own script would."""
-    return httpx.Client(base_url=base, headers={SESSION: session}, timeout=60)
+    return httpx2.Client(base_url=base, headers={SESSION: session}, timeout=60)
 
 
 def spend(base, link):
@@ -32,7 +32,7 @@ def execute(server, code=None, token=None, **arguments):
     call = {"name": "execute", "arguments": {"code": code, **arguments}}
     headers = {"Accept": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
     message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
-    result = httpx.post(server.url, json=message, headers=headers, timeout=60).json()["result"]
+    result = httpx2.post(server.url, json=message, headers=headers, timeout=60).json()["result"]
     text = result["content"][0]["text"]
     return text if result.get("isError") else json.loads(text)
 

@@ -4,11 +4,11 @@ import asyncio
 import json
 from contextlib import asynccontextmanager, suppress
 
-import httpx
+import httpx2
 
 from hosting.lazy import LazyDatabase
+from hosting.revisions import CAPABILITIES_KEY, NEW_REVISION, REVISION_KEY
 from hosting.serving.http.server import serve_http
-from hosting.serving.messages import CAPABILITIES_KEY, NEW_REVISION, REVISION_KEY
 from hosting.settings import HostingSettings
 
 
@@ -56,7 +56,7 @@ def text_of(response):
 def http_client(url="", **options):
     """For loopback only, so it loads no certificates and heeds no proxy."""
     headers = {"accept": "application/json, text/event-stream"}
-    return httpx.AsyncClient(base_url=url, headers=headers, timeout=60, verify=False, trust_env=False, **options)
+    return httpx2.AsyncClient(base_url=url, headers=headers, timeout=60, verify=False, trust_env=False, **options)
 
 
 @asynccontextmanager

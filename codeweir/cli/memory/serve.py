@@ -3,7 +3,6 @@
 import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from importlib.metadata import version
 from pathlib import Path
 
 import click
@@ -15,6 +14,7 @@ from gateway.secrets.masking import Masker
 from hosting.errors import UserError
 from hosting.lazy import LazyDatabase
 from hosting.logs import configure_logging
+from hosting.revisions import own_version
 from hosting.serving.http.sockets import listen
 from hosting.serving.loop import run
 from hosting.tasks import Tasks
@@ -65,7 +65,7 @@ async def _on_http(loaded: LoadedConfig, host: str, port: int, sockets: Sequence
         backend.planning.continue_runs()
         backend.search.fetch_model()
         toolset = backend.combined()
-        health = {"status": "healthy", "version": version("codeweir"), "tools": len(toolset.tools)}
+        health = {"status": "healthy", "version": own_version(), "tools": len(toolset.tools)}
 
         async def opened() -> Backend:
             return backend

@@ -12,6 +12,7 @@ from gateway.secrets.masking import Masker
 from gateway.settings.servers import ServerConfig
 from hosting.caller import LOCAL
 from hosting.lazy import LazyDatabase
+from hosting.text import cut
 from stubs.names import namespace_names
 
 _TARGET_CHARS = 70
@@ -69,9 +70,7 @@ def status_table(statuses: Sequence[ServerStatus]) -> str:
     width = max(len("NAME"), *(len(status["name"]) for status in statuses))
     lines = [f"{'NAME':{width}}  {'STATUS':11}  TOOLS  SERVER"]
     for status in statuses:
-        target = (
-            status["target"] if len(status["target"]) <= _TARGET_CHARS else status["target"][:_TARGET_CHARS] + "..."
-        )
+        target = cut(status["target"], _TARGET_CHARS, "...")
         tools = status["tools"] if status["status"] == "ready" else "-"
         lines.append(f"{status['name']:{width}}  {status['status'].replace('_', ' '):11}  {tools:>5}  {target}")
         lines += (f"{'':{width}}  {line}" for line in (status["problem"] or "").splitlines())

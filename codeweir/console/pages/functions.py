@@ -10,12 +10,11 @@ from starlette.responses import Response
 from codeweir.console.page_request import PageRequest
 from gateway.tools import Listing
 from hosting.caller import LOCAL
-from hosting.text import weight
+from hosting.text import estimate_tokens
 from stubs.catalog import Catalog
 
 PAGE = 50
-# `weight` errs high on purpose. These bring it to o200k's count, on average over real servers' tools.
-TOKENS_A_WEIGHT = 0.66
+# As o200k counts, on average over real servers' tools.
 JSON_CHARS_A_TOKEN = 4.5
 
 
@@ -45,10 +44,6 @@ async def show(request: PageRequest) -> Response:
         gateway_tokens=estimate_definitions(await tools.list_tools(LOCAL)),
         direct_tokens=await asyncio.to_thread(_listed_directly, catalog),
     )
-
-
-def estimate_tokens(text: str) -> int:
-    return round(weight(text) * TOKENS_A_WEIGHT)
 
 
 def estimate_definitions(definitions: Iterable[Mapping[str, object]]) -> int:

@@ -6,7 +6,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
+import httpx2
 import pytest
 from sqlalchemy import select, update
 
@@ -33,7 +33,7 @@ await Mimir.memoryClear({ type: "ALL" });"""
 def server(start):
     with start(servers=BUNDLED, signup="open") as server:
         link = printed_link(server)
-        assert httpx.get(link).status_code == 200  # a preview
+        assert httpx2.get(link).status_code == 200  # a preview
         server.session = spend(server.base, link).headers[SESSION]
         server.pause = execute(server, SCRIPT)["paused"]
         yield server
@@ -47,7 +47,7 @@ def is_shut_out(client, server):
 
 
 def test_a_request_without_a_session_gets_an_empty_frame_under_a_strict_policy(server):
-    answers = [httpx.get(f"{server.base}/{page}") for page in ("", *PAGES)]
+    answers = [httpx2.get(f"{server.base}/{page}") for page in ("", *PAGES)]
     assert len({answer.text for answer in answers}) == 1
     policy = answers[0].headers["content-security-policy"]
     assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
@@ -66,7 +66,7 @@ def test_a_token_opens_nothing_and_a_session_is_no_token(server):
         agent.headers["Authorization"] = f"Bearer {token}"
         assert is_shut_out(agent, server)
         assert agent.post("session/open", json={"link": token}).status_code == 400
-    assert httpx.post(server.url, json={}, headers={"Authorization": f"Bearer {server.session}"}).status_code == 401
+    assert httpx2.post(server.url, json={}, headers={"Authorization": f"Bearer {server.session}"}).status_code == 401
 
 
 def test_an_agent_that_is_named_like_the_console_is_not_resumed_with_its_rights(server):
@@ -208,7 +208,7 @@ def test_the_command_finds_a_running_gateway_or_else_serves_the_console_without_
         operator = stack.enter_context(as_script(base, spend(base, link).headers[SESSION]))
         assert "--stdio" in operator.get("servers").text
         assert "Approved" in operator.post("approvals/approve", json={"id": pause}).text
-        listed = httpx.post(f"{base}/mcp", json={"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
+        listed = httpx2.post(f"{base}/mcp", json={"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
         assert listed.json()["result"]["tools"] == []
     assert own.returncode == 0
     assert "needsConfirmation" in codeweir("run", "--resume", pause, "--config", config).stdout
@@ -219,7 +219,7 @@ def test_nothing_of_the_pages_is_imported_until_the_console_is_opened(tmp_path):
         printed_link(gateway)
         assert execute(gateway, "1") == {"result": 1}
         assert not re.search(r"jinja2|console\.pages", gateway.log.read_text())
-        httpx.get(gateway.base, timeout=60)
+        httpx2.get(gateway.base, timeout=60)
         assert "jinja2" in gateway.log.read_text()
         with as_script(gateway.base, spend(gateway.base, printed_link(gateway)).headers[SESSION]) as operator:
             assert '"builtin": "mimesis"' in operator.get("personal").text  # how to turn it on

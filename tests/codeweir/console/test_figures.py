@@ -12,9 +12,9 @@ from benchmarks.discovery import load_servers
 from benchmarks.tokens import count_tokens
 from codeweir.console import neighbourhood
 from codeweir.console.clients import snippets
-from codeweir.console.pages.functions import estimate_tokens
 from codeweir.console.pages.runs import timeline
 from gateway.audit.records import CallRecord, RunRecord
+from hosting.text import estimate_tokens
 from stubs.catalog import Catalog
 from tests.support.gateway import CODEWEIR
 from tests.support.mimir import open_mimir
