@@ -6,10 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from sandbox.budget import MemoryBudget
 from sandbox.messages import encode_namespaces
 from sandbox.steps import GuestLimits, Reply, Step
-from sandbox.workers import CoreTurns, Workers
+from sandbox.workers import CoreTurns, MemoryBudget, Workers
 
 if TYPE_CHECKING:
     from sandbox.engine.factory import Factory

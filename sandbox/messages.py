@@ -6,13 +6,13 @@ from typing import Literal
 
 import msgspec
 
-from sandbox.call_sites import CallSites
 from sandbox.rounding import LongIntegers
 from sandbox.steps import Call, Failed, Finished, GuestLimits, LogLine, Note, Position, Reply, Step
 
 ERROR_CHARS = 10_000
 NOTE_CHARS = 600
 MOST_NOTES = 20
+_MOST_LINES = 500
 # A script that can compute a global's name is given every namespace.
 _REACHES_ANY_GLOBAL = re.compile(r"globalThis|eval|Function|\\u")
 # JSON.stringify escapes a surrogate only when it stands alone. An escaped backslash is matched to be stepped over.
@@ -66,6 +66,36 @@ def encode_namespaces(functions: Mapping[str, Sequence[str]]) -> dict[str, bytes
         namespace: " ".join(["", *sorted(names, key=lambda name: name.encode("utf-16-be")), ""]).encode()
         for namespace, names in functions.items()
     }
+
+
+class CallSites(msgspec.Struct, array_like=True):
+    """Where calls begin. QuickJS places a call at the last expression among its arguments, which may be lines below."""
+
+    lines: list[bytes] = []
+    found: dict[Position, Position] = {}
+
+    def find(self, function: str, reported: Position | None) -> Position | None:
+        if reported is None or reported.line > len(self.lines):
+            return None
+        if reported not in self.found:
+            self.found[reported] = (
+                self._opening(f"{function}(".encode(), reported)
+                or self._opening(f"{function}.raw(".encode(), reported)
+                or reported
+            )
+        return self.found[reported]
+
+    def _opening(self, opening: bytes, reported: Position) -> Position | None:
+        """The nearest place where the function is named and its parenthesis is still open at the reported line."""
+        depth = 0
+        for number in range(reported.line, max(reported.line - _MOST_LINES, 0), -1):
+            line = self.lines[number - 1]
+            if (start := line.rfind(opening)) >= 0:
+                is_open = depth + line.count(b"(", start) > line.count(b")", start)
+                return Position(number, start + 1) if is_open and number != reported.line else None
+            if number != reported.line:
+                depth += line.count(b"(") - line.count(b")")
+        return None
 
 
 class Conversation(msgspec.Struct, array_like=True):

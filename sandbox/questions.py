@@ -45,7 +45,7 @@ def _first_release_zone(question: bytes) -> bytes:
     try:
         name, seconds = question.decode().split(" ")
         time = int(seconds) * 1000
-        given = options.Options("DateTimeFormat", [], {"timeZone": name, "timeZoneName": "short"})
+        given = options.IntlOptions("DateTimeFormat", [], {"timeZone": name, "timeZoneName": "short"})
         abbreviation = dates.DateTimeFormat(given, "UTC", "date").format_to_parts(time)[-1]["value"]
         return f"{given.resolved['timeZone']} {zones.period(name, time)[2] // 1000} {abbreviation}".encode()
     except ValueError:

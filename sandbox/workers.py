@@ -1,4 +1,4 @@
-"""The threads that steps run on.
+"""What all guests share: the threads that steps run on, the cores, and the memory.
 
 A few threads serve the queue. A step that turns out to be long takes its thread out of the pool, which is refilled, so
 short steps never wait for long ones. Long steps then share one turn a core, the one that has used least going first.
@@ -20,9 +20,13 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 POOL_SIZE = min(max(CORES, 2), 4)
 # Room for wasmtime's own limit and the frames around it. Some platforms give a thread far less.
 STACK_BYTES = 8 * 2**20
+# The last eighth of the memory is kept for guests below this size, so that large ones cannot shut everybody out.
+MODEST_BYTES = 16 * 2**20
 
 
 class Workers:
+    """The pool of threads. A job that raises is logged, and its thread serves on."""
+
     def __init__(self) -> None:
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._threads: set[threading.Thread] = set()
@@ -74,7 +78,7 @@ class Workers:
                 self._threads.discard(thread)
 
 
-class Turn:
+class CoreTurn:
     """One long step's claim on a core."""
 
     def __init__(self) -> None:
@@ -86,11 +90,11 @@ class Turn:
 class CoreTurns:
     def __init__(self) -> None:
         self._free = CORES
-        self._waiting: list[tuple[float, int, Turn]] = []
+        self._waiting: list[tuple[float, int, CoreTurn]] = []
         self._order = itertools.count()
         self._lock = threading.Lock()
 
-    def wait(self, turn: Turn, cpu_used_s: float) -> None:
+    def wait(self, turn: CoreTurn, cpu_used_s: float) -> None:
         """Returns when it is this step's turn, which may be at once, or when the turn is abandoned."""
         with self._lock:
             if turn.abandoned:
@@ -100,13 +104,13 @@ class CoreTurns:
             self._pass_on(turn)
         turn.ready.wait()
 
-    def abandon(self, turn: Turn) -> None:
+    def abandon(self, turn: CoreTurn) -> None:
         with self._lock:
             turn.abandoned = True
             turn.ready.set()
             self._pass_on(turn)
 
-    def _pass_on(self, turn: Turn) -> None:
+    def _pass_on(self, turn: CoreTurn) -> None:
         self._free += turn.held
         turn.held = False
         while self._free and self._waiting:
@@ -115,3 +119,25 @@ class CoreTurns:
                 self._free -= 1
                 successor.held = True
                 successor.ready.set()
+
+
+class MemoryBudget:
+    """The memory of all guests together. A guest that is refused more is stopped, and the others go on."""
+
+    def __init__(self, total_mb: int) -> None:
+        self.total_mb = total_mb
+        self._used = 0
+        self._lock = threading.Lock()
+
+    def grow(self, held: int, wanted: int) -> bool:
+        """Raises a guest's share from `held` to `wanted` bytes, if there is room."""
+        total = self.total_mb * 2**20
+        with self._lock:
+            if self._used + wanted - held > (total if wanted <= MODEST_BYTES else total - total // 8):
+                return False
+            self._used += wanted - held
+            return True
+
+    def release(self, held: int) -> None:
+        with self._lock:
+            self._used -= held

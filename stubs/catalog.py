@@ -7,15 +7,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from stubs.declarations import FOR_AN_EDITOR, FOR_THE_CHECKER, declare_function, declare_namespace
-from stubs.discovery.details import details
-from stubs.discovery.listing import listing
+from stubs.details import details
 from stubs.functions import Function
+from stubs.listing import listing
 from stubs.names import bare, function_names, namespace_names
 from stubs.schemas.typescript import Types
 from stubs.shapes import Shape
 
 if TYPE_CHECKING:
-    from stubs.discovery.search import Index
+    from stubs.search.index import Index
 
 __all__ = ["Catalog", "Function", "ServerListing"]
 
@@ -106,7 +106,7 @@ class Catalog:
 
     def listing(self, query: str | None = None, namespace: str | None = None, cursor: str | None = None) -> str:
         """What `list_functions` answers. The first query builds the index, so call it off the event loop."""
-        return listing(self, (query or "").strip(), (namespace or "").strip(), (cursor or "").strip())
+        return listing(self, query, namespace, cursor)
 
     def details(self, names: Sequence[str], observed: Mapping[str, Shape] | None = None) -> str:
         """What `get_function_details` answers. `observed` holds learned result shapes by qualified name."""
@@ -137,7 +137,7 @@ class _Whole:
 
     @cached_property
     def index(self) -> "Index":
-        from stubs.discovery.search import Index
+        from stubs.search.index import Index
 
         return Index(self.functions)
 

@@ -4,12 +4,11 @@ import time
 from collections.abc import Mapping, Sequence
 
 from sandbox import snapshots
-from sandbox.budget import MemoryBudget
 from sandbox.engine.factory import Factory
 from sandbox.engine.instance import DATA_START, PAGE, Image, Instance, Stopped
 from sandbox.messages import ASKS_FOR_REHEARSAL, Conversation, Malformed, rehearse, rehearsed
 from sandbox.steps import Failed, GuestLimits, LogLine, Reply, Step
-from sandbox.workers import CoreTurns, Turn, Workers
+from sandbox.workers import CoreTurn, CoreTurns, MemoryBudget, Workers
 
 MIB = 2**20
 LONG_STEP_S = 0.05
@@ -35,7 +34,7 @@ class GuestRun:
         self._most_bytes = min(limits.memory_mb * MIB, MOST_MEMORY_BYTES)
         self._held_bytes = 0
         self._stop: Failed | None = None
-        self._turn: Turn | None = None
+        self._turn: CoreTurn | None = None
         self._step_began = 0.0
         self.cpu_used_s = 0.0
         self._instance = factory.take()
@@ -88,7 +87,7 @@ class GuestRun:
         step_s = time.thread_time() - self._step_began
         self._check_cpu(self.cpu_used_s + step_s)
         if self._turn is None and step_s > (LONG_STEP_WHEN_BEHIND_S if self._workers.behind else LONG_STEP_S):
-            self._turn = Turn()
+            self._turn = CoreTurn()
             self._workers.leave_pool()
         if self._turn and self._stop is None:
             self._turns.wait(self._turn, self.cpu_used_s + step_s)

@@ -5,7 +5,7 @@ import ctypes
 import re
 
 from sandbox.intl import icu, zones
-from sandbox.intl.options import Options, keyword_values
+from sandbox.intl.options import IntlOptions, keyword_values
 
 _SYMBOLS = {
     "weekday": {"narrow": "EEEEE", "long": "EEEE", "short": "E"},
@@ -41,7 +41,7 @@ _QUOTED = "'[^']*'"
 class DateTimeFormat:
     """`shows` is what to show when the options name no field: date, time, both, or any for the class itself."""
 
-    def __init__(self, options: Options, local_zone: str, shows: str) -> None:
+    def __init__(self, options: IntlOptions, local_zone: str, shows: str) -> None:
         calendars = keyword_values("calendar", "ucal_getKeywordValuesForLocale", options.locale)
         options.keyword("ca", options.given.get("calendar"), calendars)
         calendar = icu.Handle("ucal_open", None, 0, options.locale, 0)
@@ -89,11 +89,11 @@ class DateTimeFormat:
         ends = [icu.Handle("ucal_clone", own_calendar) for _ in range(2)]
         for calendar, time in zip(ends, (start, end), strict=True):
             icu.call("ucal_setMillis", calendar, zones.moment(time))
-        result = icu.Result("udtitvfmt")
+        result = icu.Formatted("udtitvfmt")
         icu.call("udtitvfmt_formatCalendarToResult", formatter, *ends, result)
         return result.text() if any(result.fields(icu.DATE_RANGE_SPANS)) else self.format(start)
 
-    def _hour_cycle(self, options: Options) -> str:
+    def _hour_cycle(self, options: IntlOptions) -> str:
         asked = options.choice("hourCycle", _HOURS)
         usual = list(_HOURS)[icu.call("udatpg_getDefaultHourCycle", self._patterns)]
         if (twelve := options.flag("hour12")) is None:

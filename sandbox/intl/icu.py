@@ -81,7 +81,7 @@ def names(opener: str, *arguments: object) -> list[str]:
     return [each.decode() for each in iter(lambda: call("uenum_next", listing, None, returns=ctypes.c_char_p), None)]
 
 
-class Result(Handle):
+class Formatted(Handle):
     """What one of ICU's formatters wrote: a text, and where its fields are."""
 
     def __init__(self, family: str) -> None:

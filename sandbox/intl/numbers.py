@@ -5,7 +5,7 @@ import re
 from decimal import Decimal
 
 from sandbox.intl import icu
-from sandbox.intl.options import Options
+from sandbox.intl.options import IntlOptions
 
 _FIELDS = (
     "integer", "fraction", "decimal", "exponentSeparator", "exponentMinusSign", "exponentInteger", "group", "currency",
@@ -32,7 +32,7 @@ _COLLAPSE_AUTO, _APPROXIMATELY = 0, 2
 class NumberFormat:
     """Values come as text: a double's digits, or those of a BigInt or a string, which must be kept exactly."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: IntlOptions) -> None:
         options.numbering_system()
         style = options.resolve("style", ("decimal", "percent", "currency", "unit"))
         stems = _style(options, style)
@@ -73,7 +73,7 @@ class NumberFormat:
             raise ValueError("A range cannot start or end with NaN.")
         opener = "unumrf_openForSkeletonWithCollapseAndIdentityFallback"
         formatter = icu.Handle(opener, *self._skeleton, _COLLAPSE_AUTO, _APPROXIMATELY, self._locale, None)
-        result = icu.Result("unumrf")
+        result = icu.Formatted("unumrf")
         if _EXACT.fullmatch(start) and _EXACT.fullmatch(end):
             icu.call("unumrf_formatDecimalRange", formatter, start.encode(), -1, end.encode(), -1, result)
         else:
@@ -82,7 +82,7 @@ class NumberFormat:
 
 
 class PluralRules:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: IntlOptions) -> None:
         is_ordinal = options.resolve("type", ("cardinal", "ordinal")) == "ordinal"
         skeleton = icu.utf16(" ".join(_digits(options, 0, 3, is_compact=False)))
         self._formatter = icu.Handle("unumf_openForSkeletonAndLocale", *skeleton, options.locale)
@@ -94,7 +94,7 @@ class PluralRules:
         return icu.text_from("uplrules_selectFormatted", self._rules, _formatted(self._formatter, value))
 
 
-def fields_of(result: icu.Result) -> list[tuple[str, int, int]]:
+def fields_of(result: icu.Formatted) -> list[tuple[str, int, int]]:
     return [(_FIELDS[field], start, end) for field, start, end in result.fields(icu.NUMBER_FIELDS)]
 
 
@@ -102,8 +102,8 @@ def _double(value: str) -> ctypes.c_double:
     return ctypes.c_double(float(value))
 
 
-def _formatted(formatter: icu.Handle, value: str) -> icu.Result:
-    result = icu.Result("unumf")
+def _formatted(formatter: icu.Handle, value: str) -> icu.Formatted:
+    result = icu.Formatted("unumf")
     if _EXACT.fullmatch(value):
         icu.call("unumf_formatDecimal", formatter, value.encode(), -1, result)
     elif len(value) < 1000:
@@ -113,7 +113,7 @@ def _formatted(formatter: icu.Handle, value: str) -> icu.Result:
     return result
 
 
-def _style(options: Options, style: str) -> list[str]:
+def _style(options: IntlOptions, style: str) -> list[str]:
     currency, unit = (str(options.given.get(name, "")) for name in ("currency", "unit"))
     if "currency" in options.given and not re.fullmatch("[A-Za-z]{3}", currency):
         raise ValueError(f"Invalid currency code : {currency[:50]}")
@@ -134,7 +134,7 @@ def _style(options: Options, style: str) -> list[str]:
     return ["percent", "scale/100"] if style == "percent" else []
 
 
-def _grouping(options: Options, default: str) -> str:
+def _grouping(options: IntlOptions, default: str) -> str:
     given = options.given.get("useGrouping", default)
     if given is True or not given:
         grouping = "always" if given else False
@@ -144,7 +144,7 @@ def _grouping(options: Options, default: str) -> str:
     return _GROUPING[options.resolved["useGrouping"]]
 
 
-def _digits(options: Options, usual_least: int, usual_most: int, *, is_compact: bool) -> list[str]:
+def _digits(options: IntlOptions, usual_least: int, usual_most: int, *, is_compact: bool) -> list[str]:
     """The standard's SetNumberFormatDigitOptions."""
     resolved = options.resolved
     resolved["minimumIntegerDigits"] = options.number("minimumIntegerDigits", 1, 21, 1)

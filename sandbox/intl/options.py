@@ -21,7 +21,7 @@ _KEYWORD = re.compile(r"-(\w\w)\b((?:-\w{3,8})*)")
 _RENAMED = {"iw": "he", "in": "id", "ji": "yi", "tl": "fil", "mo": "ro", "sh": "sr-latn"}
 
 
-class Options:
+class IntlOptions:
     """Reads options as the standard does, and collects the answer of `resolvedOptions`."""
 
     def __init__(self, owner: str, locales: list[str], given: Mapping[str, Any]) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from sandbox.intl import zones
 from sandbox.intl.dates import DateTimeFormat
 from sandbox.intl.numbers import NumberFormat, PluralRules
-from sandbox.intl.options import Options, match_locales
+from sandbox.intl.options import IntlOptions, match_locales
 from sandbox.intl.texts import Casing, Collator, ListFormat, RelativeTimeFormat
 
 MOST_DESCRIPTION_BYTES = 2**14
@@ -53,5 +53,5 @@ def _formatter(description: bytes) -> tuple[object, dict[str, Any]]:
     if len(description) > MOST_DESCRIPTION_BYTES:
         raise ValueError("Options this long are not supported in this sandbox.")
     name, locales, given, *rest = json.loads(description)
-    options = Options(name, locales, given)
+    options = IntlOptions(name, locales, given)
     return _CLASSES[name](options, *rest), options.resolved

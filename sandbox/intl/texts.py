@@ -5,7 +5,7 @@ import math
 import unicodedata
 
 from sandbox.intl import icu, numbers
-from sandbox.intl.options import Options, keyword_values
+from sandbox.intl.options import IntlOptions, keyword_values
 
 # ICU's time grows with the square of the number of accents on one letter.
 MOST_ACCENTS = 1000
@@ -25,7 +25,7 @@ _UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
 class Collator:
     """Gives each text a key, so that the guest asks once for a text and not once for every comparison."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: IntlOptions) -> None:
         usage = options.resolve("usage", ("sort", "search"))
         sensitivity = options.resolve("sensitivity", _STRENGTHS)
         orders = keyword_values("collation", "ucol_getKeywordValuesForLocale", options.locale) - {"standard", "search"}
@@ -61,7 +61,7 @@ class Collator:
 
 
 class Casing:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: IntlOptions) -> None:
         self._locale = options.locale
 
     def change(self, to_upper: bool, text: str) -> str:
@@ -70,7 +70,7 @@ class Casing:
 
 
 class ListFormat:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: IntlOptions) -> None:
         kind = _LIST_TYPES.index(options.resolve("type", _LIST_TYPES))
         width = _WIDTHS.index(options.resolve("style", _WIDTHS))
         self._formatter = icu.Handle("ulistfmt_openForType", options.locale, kind, width)
@@ -83,19 +83,19 @@ class ListFormat:
         fields = [("element", start, end) for is_item, start, end in result.fields(icu.LIST_FIELDS) if is_item]
         return icu.parts(result.text(), fields)
 
-    def _formatted(self, items: list[str]) -> icu.Result:
+    def _formatted(self, items: list[str]) -> icu.Formatted:
         if len(items) > MOST_LIST_ITEMS:
             raise ValueError(f"A list of more than {MOST_LIST_ITEMS:,} items is not supported in this sandbox.")
         encoded = [icu.utf16(item) for item in items]
         texts = (ctypes.c_char_p * len(items))(*(text for text, _ in encoded))
         sizes = (ctypes.c_int32 * len(items))(*(size for _, size in encoded))
-        result = icu.Result("ulistfmt")
+        result = icu.Formatted("ulistfmt")
         icu.call("ulistfmt_formatStringsToResult", self._formatter, texts, sizes, len(items), result)
         return result
 
 
 class RelativeTimeFormat:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: IntlOptions) -> None:
         width = _WIDTHS.index(options.resolve("style", _WIDTHS))
         self._is_numeric = options.resolve("numeric", ("always", "auto")) == "always"
         options.numbering_system()
@@ -114,10 +114,10 @@ class RelativeTimeFormat:
         parts = icu.parts(result.text(), numbers.fields_of(result))
         return [part if part["type"] == "literal" else part | {"unit": unit.removesuffix("s")} for part in parts]
 
-    def _formatted(self, value: str, unit: str) -> icu.Result:
+    def _formatted(self, value: str, unit: str) -> icu.Formatted:
         if unit.removesuffix("s") not in _UNITS or not math.isfinite(float(value)):
             raise ValueError(f"{value[:50]} {unit[:50]} is not a relative time.")
-        result = icu.Result("ureldatefmt")
+        result = icu.Formatted("ureldatefmt")
         name = "ureldatefmt_formatNumericToResult" if self._is_numeric else "ureldatefmt_formatToResult"
         icu.call(name, self._formatter, ctypes.c_double(float(value)), _UNITS.index(unit.removesuffix("s")), result)
         return result

@@ -10,6 +10,8 @@ from hosting.storage.database import Database
 from memory.backend import Backend
 from memory.settings import MemorySettings
 from stubs.catalog import Catalog, ServerListing
+from stubs.details import details
+from stubs.listing import listing
 from stubs.shapes import shape_of
 from tests.support.catalogs import catalog_of, takes, tool
 
@@ -40,14 +42,14 @@ def catalog():
 def pages(catalog, **asked):
     cursor = None
     while True:
-        yield (page := catalog.listing(cursor=cursor, **asked))
+        yield (page := listing(catalog, cursor=cursor, **asked))
         if not (more := re.search(r'^More: cursor "(\d+)"', page, re.MULTILINE)):
             return
         cursor = more[1]
 
 
 def test_a_small_catalog_is_listed_a_function_a_line(catalog):
-    assert catalog.listing().splitlines()[:3] == [
+    assert listing(catalog).splitlines()[:3] == [
         "Wiki is unavailable: it needs a login",
         "Mail.sendMessage // Sends a message",
         "Mail.deleteMessage // Deletes a message",
@@ -57,23 +59,26 @@ def test_a_small_catalog_is_listed_a_function_a_line(catalog):
 def test_a_middling_catalog_is_listed_by_its_names():
     catalog = catalog_of(*(tool(f"get_{n}", description="Gets one of many things, by its id.") for n in range(100)))
 
-    assert catalog.listing().splitlines()[1:] == [f"S: {', '.join(catalog.members['S'])}"]
+    assert listing(catalog).splitlines()[1:] == [f"S: {', '.join(catalog.members['S'])}"]
 
 
 def test_the_verb_of_a_query_chooses_between_reading_and_changing():
     catalog = catalog_of(tool("get_seat"), tool("hold_seat"))
 
-    assert [listed(catalog.listing(query))[0] for query in ("book a seat", "which seat")] == ["S.holdSeat", "S.getSeat"]
+    assert [listed(listing(catalog, query))[0] for query in ("book a seat", "which seat")] == [
+        "S.holdSeat",
+        "S.getSeat",
+    ]
 
 
 def test_words_that_stand_together_count_for_more():
     catalog = catalog_of(tool("a", description="Zone of a time."), tool("b", description="A time zone."))
 
-    assert [listed(catalog.listing(query))[0] for query in ("time zone", "zone time")] == ["S.b", "S.a"]
+    assert [listed(listing(catalog, query))[0] for query in ("time zone", "zone time")] == ["S.b", "S.a"]
 
 
 def test_a_query_gives_a_signature_that_is_enough_to_call(catalog):
-    first = catalog.listing("send a message").splitlines()[0]
+    first = listing(catalog, "send a message").splitlines()[0]
 
     assert first == "Mail.sendMessage(args: {to: {address: string}[]}): Promise<any> // Sends a message"
 
@@ -95,7 +100,7 @@ def test_a_query_gives_a_signature_that_is_enough_to_call(catalog):
     ],
 )
 def test_search_bears_with_other_words_slips_and_scripts(catalog, query, name):
-    assert listed(catalog.listing(query))[0] == f"Mail.{name}"
+    assert listed(listing(catalog, query))[0] == f"Mail.{name}"
 
 
 @pytest.mark.parametrize(
@@ -113,7 +118,7 @@ def test_a_word_or_value_finds_the_kind_of_thing_that_it_is(query, name):
     things = ("discount", "email", "file", "url", "note", "pull_request", "merge_request")
     catalog = catalog_of(*(tool(f"get_{thing}") for thing in things), tool("pin"), tool("unpin"))
 
-    assert listed(catalog.listing(query))[0] == f"S.{name}"
+    assert listed(listing(catalog, query))[0] == f"S.{name}"
 
 
 async def test_plain_queries_find_the_bundled_functions(data_dir):
@@ -128,34 +133,34 @@ async def test_plain_queries_find_the_bundled_functions(data_dir):
             tools = {server["name"]: backend.toolset(server["builtin"]).tools.values() for server in BUILTINS}
     catalog = Catalog([ServerListing(name, [each.definition for each in found]) for name, found in tools.items()])
 
-    assert {query: listed(catalog.listing(query))[0] for query in expected} == expected
+    assert {query: listed(listing(catalog, query))[0] for query in expected} == expected
 
 
 def test_a_server_that_is_down_appears_with_its_cause(catalog):
     answers = [
-        catalog.listing("message"),
-        catalog.listing("zzz"),
-        catalog.listing(namespace="wiki"),
-        catalog.details(["Wiki.page"]),
+        listing(catalog, "message"),
+        listing(catalog, "zzz"),
+        listing(catalog, namespace="wiki"),
+        details(catalog, ["Wiki.page"]),
     ]
 
     assert all("Wiki is unavailable: it needs a login" in answer for answer in answers)
 
 
 def test_instructions_appear_with_their_namespace(catalog):
-    assert "ten people" in catalog.listing(namespace="mail")
-    assert "ten people" in catalog.details(["Mail.sendMessage"])
-    assert "For usage notes, list namespace Mail." in catalog.listing("send")
+    assert "ten people" in listing(catalog, namespace="mail")
+    assert "ten people" in details(catalog, ["Mail.sendMessage"])
+    assert "For usage notes, list namespace Mail." in listing(catalog, "send")
 
 
 def test_a_wrong_request_says_what_to_do(catalog):
-    assert catalog.listing(namespace="Mial") == "There is no namespace Mial. Did you mean Mail?"
-    assert catalog.listing("zzz").startswith('Nothing matches "zzz". Try other words')
-    assert catalog.listing("*") == catalog.listing()
-    assert "not a cursor" in catalog.listing(cursor="-1")
-    assert "past the end" in catalog.listing(namespace="Mail", cursor="99")
-    assert Catalog([]).listing() == "No servers are configured."
-    assert Catalog([]).listing("anything").startswith("Nothing matches")
+    assert listing(catalog, namespace="Mial") == "There is no namespace Mial. Did you mean Mail?"
+    assert listing(catalog, "zzz").startswith('Nothing matches "zzz". Try other words')
+    assert listing(catalog, "*") == listing(catalog)
+    assert "not a cursor" in listing(catalog, cursor="-1")
+    assert "past the end" in listing(catalog, namespace="Mail", cursor="99")
+    assert listing(Catalog([])) == "No servers are configured."
+    assert listing(Catalog([]), "anything").startswith("Nothing matches")
 
 
 def test_cursors_reach_everything_once_within_the_bound():
@@ -175,7 +180,7 @@ def test_cursors_reach_everything_once_within_the_bound():
 
 def test_no_listing_of_two_thousand_real_tools_passes_1500_tokens(servers):
     catalog = Catalog(repeated(servers, 2000))
-    answers = [catalog.listing(), *map(catalog.listing, wordings("tuning"))]
+    answers = [listing(catalog), *(listing(catalog, query) for query in wordings("tuning"))]
     answers += [page for name in list(catalog.namespaces)[: len(servers)] for page in pages(catalog, namespace=name)]
 
     assert len(catalog.functions) == 2000
@@ -184,7 +189,7 @@ def test_no_listing_of_two_thousand_real_tools_passes_1500_tokens(servers):
 
 def test_two_of_36_tools_are_learnt_in_a_few_hundred_tokens(servers):
     catalog = Catalog([server for server in servers if server.name in REFERENCE_SERVERS])
-    answers = "\n".join(map(catalog.listing, TASKS))
+    answers = "\n".join(listing(catalog, task) for task in TASKS)
 
     assert "(args: {entities: {name: string, entityType: string, observations: string[]}[]})" in answers
     assert "(args: {path: string, tail?: number, head?: number}): Promise<{content: string}>" in answers
@@ -202,7 +207,7 @@ def test_details_keep_descriptions_defaults_and_limits():
         "$defs": {"User": takes(id=TEXT), "Unused": TEXT},
     }
 
-    assert catalog_of(tool("f", schema, description="Finds **/*.py")).details(["S.f"]).splitlines() == [
+    assert details(catalog_of(tool("f", schema, description="Finds **/*.py")), ["S.f"]).splitlines() == [
         "declare namespace S {",
         "/** Finds **\\/*.py */",
         "function f(args?: {",
@@ -220,7 +225,7 @@ def test_details_show_each_shared_type_once():
     address = takes(**dict.fromkeys(["street", "city", "region", "postcode", "country"], TEXT))
     schema = {**takes(who={"$ref": "#/$defs/User"}, address=address), "$defs": {"User": takes(nickname=TEXT)}}
 
-    text = catalog_of(tool("a", schema), tool("b", schema, outputSchema=address)).details(["S.a", "S.b", "a"])
+    text = details(catalog_of(tool("a", schema), tool("b", schema, outputSchema=address)), ["S.a", "S.b", "a"])
 
     assert (text.count("nickname"), text.count("postcode"), text.count("function a(")) == (1, 1, 1)
     assert "function b(args?: AArgs): Promise<Address>;\ntype User" in text
@@ -228,7 +233,7 @@ def test_details_show_each_shared_type_once():
 
 
 def test_an_unknown_name_gets_the_nearest_and_spoils_nothing(catalog):
-    text = catalog.details(["Mail.sendMesage", "Mail.listFolders", "Post.removeChat"])
+    text = details(catalog, ["Mail.sendMesage", "Mail.listFolders", "Post.removeChat"])
 
     assert "function listFolders(" in text
     assert "There is no function Mail.sendMesage. Nearest: Mail.sendMessage" in text
@@ -237,7 +242,7 @@ def test_an_unknown_name_gets_the_nearest_and_spoils_nothing(catalog):
 
 def test_details_are_bounded_and_say_what_they_left_out(servers):
     catalog = Catalog(servers)
-    text = catalog.details(list(catalog.functions))
+    text = details(catalog, list(catalog.functions))
 
     assert count_tokens(text) <= 12_000
     assert "Shortened to fit" in text
@@ -250,7 +255,7 @@ def test_an_observed_shape_is_marked_and_stays_out_of_the_declarations():
     )
     observed = dict.fromkeys(catalog.functions, shape_of({"items": [{"title": "x"}]}))
 
-    lines = catalog.details(list(catalog.functions), observed).splitlines()
+    lines = details(catalog, list(catalog.functions), observed).splitlines()
 
     assert lines[1] == "function f(): Promise<any>; // result undeclared; observed so far: {items: {title: string}[]}"
     assert ["observed" in line for line in lines[1:4]] == [True, True, False]

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from sandbox import RUNTIME_DECLARATIONS
 from stubs.catalog import Catalog, ServerListing
+from stubs.details import details
+from stubs.listing import listing
 from stubs.names import function_name, function_names, namespace_names
 from tests.support.catalogs import catalog_of, compiler_errors, tool
 
@@ -119,7 +121,7 @@ def test_a_function_is_found_by_near_forms_unless_two_could_be_meant():
 def test_a_hidden_function_leaves_no_trace_and_moves_no_name():
     whole = catalog_of(tool("get-item"), tool("get_item"), tool("secret"))
     first, second, _ = whole.functions
-    whole.listing("secret")
+    listing(whole, "secret")
 
     rest = whole.without([first, "S.secret"])
 
@@ -128,9 +130,9 @@ def test_a_hidden_function_leaves_no_trace_and_moves_no_name():
     texts = [
         rest.declarations,
         rest.documented_declarations(),
-        rest.listing(),
-        rest.listing("secret item"),
-        rest.details(["S.secre"]),
+        listing(rest),
+        listing(rest, "secret item"),
+        details(rest, ["S.secre"]),
     ]
     assert not any("secret" in text for text in texts)
     assert "secret" in whole.declarations

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
+from stubs.details import details
 from stubs.shapes import merge, shape_of
 from tests.support.catalogs import catalog_of, tool
 
@@ -14,7 +15,7 @@ VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=4) | st.di
 
 
 def shown(shape):
-    return catalog_of(tool()).details(["S.f"], {"S.f": shape}).partition("observed so far: ")[2].removesuffix("\n}")
+    return details(catalog_of(tool()), ["S.f"], {"S.f": shape}).partition("observed so far: ")[2].removesuffix("\n}")
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,8 @@ from jsonschema import Draft202012Validator
 
 from benchmarks.discovery import load_servers
 from stubs.catalog import Catalog, ServerListing
+from stubs.details import details
+from stubs.listing import listing
 from tests.support.catalogs import catalog_of, compiler_errors, takes, tool
 from tests.support.random_schemas import junk, sound_schema, value_for
 
@@ -148,8 +150,8 @@ def test_malformed_tools_compile_and_cost_the_others_nothing(tmp_path):
     for name, function in catalog.functions.items():
         assert function.argument_error(junk(random)) != ""
         assert function.argument_error({"a": junk(random)}) != ""
-        assert f"function {function.name}(" in catalog.details([name])
-    assert catalog.listing("sound").startswith("S.sound(args?: {a?: string})")
+        assert f"function {function.name}(" in details(catalog, [name])
+    assert listing(catalog, "sound").startswith("S.sound(args?: {a?: string})")
     lines = ['S.sound({a: ""})', "S.sound({a: 1})"]
     assert list(compiler_errors(tmp_path, catalog.documented_declarations(), lines)) == lines[1:]
 
@@ -189,22 +191,22 @@ def test_a_hostile_schema_becomes_a_looser_type(name, tmp_path):
     assert function.argument_error({"w": ""}) is None
     assert function.argument_error({"w": 1}) == "w must be string, not 1"
     assert len(function.argument_error({"w": 1, "v": nested(lambda inner: {"v": inner}, 55, 1)})) < 2000
-    assert len(catalog.details(["S.f"])) < 30_000
-    assert len(catalog.listing("f")) < 2000
+    assert len(details(catalog, ["S.f"])) < 30_000
+    assert len(listing(catalog, "f")) < 2000
     lines = ['S.f({w: ""})', "S.f({w: 1})"]
     assert list(compiler_errors(tmp_path, catalog.declarations, lines)) == lines[1:]
 
 
 def test_every_real_tool_compiles_in_every_form(shared, tmp_path):
     catalog = Catalog(load_servers(shared / "catalogs"))
-    details = (
-        catalog.details([name]).replace("namespace ", f"namespace N{n}", 1) for n, name in enumerate(catalog.functions)
+    texts = (
+        details(catalog, [name]).replace("namespace ", f"namespace N{n}", 1) for n, name in enumerate(catalog.functions)
     )
 
     assert len(catalog.functions) == 285
     for declarations in (catalog.declarations, catalog.documented_declarations()):
         assert compiler_errors(tmp_path, declarations, list(catalog.functions)) == {}
-    assert compiler_errors(tmp_path, "\n".join(details)) == {}
+    assert compiler_errors(tmp_path, "\n".join(texts)) == {}
 
 
 def test_arguments_may_be_left_out_only_when_none_is_required(tmp_path):
@@ -283,5 +285,5 @@ def test_other_peoples_text_stays_text(tmp_path):
     schema = takes(**{text: {"description": text, "default": text, "pattern": text, "enum": [text]}})
     catalog = Catalog([ServerListing("s", [tool("f", schema, description=text)], instructions=text, problem=text)])
 
-    for declarations in (catalog.documented_declarations(), catalog.details(["S.f", text])):
+    for declarations in (catalog.documented_declarations(), details(catalog, ["S.f", text])):
         assert list(compiler_errors(tmp_path, declarations, ["leak;", call("f", {text: text})])) == ["leak;"]

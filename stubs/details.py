@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 from hosting.text import clip_to_weight, one_line, similar_names, weight
 from stubs.declarations import Form, declare_function, declare_namespace
-from stubs.discovery.listing import unavailable
-from stubs.discovery.signatures import keys_of
 from stubs.functions import Function
+from stubs.listing import keys_of, unavailable
 from stubs.schemas.reading import read_schema
 from stubs.schemas.typescript import Style, Types
 from stubs.shapes import Shape
@@ -34,13 +33,14 @@ _FORMS = (
 """From fullest to leanest. Results give way before arguments, and words before types."""
 
 
-def details(catalog: "Catalog", names: Sequence[str], observed: Mapping[str, Shape]) -> str:
+def details(catalog: "Catalog", names: Sequence[str], observed: Mapping[str, Shape] | None = None) -> str:
+    """`observed` holds the shapes that results have had, by qualified name."""
     names = list(dict.fromkeys(names))
     if not names:
         return "Name at least one function, as Namespace.function. list_functions finds them."
     found = {name: catalog.find(name) for name in names[:_MAX_NAMES]}
     functions = list(dict.fromkeys(filter(None, found.values())))
-    shapes = {function: _observed(observed.get(function.qualified)) for function in functions}
+    shapes = {function: _observed((observed or {}).get(function.qualified)) for function in functions}
     forms = _choose_forms(functions, shapes)
     blocks = []
     for namespace in dict.fromkeys(function.namespace for function in functions):

@@ -148,5 +148,5 @@ def _phrases() -> dict[tuple[str, ...], list[str]]:
 
 
 def _lines(name: str) -> list[str]:
-    text = files("stubs.discovery").joinpath(name).read_text("utf-8")
+    text = files("stubs.search").joinpath(name).read_text("utf-8")
     return [line for line in text.splitlines() if not line.startswith("#")]

@@ -7,7 +7,7 @@ from itertools import islice
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from stubs.discovery.vocabulary import everyday_words, related
+from stubs.search.vocabulary import everyday_words, related
 from stubs.words import stem, words
 
 

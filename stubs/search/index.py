@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 
 from hosting.text import first_sentence
-from stubs.discovery.spelling import Spelling, parts
-from stubs.discovery.vocabulary import Intent, intent_of, query_terms, query_words, related, terms
 from stubs.functions import Function
+from stubs.search.spelling import Spelling, parts
+from stubs.search.vocabulary import Intent, intent_of, query_terms, query_words, related, terms
 from stubs.words import stem, words
 
 _MAX_QUERY_TERMS = 24

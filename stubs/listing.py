@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
-from hosting.text import clip, clip_to_weight, one_line, similar_names, weight
-from stubs.discovery.signatures import keys_line, name_line, typed_line
+from hosting.text import clip, clip_to_weight, first_sentence, one_line, similar_names, weight
+from stubs.declarations import parameter_of
 from stubs.functions import Function
 from stubs.names import bare
-from stubs.schemas.typescript import literal
+from stubs.schemas.dialect import Schema
+from stubs.schemas.typescript import Style, Types, literal, property_key
 
 if TYPE_CHECKING:
     from stubs.catalog import Catalog
@@ -21,9 +22,16 @@ _TYPED_SCORE = 0.8
 """A match that scores this share of the best may well be the one, so it is given with its types."""
 _SHOWN_SCORE = 0.35
 _MAX_PROBLEMS = 3
+_MAX_KEYS = 8
+_MAX_DEPTH = 6
+_ENUM_CHARS = 400
 
 
-def listing(catalog: "Catalog", query: str, namespace: str, cursor: str) -> str:
+def listing(
+    catalog: "Catalog", query: str | None = None, namespace: str | None = None, cursor: str | None = None
+) -> str:
+    """The first query builds the index, so call this off the event loop."""
+    query, namespace, cursor = (query or "").strip(), (namespace or "").strip(), (cursor or "").strip()
     if cursor and not (cursor.isdecimal() and len(cursor) < 10):
         return "That is not a cursor from an earlier answer. Leave it out to start again."
     start = int(cursor or 0)
@@ -46,7 +54,7 @@ def _overview(catalog: "Catalog", start: int) -> str:
         return "No servers are configured."
     down = [unavailable(catalog, name) for name, server in catalog.namespaces.items() if server.problem]
     noted = [name for name, server in catalog.namespaces.items() if server.instructions and catalog.members[name]]
-    everything = chain(down, map(name_line, catalog.functions.values()), [_notes_hint(noted)] if noted else [])
+    everything = chain(down, map(_name_line, catalog.functions.values()), [_notes_hint(noted)] if noted else [])
     lines, more = _fill(everything, _PAGE_WEIGHT)
     if not more:
         return "\n".join(lines) or "The servers offer no functions."
@@ -68,7 +76,7 @@ def _namespace(catalog: "Catalog", namespace: str, start: int) -> str:
         )
     if not catalog.members[namespace]:
         return "\n".join(heading if server.problem else [*heading, f"{namespace} offers no functions."])
-    return _page(heading, map(name_line, catalog.functions_of(namespace)), start)
+    return _page(heading, map(_name_line, catalog.functions_of(namespace)), start)
 
 
 def _matches(catalog: "Catalog", query: str, scope: str | None, start: int) -> str:
@@ -95,10 +103,10 @@ def _matches(catalog: "Catalog", query: str, scope: str | None, start: int) -> s
 def _match_lines(page: Sequence[tuple[Function, float]]) -> Iterator[str]:
     for rank, (function, score) in enumerate(page):
         if rank < _MAX_TYPED and score >= page[0][1] * _TYPED_SCORE:
-            line, whole = typed_line(function)
+            line, whole = _typed_line(function)
             yield line if whole else f"{line} (types abridged; see get_function_details)"
         else:
-            yield keys_line(function)
+            yield _keys_line(function)
 
 
 def _page(heading: Sequence[str], lines: Iterable[str], start: int) -> str:
@@ -125,3 +133,51 @@ def _more(start: int) -> str:
 
 def _notes_hint(namespaces: Sequence[str]) -> str:
     return f"For usage notes, list namespace {' or '.join(namespaces)}."
+
+
+def _name_line(function: Function) -> str:
+    return _with_summary(function.qualified, function, 64)
+
+
+def _keys_line(function: Function) -> str:
+    return _with_summary(f"{function.qualified}({keys_of(function)})", function, 64)
+
+
+def _typed_line(function: Function) -> tuple[str, bool]:
+    """The signature with its types, and whether they are whole."""
+    arguments, whole = _fitted(function.arguments.schema, 400, closed=function.arguments.closed)
+    parameter = parameter_of(function, arguments, Style()) if arguments else keys_of(function)
+    result = "any"
+    if function.results_by_operation:
+        result, whole = "…", False
+    elif function.result:
+        result, whole_result = _fitted(function.result, 100, closed=False)
+        whole &= whole_result
+    return _with_summary(f"{function.qualified}({parameter}): Promise<{result or '…'}>", function, 120), whole
+
+
+def keys_of(function: Function) -> str:
+    """The argument names alone, required ones first."""
+    required = function.arguments.required
+    keys = sorted(function.arguments.schema.keys, key=lambda key: key not in required)
+    shown = [property_key(clip(key, 40)) + ("" if key in required else "?") for key in keys[:_MAX_KEYS]]
+    return "{" + ", ".join([*shown, "…"] if len(keys) > _MAX_KEYS else shown) + "}" if keys else ""
+
+
+def _fitted(schema: Schema, room: int, *, closed: bool) -> tuple[str, bool]:
+    """The deepest form that fits. Shallow ones come first, so that a vast type is never written out."""
+    fitting = ""
+    for depth in range(_MAX_DEPTH):
+        types = Types()
+        text = types.write(schema, Style(depth=depth, inline=True, enum_chars=_ENUM_CHARS), closed=closed)
+        if weight(text) > room:
+            break
+        if not types.abridged:
+            return text, True
+        fitting = text
+    return fitting, False
+
+
+def _with_summary(line: str, function: Function, limit: int) -> str:
+    summary = first_sentence(function.description, limit)
+    return f"{line} // {summary}" if summary else line

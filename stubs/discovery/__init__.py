@@ -1,1 +1,0 @@
-"""What a model reads to find a function and learn its types."""

@@ -1,0 +1,1 @@
+"""Finds the functions that a query in plain words asks for."""
