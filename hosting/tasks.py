@@ -4,11 +4,15 @@ import asyncio
 import contextvars
 import logging
 import random
+import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from typing import Any, NoReturn
+from concurrent.futures import Future
+from typing import Any, NoReturn, TypeVar
 
 from hosting.errors import UserError
+
+T = TypeVar("T")
 
 WRITE_AGAIN_AFTER_S = 2
 
@@ -24,8 +28,14 @@ class Tasks:
     def __len__(self) -> int:
         return len(self._running)
 
+    def __iter__(self) -> Iterator[asyncio.Task[Any]]:
+        return iter(self._running)
+
     def start(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        task = asyncio.create_task(work, context=contextvars.Context())  # it may outlive the call that began it
+        # In a context of its own, as it may outlive the call that began it.
+        return self.adopt(asyncio.create_task(work, context=contextvars.Context()))
+
+    def adopt(self, task: asyncio.Task[Any]) -> asyncio.Task[Any]:
         self._running.add(task)
         task.add_done_callback(self._ended)
         return task
@@ -36,9 +46,12 @@ class Tasks:
                 task.cancel()
             await asyncio.wait(self._running)
 
-    async def finish(self, timeout_s: float | None = None) -> None:
+    async def wait(self, timeout_s: float | None = None) -> None:
         if self._running:
             await asyncio.wait(self._running, timeout=timeout_s)
+
+    async def finish(self, timeout_s: float | None = None) -> None:
+        await self.wait(timeout_s)
         await self.stop()
 
     def _ended(self, task: asyncio.Task[Any]) -> None:
@@ -70,6 +83,26 @@ class Usage:
     @property
     def idle_s(self) -> float:
         return 0 if self._calls else time.monotonic() - self._last
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Runs on a thread of its own. Unlike one of a pool, it cannot keep the process from exiting if it never ends."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+async def by_size(size: int, work: Callable[[], T], *, inline_up_to: int = 128 * 1024) -> T:
+    """Does small work at once, and large work on a thread."""
+    return work() if size <= inline_up_to else await asyncio.to_thread(work)
 
 
 async def wait_for_event(event: asyncio.Event, within_s: float | None) -> bool:

@@ -20,6 +20,12 @@ def is_loopback(host: str) -> bool:
     return address.is_loopback if address else host == "localhost"
 
 
+def is_this_machine(host: str) -> bool:
+    """Whether a request that we send there stays here. It is wider than `is_loopback`, so it must admit nobody."""
+    address = _parse(host)
+    return is_loopback(host) or (address.is_unspecified if address else host.endswith(".localhost"))
+
+
 def is_numeric(host: str) -> bool:
     return _parse(host) is not None
 

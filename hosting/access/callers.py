@@ -1,6 +1,7 @@
-"""Decides who an HTTP request is from."""
+"""Decides who an HTTP request is from, and how fast they may send requests."""
 
 import asyncio
+import math
 import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Self
@@ -11,7 +12,6 @@ from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
 from hosting.access.addresses import host_name, is_loopback, origin_of_request
-from hosting.access.rate import RateLimit
 from hosting.access.state import TOKEN_PREFIX, AccessState, OpenDatabase
 from hosting.caller import LOCAL, Caller
 from hosting.errors import UserError
@@ -29,6 +29,7 @@ SCOPE_KEY = "codeweir.callers"
 METADATA_PATH = "/.well-known/oauth-protected-resource"
 REMEMBERED_TOKENS = 10_000
 REMEMBERED_S = 1.0
+EVICT_EVERY_CALLERS = 10_000
 FORWARDING_HEADERS = frozenset(
     {"forwarded", "via", "x-real-ip", "x-client-ip", "true-client-ip", "cf-connecting-ip", "x-original-forwarded-for"}
     | {f"x-forwarded-{part}" for part in ("for", "host", "proto", "port", "prefix", "scheme", "server")}
@@ -66,6 +67,8 @@ def header_map(scope: Scope) -> dict[str, str]:
 
 
 class Callers:
+    """Tells the caller of each request. A refusal is an HTTPException, or DatabaseUnavailable if it cannot check."""
+
     def __init__(self, settings: HostingSettings, database: OpenDatabase) -> None:
         self.settings = settings
         self.state = AccessState(database)
@@ -94,7 +97,7 @@ class Callers:
         self, scope: Scope, headers: Headers, *, token_required: bool = False, afresh: bool = False
     ) -> Caller:
         if "authorization" in headers:
-            caller = await self._holder(headers, afresh)
+            caller = await self._token_holder(headers, afresh)
         elif token_required or not self._is_local(scope, headers) or await self.authentication_is_on():
             advice = "Send `Authorization: Bearer TOKEN`. The operator makes one with `codeweir token create NAME`."
             raise self._challenge(401, f"This request needs a token. {advice}", headers)
@@ -124,7 +127,7 @@ class Callers:
             and scope.get("http_version") != "1.0"
         )
 
-    async def _holder(self, headers: Headers, afresh: bool) -> Caller:
+    async def _token_holder(self, headers: Headers, afresh: bool) -> Caller:
         token = bearer_token(headers) or ""
         problem = "The token is wrong, expired or revoked."
         if token.startswith(TOKEN_PREFIX):
@@ -190,3 +193,25 @@ def _issuer(settings: HostingSettings) -> "Issuer | None":
     from hosting.access.issuer import Issuer
 
     return Issuer(jwt, audience)
+
+
+class RateLimit:
+    """A caller may spend a minute's allowance at once, and earns it back evenly."""
+
+    def __init__(self, per_minute: int) -> None:
+        self._per_minute = per_minute
+        self._repaid_at: dict[str, float] = {}
+
+    def spend(self, caller: str) -> None:
+        now = time.monotonic()
+        debt_s = max(self._repaid_at.get(caller, now) - now, 0) + 60 / self._per_minute
+        if debt_s > 60:
+            raise too_many(f"Too many requests: the limit is {self._per_minute} a minute.", debt_s - 60)
+        if caller not in self._repaid_at and len(self._repaid_at) % EVICT_EVERY_CALLERS == 0:
+            self._repaid_at = {name: moment for name, moment in self._repaid_at.items() if moment > now}
+        self._repaid_at[caller] = now + debt_s
+
+
+def too_many(problem: str, wait_s: float) -> HTTPException:
+    seconds = max(math.ceil(wait_s), 1)
+    return HTTPException(429, f"{problem} Try again in {seconds} s.", {"Retry-After": str(seconds)})

@@ -11,6 +11,8 @@ from hosting.settings import HostingSettings
 
 
 class HostGuard:
+    """Knows the names that this server answers to, and refuses a request for any other with an HTTPException."""
+
     def __init__(self, settings: HostingSettings, bound_to: str) -> None:
         names = [*settings.allowed_hosts, urlsplit(settings.public_url or "").netloc, bound_to]
         self._names = {host_name(name) for name in names} - {None, "0.0.0.0"}

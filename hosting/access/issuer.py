@@ -35,6 +35,8 @@ class TokenRefusal:
 
 
 class Issuer:
+    """Verifies tokens with the issuer's cached keys. With no usable keys it answers 503, and lets nobody in."""
+
     def __init__(self, settings: JwtSettings, audience: str) -> None:
         self._settings = settings
         self._audience = audience

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, update
 from starlette.exceptions import HTTPException
 
 from hosting.access import accounts, passwords, tokens
-from hosting.access.rate import too_many
+from hosting.access.callers import too_many
 from hosting.access.tables import access_attempts
 from hosting.storage.database import Database, upsert
 

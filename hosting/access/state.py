@@ -37,6 +37,8 @@ class State(NamedTuple):
 
 
 class AccessState:
+    """Polls that row. While it cannot be read, requests are refused."""
+
     def __init__(self, database: OpenDatabase) -> None:
         self._database = database
         # The default database is read directly, so that a first request need not wait for SQLAlchemy's import.
@@ -104,11 +106,9 @@ class AccessState:
     def _explained(self, error: Exception) -> DatabaseUnavailable:
         explained: Exception | None = error
         if isinstance(error, sqlite3.Error):
-            from sqlalchemy import URL
-
             from hosting.storage.engines.sqlite import explain
 
-            explained = explain(error, URL.create("sqlite", database=str(self._file)))
+            explained = explain(error, self._file)
         if isinstance(explained, DatabaseUnavailable):
             return explained
         return DatabaseUnavailable(str(error) or "The database does not answer.")

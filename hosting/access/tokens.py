@@ -95,6 +95,11 @@ def find(connection: Connection, secret: str) -> tuple[Caller, float | None] | N
     return Caller(row.account, row.agent, row.profile, starter, bool(row.personal_only)), row.expires_at
 
 
+def account_of(connection: Connection, id: str) -> str | None:
+    """Also of a token that has expired."""
+    return connection.execute(select(tokens.c.account).where(tokens.c.id == id)).scalar_one_or_none()
+
+
 def revoke(connection: Connection, id: str, account: str | None = None) -> bool:
     """Whether there was such a token. With `account`, another account's token counts as none."""
     owned = [] if account is None else [tokens.c.account == account]

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import sqlite3
+import subprocess
 import tempfile
 import time
 from collections.abc import Iterable
@@ -12,7 +13,6 @@ from pathlib import Path
 from sqlalchemy import inspect
 
 from hosting.backup.exclusive_access import alone_with_postgres, alone_with_sqlite
-from hosting.backup.programs import run_postgres_program
 from hosting.errors import DatabaseUnavailable, UserError
 from hosting.storage.database import FILE_NAME, LOCK_WAIT_S, Database
 from hosting.storage.engines.sqlite import file_of
@@ -32,7 +32,7 @@ def back_up(database: Database, key: Path | None, folder: Path) -> None:
         draft = Path(scratch, "draft")
         draft.mkdir(0o700)
         if database.is_postgres:
-            run_postgres_program("pg_dump", database, "--format=custom", f"--file={draft / DUMP_NAME}")
+            _run_postgres_program("pg_dump", database, "--format=custom", f"--file={draft / DUMP_NAME}")
         else:
             _copy_sqlite(file_of(database.url), draft / FILE_NAME)
         if key:
@@ -72,7 +72,7 @@ def _restore_postgres(database: Database, dump: Path) -> list[Path]:
             )
     # So that any role can restore it, also where a superuser had to add pgvector.
     portable = "--no-owner", "--no-privileges", "--no-comments"
-    run_postgres_program("pg_restore", database, "--single-transaction", *portable, str(dump.absolute()))
+    _run_postgres_program("pg_restore", database, "--single-transaction", *portable, str(dump.absolute()))
     with database.unmigrated(writes=True) as connection:
         connection.exec_driver_sql("ANALYZE")
     return []
@@ -124,3 +124,21 @@ def _make_private_and_durable(file: Path) -> None:
     file.chmod(0o600)
     with file.open("r+b") as opened:
         os.fsync(opened.fileno())
+
+
+def _run_postgres_program(name: str, database: Database, *arguments: str) -> None:
+    from psycopg.conninfo import make_conninfo
+
+    parameters = dict(database.engine.dialect.create_connect_args(database.engine.url)[1])
+    parameters.pop("context", None)
+    # Any user of the machine can read a command line.
+    password = {"PGPASSWORD": parameters.pop("password")} if "password" in parameters else {}
+    command = [name, "--no-password", f"--dbname={make_conninfo(**parameters)}", *arguments]
+    try:
+        ran = subprocess.run(command, env=os.environ | password, stdin=subprocess.DEVNULL, capture_output=True)
+    except FileNotFoundError as error:
+        raise UserError(
+            f"{name} is not on PATH. Install PostgreSQL's client programs, of the server's version or a later one."
+        ) from error
+    if ran.returncode:
+        raise UserError(f"{name} failed, and nothing was changed.\n{ran.stderr.decode(errors='replace').strip()}")

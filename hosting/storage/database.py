@@ -9,9 +9,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import Context
 from functools import partial
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, Table, event, exc, make_url
+from sqlalchemy import URL, Connection, Table, event, exc, make_url
 
 from hosting.effects import current_effects
 from hosting.errors import (
@@ -23,8 +23,9 @@ from hosting.errors import (
     UserError,
 )
 from hosting.paths import data_dir
-from hosting.storage.contention import Contention
-from hosting.storage.jobs import Job, stop_if_withdrawn
+from hosting.storage.engines import THREADS, DatabaseKind
+from hosting.storage.engines.sqlite import Sqlite, without_overwriting
+from hosting.storage.jobs import Contention, Job, stop_if_withdrawn
 from hosting.storage.schema import is_current, upgrade
 from hosting.turns import Turns
 
@@ -35,60 +36,49 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 FILE_NAME = "codeweir.db"
-THREADS = 8
 RETRIES = 3
 BEGIN_READING = "BEGIN TRANSACTION"
 LOCK_WAIT_S = 30
 COMMIT_WAIT_S = 3
-CANCEL_WAIT_S = 2
 # Alembic keeps the running migration in module globals.
 _migrating = threading.Lock()
 
 
-class Kind(Protocol):
-    """A module of `hosting.storage.engines`."""
-
-    BEGIN_WRITING: str
-    BEGIN_IMPATIENTLY: str
-
-    def open_engine(self, url: URL, kept: int) -> Engine: ...
-    def explain(self, error: BaseException, url: URL) -> UserError | None: ...
-
-
-class _Lane:
+class _Threads:
     """The threads that read, or those that write. Runs take turns at them."""
 
-    def __init__(self, name: str, threads: int) -> None:
-        self.threads = ThreadPoolExecutor(threads, name)
+    def __init__(self, name: str, count: int) -> None:
+        self.pool = ThreadPoolExecutor(count, name)
         # A lone thread has its next job at hand, so that it need not wait for the event loop.
-        self.turns = Turns(max(threads, 3), reserved=1)
+        self.turns = Turns(max(count, 3), reserved=1)
 
 
 class Database:
-    """Connects and migrates on first use. `read` and `write` keep the work off the event loop."""
+    """Connects and migrates on first use. `read` and `write` keep the work off the event loop.
+
+    Work that raises is rolled back. A failure of the database itself comes as a UserError that names the cause.
+    """
 
     def __init__(self, url: str | None = None) -> None:
         self.url = _parsed(url) if url else URL.create("sqlite", database=str(data_dir() / FILE_NAME))
         self.is_postgres = self.url.get_backend_name() != "sqlite"
-        # SQLite has one writer at a time, and a queue is fairer and quicker than its busy handler.
-        writers = THREADS if self.is_postgres else 1
-        self._kind = _kind(self.is_postgres)
-        self.engine = self._kind.open_engine(self.url, THREADS + writers)
+        self._kind = _postgres(self.url) if self.is_postgres else Sqlite(self.url)
+        self.engine = self._kind.engine
         for execution in ("do_execute", "do_executemany", "do_execute_no_params"):
             event.listen(self.engine, execution, stop_if_withdrawn)
-        self._readers = _Lane("database-read", THREADS)
-        self._writers = _Lane("database-write", writers)
+        self._readers = _Threads("database-read", THREADS)
+        self._writers = _Threads("database-write", self._kind.writers)
         self._contention = Contention()
         self._jobs: set[Job] = set()
         self._migrated = False
-        self._last_silence = 0.0, ""
+        self._last_timeout = 0.0, ""
         self._locked_since: float | None = None
 
     async def read(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Cancelling it stops the work."""
         job = Job()
         return await self._run(
-            self._readers, job, partial(self._persist, job, BEGIN_READING, _bound(work, *args, **kwargs))
+            self._readers, job, partial(self._with_retries, job, BEGIN_READING, _bound(work, *args, **kwargs))
         )
 
     async def write(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -100,7 +90,9 @@ class Database:
 
         async def attempt() -> T:
             job = Job(current_effects.get())
-            return await self._run(self._writers, job, partial(self._persist, job, self._kind.BEGIN_IMPATIENTLY, bound))
+            return await self._run(
+                self._writers, job, partial(self._with_retries, job, self._kind.begin_impatiently, bound)
+            )
 
         bound = _bound(work, *args, **kwargs)
         return await self._contention.outwait(attempt)
@@ -116,22 +108,20 @@ class Database:
 
         On a full disk there is room to delete a few thousand rows at a time.
         """
-        if self.is_postgres:
+        if not isinstance(sqlite := self._kind, Sqlite):
             return await self.write(work, *args, **kwargs)
-        from hosting.storage.engines import space
-
         bound = _bound(work, *args, **kwargs)
 
         def delete(job: Job) -> T:
             try:
-                return self._persist(job, self._kind.BEGIN_IMPATIENTLY, bound)
+                return self._with_retries(job, self._kind.begin_impatiently, bound)
             except DatabaseFull:
-                with self.explaining(), space.spending_the_reserve(self.engine):
-                    return self._persist(job, self._kind.BEGIN_IMPATIENTLY, partial(space.sparingly, bound))
+                with self.explaining(), sqlite.spending_the_reserve():
+                    return self._with_retries(job, self._kind.begin_impatiently, partial(without_overwriting, bound))
 
         def shrink(job: Job) -> bool:
             with self.explaining(), job.running(None):
-                return space.shrink_a_little(self.engine)
+                return sqlite.shrink_a_little()
 
         job = Job(current_effects.get())
         result = await self._run(self._writers, job, partial(delete, job))
@@ -159,7 +149,7 @@ class Database:
     @contextmanager
     def unmigrated(self, *, writes: bool = False) -> Iterator[Connection]:
         """A transaction on whatever schema is there."""
-        begin = self._kind.BEGIN_WRITING if writes else BEGIN_READING
+        begin = self._kind.begin_writing if writes else BEGIN_READING
         with self._tracked(Job(current_effects.get())) as job, self._transaction(job, begin) as connection:
             yield connection
 
@@ -169,38 +159,36 @@ class Database:
         try:
             yield
         except (exc.DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:
-            explained = self._kind.explain(getattr(error, "orig", error), self.url)
+            explained = self._kind.explain(getattr(error, "orig", error))
             if explained is None:
                 raise
             if isinstance(explained, DatabaseSilent):
-                self._last_silence = time.monotonic(), str(explained)
+                self._last_timeout = time.monotonic(), str(explained)
             raise explained from error
 
     def migrate(self) -> None:
-        """It is no call's work, so only `close` stops it."""
+        """Cancelling a call does not stop a migration. Only `close` does."""
         if self._migrated:
             return
         with self._tracked(Job()) as job:
             with self._transaction(job, BEGIN_READING) as connection:
                 current = is_current(connection)
             if not current:
-                with _migrating, self._transaction(job, self._kind.BEGIN_WRITING) as connection:
+                with _migrating, self._transaction(job, self._kind.begin_writing) as connection:
                     upgrade(connection)
         self._migrated = True
 
     def require_files(self) -> None:
         """Raises DatabaseFaulty if SQLite's files are no longer the ones that were opened."""
-        if not self.is_postgres:
-            from hosting.storage.engines.sqlite import files_of
-
-            files_of[self.engine].require_in_place()
+        if isinstance(self._kind, Sqlite):
+            self._kind.require_files()
 
     def close(self) -> None:
         """Withdraws whatever has not begun to commit."""
         for job in self._jobs.copy():
             job.withdraw()
-        self._readers.threads.shutdown()
-        self._writers.threads.shutdown()
+        self._readers.pool.shutdown()
+        self._writers.pool.shutdown()
         self.engine.dispose()
 
     @contextmanager
@@ -211,22 +199,22 @@ class Database:
         finally:
             self._jobs.discard(job)
 
-    async def _run(self, lane: _Lane, job: Job, work: Callable[[], T]) -> T:
+    async def _run(self, threads: _Threads, job: Job, work: Callable[[], T]) -> T:
         with self._tracked(job):
-            async with lane.turns.taken():
+            async with threads.turns.taken():
                 job.check()
-                running = lane.threads.submit(work)
+                running = threads.pool.submit(work)
                 try:
                     return await asyncio.wrap_future(running)
                 except asyncio.CancelledError:
                     if not job.withdraw():
-                        await _see_the_commit_out(job, running)
+                        await _wait_for_commit(job, running)
                     raise
 
-    def _persist(self, job: Job, begin: str, work: Callable[[Connection], T]) -> T:
+    def _with_retries(self, job: Job, begin: str, work: Callable[[Connection], T]) -> T:
         def attempt() -> T:
             job.check()
-            noticed_at, problem = self._last_silence
+            noticed_at, problem = self._last_timeout
             if noticed_at > job.queued_at:  # or each in the queue would wait out a time-out of its own
                 raise DatabaseSilent(problem)
             self.migrate()
@@ -241,12 +229,12 @@ class Database:
     @contextmanager
     def _transaction(self, job: Job, begin: str) -> Iterator[Connection]:
         with self.explaining(), self._begin_when_unlocked(job, begin) as connection:
-            driver: Any = connection.connection.driver_connection
+            interrupt = self._kind.interrupter(connection.connection.driver_connection)
             try:
-                with job.running(partial(driver.cancel_safe, timeout=CANCEL_WAIT_S) if self.is_postgres else None):
+                with job.running(interrupt):
                     yield connection
             finally:
-                if job.withdrawn and self.is_postgres:  # a late interruption must not hit its next user
+                if job.withdrawn and interrupt:  # a late interruption must not hit its next user
                     connection.invalidate()
             job.check()
             if begin != BEGIN_READING:
@@ -256,14 +244,13 @@ class Database:
 
     def _commit(self, job: Job, connection: Connection) -> None:
         driver: Any = connection.connection.driver_connection
-        if not self.is_postgres:
-            driver.files.prepare_commit()
+        self._kind.before_commit()
         job.begin_commit()
         try:
             connection.commit()
         except exc.DBAPIError as error:
-            if error.connection_invalidated or getattr(error.orig, "sqlite_errorname", "") == "SQLITE_IOERR_FSYNC":
-                job.doubt()
+            if error.connection_invalidated or self._kind.may_have_committed(error.orig):
+                job.mark_in_doubt()
                 raise DatabaseUnavailable(
                     "The database became unavailable during a write, which may or may not have been saved."
                 ) from error
@@ -281,7 +268,7 @@ class Database:
             except DatabaseLocked as error:
                 self._locked_since = since = self._locked_since or time.monotonic()
                 if time.monotonic() - max(since, job.queued_at) > LOCK_WAIT_S:
-                    self._last_silence = time.monotonic(), str(error)
+                    self._last_timeout = time.monotonic(), str(error)
                     raise
                 time.sleep(0.001)
             else:
@@ -294,14 +281,12 @@ class Database:
         connection = self.engine.connect()
         try:
             connection.exec_driver_sql(begin)
-            if not self.is_postgres:
-                driver: Any = connection.connection.driver_connection
-                driver.take_snapshot()
+            self._kind.after_begin(connection.connection.driver_connection)
         except BaseException as error:
             connection.close()
             if last_try or not (isinstance(error, exc.DBAPIError) and error.connection_invalidated):
                 raise
-            if isinstance(self._kind.explain(error.orig or error, self.url), DatabaseSilent):
+            if isinstance(self._kind.explain(error.orig or error), DatabaseSilent):
                 raise
             return self._begin(begin, last_try=True)
         return connection
@@ -313,13 +298,13 @@ def _bound(
     return lambda connection: work(connection, *args, **kwargs)
 
 
-async def _see_the_commit_out(job: Job, running: Future[Any]) -> None:
+async def _wait_for_commit(job: Job, running: Future[Any]) -> None:
     ended = asyncio.wrap_future(running)
     try:
         await asyncio.wait([ended], timeout=COMMIT_WAIT_S)
     finally:
         if not running.done():
-            job.doubt()
+            job.mark_in_doubt()
         if not ended.cancel():
             ended.exception()  # nobody is left to be told
 
@@ -349,13 +334,9 @@ def _parsed(text: str) -> URL:
     raise UserError("The database's URL must look like postgresql://USER:PASSWORD@HOST:5432/NAME.")
 
 
-def _kind(is_postgres: bool) -> Kind:
-    if not is_postgres:
-        from hosting.storage.engines import sqlite
-
-        return sqlite
+def _postgres(url: URL) -> DatabaseKind:
     try:
-        from hosting.storage.engines import postgres
+        from hosting.storage.engines.postgres import Postgres
     except ImportError as error:
         raise UserError("PostgreSQL needs its drivers: install Codeweir with the `postgres` extra.") from error
-    return postgres
+    return Postgres(url)

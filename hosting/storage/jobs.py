@@ -1,12 +1,17 @@
-"""Work for the database that can be withdrawn until it commits."""
+"""Work for the database: it can be withdrawn until it commits, and is repeated if it finds a lock taken."""
 
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextvars import ContextVar
+from typing import TypeVar
+
+from sqlalchemy import Connection
 
 from hosting.effects import Effects, Withdrawn
+from hosting.errors import DatabaseUnavailable
+from hosting.turns import Turns
 
 INTERRUPT_EVERY_S = 0.1
 
@@ -47,7 +52,7 @@ class Job:
                 self._effects.begin()
             self.committing = True
 
-    def doubt(self) -> None:
+    def mark_in_doubt(self) -> None:
         """Records that the result of its COMMIT is not known."""
         if self._effects:
             self._effects.in_doubt = True
@@ -87,3 +92,35 @@ def is_withdrawn() -> bool:
 def stop_if_withdrawn(*_: object) -> None:
     if job := _running.get():
         job.check()
+
+
+T = TypeVar("T")
+
+RETRYING_AT_ONCE = 3
+BRIEF_LOCK_WAIT = "SET LOCAL lock_timeout = '100ms'"
+
+
+class LockHeld(DatabaseUnavailable):
+    """The transaction was rolled back, as another holds a lock that it needs."""
+
+
+def be_impatient(connection: Connection) -> None:
+    """Makes the rest of a transaction on PostgreSQL raise LockHeld, where it would wait long."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(BRIEF_LOCK_WAIT)
+
+
+class Contention:
+    """Repeats transactions that found a lock taken, a few at a time, so that other writes still get a thread."""
+
+    def __init__(self) -> None:
+        self._turns = Turns(RETRYING_AT_ONCE, reserved=1)
+
+    async def outwait(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Calls `attempt` until it no longer raises LockHeld."""
+        with contextlib.suppress(LockHeld):
+            return await attempt()
+        while True:
+            with contextlib.suppress(LockHeld):
+                async with self._turns.taken():
+                    return await attempt()

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from hosting.toolset import Json
 from memory.folders import watches
-from memory.folders.names import language_of
+from memory.folders.patterns import language_of
 from memory.folders.reading import Skipped, read_text
 from memory.folders.tables import folder_files, folder_watches
 from memory.graph import edges, nodes

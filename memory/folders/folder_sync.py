@@ -2,16 +2,19 @@
 
 import asyncio
 import contextlib
+import logging
 import os
-from collections.abc import Iterator
+import sys
+import threading
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
 from sqlalchemy import Connection
 
 from hosting.errors import DatabaseUnavailable, UserError
+from hosting.tasks import wait_for_event
 from memory.folders import files, roots, watches
-from memory.folders.changes import listening
 from memory.folders.walk import Files, FolderTree
 from memory.folders.watches import Watch
 from memory.graph.documents import Embedding
@@ -24,7 +27,10 @@ from memory.settings import FolderSettings
 # Small transactions, so that other writers never wait long.
 NODES_A_WRITE = 250
 REMOVALS_A_WRITE = 20
-RESCAN_WHEN_DEAF_S = 15
+RESCAN_IF_WATCH_FAILED_S = 15
+STEP_MS = 50
+
+log = logging.getLogger(__name__)
 
 
 class Outdated(Exception):
@@ -32,87 +38,87 @@ class Outdated(Exception):
 
 
 class FolderSync:
+    """Scans a folder, then follows its changes. A failure is recorded on the watch, for list_folders, and raised."""
+
     def __init__(self, graph: Graph, settings: FolderSettings, watch: Watch, root: Path) -> None:
         self._graph = graph
         self._settings = settings
         self._watch = watch
         self._root = root
-        self._stirred = asyncio.Event()
+        self._woken = asyncio.Event()
         self._changed: set[str] = set()
-        self._deaf = False
+        self._watch_failed = False
 
     def follow(self, watch: Watch, root: Path) -> None:
         if watch.requested > self._watch.requested:
-            self._stirred.set()
+            self._woken.set()
             self._watch, self._root = watch, root
 
     async def run(self) -> None:
         """Until the folder vanishes."""
-        while await asyncio.to_thread(self._is_there):
+        while await asyncio.to_thread(self._is_indexable):
             watch = self._watch
             try:
-                await self._keep(watch)
+                await self._scan_and_watch(watch)
             except Outdated:
                 while self._watch is watch:
-                    await self._stir()
+                    await self._wait_for_change()
             except Exception as error:
                 if not isinstance(error, DatabaseUnavailable):
                     problem = str(error) if isinstance(error, UserError) else "The server's log has the cause."
                     await self._graph.database.write(watches.record, watch, problem=problem)
                 raise
 
-    async def _keep(self, watch: Watch) -> None:
+    async def _scan_and_watch(self, watch: Watch) -> None:
         """Returns when the folder has to be walked anew."""
-        self._changed, self._deaf = set(), False
-        heard = (await asyncio.to_thread(FolderTree, watch, self._root)).folders.keys()
-        async with listening(heard or [str(watch.folder)], self._hear):
-            # Walked again, as whatever changed before the listening began would go unnoticed.
+        self._changed, self._watch_failed = set(), False
+        watched = (await asyncio.to_thread(FolderTree, watch, self._root)).folders.keys()
+        async with _watching(watched or [str(watch.folder)], self._note_changes):
+            # Walked again, as whatever changed before the watching began would go unnoticed.
             tree = await asyncio.to_thread(FolderTree, watch, self._root)
             await self._sync(watch, await asyncio.to_thread(tree.files), whole=True)
-            while tree.folders.keys() == heard and self._watch is watch:
-                if self._deaf:
-                    await self._stir(RESCAN_WHEN_DEAF_S)
+            while tree.folders.keys() == watched and self._watch is watch:
+                if self._watch_failed:
+                    await self._wait_for_change(RESCAN_IF_WATCH_FAILED_S)
                     return
                 if not self._changed:
-                    await self._stir()
+                    await self._wait_for_change()
                     continue
-                await self._wait_out(watch)
+                await self._debounce(watch)
                 changed, self._changed = self._changed, set()
                 if await asyncio.to_thread(any, map(tree.is_reshaped_by, changed)):
                     return
                 await self._sync(watch, await asyncio.to_thread(tree.files, changed), whole=False)
 
-    def _hear(self, paths: set[str] | None) -> None:
-        self._deaf |= paths is None
+    def _note_changes(self, paths: set[str] | None) -> None:
+        self._watch_failed |= paths is None
         self._changed |= paths or set()
-        self._stirred.set()
+        self._woken.set()
 
-    async def _stir(self, timeout_s: float | None = None) -> None:
-        self._stirred.clear()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(timeout_s):
-                await self._stirred.wait()
+    async def _wait_for_change(self, timeout_s: float | None = None) -> None:
+        self._woken.clear()
+        await wait_for_event(self._woken, timeout_s)
 
-    async def _wait_out(self, watch: Watch) -> None:
-        """The debounce, which a new request cuts short."""
+    async def _debounce(self, watch: Watch) -> None:
+        """A new request to index cuts it short."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(watch.options.debounce_ms / 1000):
                 while self._watch is watch:
-                    await self._stir()
+                    await self._wait_for_change()
 
-    def _is_there(self) -> bool:
+    def _is_indexable(self) -> bool:
         return roots.root_if_indexable(self._watch.folder, [self._root]) is not None
 
     async def _sync(self, watch: Watch, found: Files, *, whole: bool) -> None:
-        if not await asyncio.to_thread(self._is_there):
+        if not await asyncio.to_thread(self._is_indexable):
             return  # an unplugged disk is no reason to forget what was on it
         wanted = watch.options.generate_embeddings
         embeds = self._settings.generate_embeddings if wanted is None else wanted
         embedding: Embedding = "background" if embeds else "none"
         known = await self._graph.database.read(files.stamps, watch.id, None if whole else found)
         gone = [relative for relative in known if found.get(relative) is None]
-        due = await asyncio.to_thread(self._due, found, known, embedding)
-        left = len(due)
+        to_read = await asyncio.to_thread(self._to_read, found, known, embedding)
+        left = len(to_read)
 
         def write(connection: Connection, index: SearchIndex, read: list[files.ReadFile], drop: list[str]) -> None:
             watches.take_turn(connection)
@@ -124,7 +130,7 @@ class FolderSync:
 
         for drop in batches(gone, REMOVALS_A_WRITE):
             await self._graph.write_step(write, [], drop)
-        reading = self._read(watch.folder, due)
+        reading = self._read(watch.folder, to_read)
         while read := await asyncio.to_thread(next, reading, None):
             left -= len(read)
             await self._graph.write_step(write, read, [])
@@ -132,7 +138,9 @@ class FolderSync:
         if whole and not await self._graph.database.write(watches.record, watch, **done):
             raise Outdated
 
-    def _due(self, found: Files, known: dict[str, str], embedding: Embedding) -> list[tuple[str, os.stat_result, str]]:
+    def _to_read(
+        self, found: Files, known: dict[str, str], embedding: Embedding
+    ) -> list[tuple[str, os.stat_result, str]]:
         settings = self._settings
         extras = [name for name in ("pypdf", "docx") if find_spec(name)]
         how = f"{settings.chunk_size} {settings.chunk_overlap} {settings.max_file_mb} {embedding} {len(extras)}"
@@ -143,10 +151,10 @@ class FolderSync:
         )
         return [(relative, status, stamp) for relative, status, stamp in stamped if known.get(relative) != stamp]
 
-    def _read(self, folder: Path, due: list[tuple[str, os.stat_result, str]]) -> Iterator[list[files.ReadFile]]:
+    def _read(self, folder: Path, to_read: list[tuple[str, os.stat_result, str]]) -> Iterator[list[files.ReadFile]]:
         batch: list[files.ReadFile] = []
         size = 0
-        for relative, status, stamp in due:
+        for relative, status, stamp in to_read:
             batch.append(files.read(folder, relative, status, stamp, self._settings))
             size += 1 + len(batch[-1].chunks)
             if size >= NODES_A_WRITE:
@@ -154,3 +162,47 @@ class FolderSync:
                 batch, size = [], 0
         if batch:
             yield batch
+
+
+@contextlib.asynccontextmanager
+async def _watching(folders: Collection[str], on_change: Callable[[set[str] | None], None]) -> AsyncIterator[None]:
+    """Once entered, no change is missed. `on_change` is called on the loop, with None if watching fails."""
+    loop = asyncio.get_running_loop()
+    started, stopping = asyncio.Event(), threading.Event()
+
+    def listen() -> None:
+        import watchfiles
+
+        logging.getLogger("watchfiles").setLevel(logging.WARNING)
+        # Linux spends a watch on every folder of a tree, and would follow its links and enter its node_modules.
+        each_folder = sys.platform == "linux"
+        try:
+            for changes in watchfiles.watch(
+                *(folders if each_folder else [min(folders, key=len)]),
+                recursive=not each_folder,
+                watch_filter=None,
+                debounce=STEP_MS,
+                step=STEP_MS,
+                rust_timeout=STEP_MS,
+                yield_on_timeout=True,
+                stop_event=stopping,
+                ignore_permission_denied=True,
+            ):
+                if changes:
+                    loop.call_soon_threadsafe(on_change, {path for _, path in changes})
+                if not started.is_set():
+                    loop.call_soon_threadsafe(started.set)
+        except Exception as error:
+            log.warning("Cannot watch for changes, so the folder will be scanned from time to time: %s", error)
+            loop.call_soon_threadsafe(on_change, None)
+        finally:
+            loop.call_soon_threadsafe(started.set)
+
+    thread = threading.Thread(target=listen, name="folder-changes", daemon=True)
+    thread.start()
+    try:
+        await started.wait()
+        yield
+    finally:
+        stopping.set()
+        await asyncio.to_thread(thread.join)

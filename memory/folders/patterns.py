@@ -1,8 +1,9 @@
-"""Ignore rules as git applies them, and the globs that choose files."""
+"""Which files are read: ignore rules as git applies them, a caller's globs, and names that are always barred."""
 
 import contextlib
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import PurePath
 
 from pathspec import GitIgnoreSpec
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
@@ -57,3 +58,66 @@ def expanded(patterns: Sequence[str], argument: str) -> list[str]:
     except (ValueError, re.error) as error:
         raise ToolError(f"Invalid {argument}: {error}") from None
     return done
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_SOURCE = {
+    "c": "c h", "clojure": "clj cljs", "cpp": "cc cpp cxx hh hpp", "csharp": "cs", "css": "css less scss",
+    "dart": "dart", "elixir": "ex exs", "erlang": "erl", "go": "go", "haskell": "hs", "java": "java",
+    "javascript": "cjs js jsx mjs", "julia": "jl", "kotlin": "kt kts", "lua": "lua", "objective-c": "m mm",
+    "ocaml": "ml mli", "perl": "pl pm", "php": "php", "python": "py pyi", "r": "r", "ruby": "rb", "rust": "rs",
+    "scala": "scala", "svelte": "svelte", "swift": "swift", "typescript": "cts mts ts tsx", "vue": "vue", "zig": "zig",
+}  # fmt: skip
+# A shell script or SQL file named for secrets usually holds them, so these do not count as source.
+_OTHER = {
+    "csv": "csv", "docx": "docx", "html": "htm html", "json": "json jsonc", "markdown": "markdown md mdx",
+    "pdf": "pdf", "powershell": "ps1", "shell": "bash sh zsh", "sql": "sql", "toml": "toml", "xml": "xml",
+    "yaml": "yaml yml",
+}  # fmt: skip
+_LANGUAGES = {suffix: language for language, suffixes in (_SOURCE | _OTHER).items() for suffix in suffixes.split()}
+
+# No pattern can let these back in.
+_IGNORED_FOLDERS = _words(".git .hg .svn node_modules build dist __pycache__ .venv")
+_IGNORED_NAMES = _words(".git .ds_store package-lock.json npm-shrinkwrap.json pnpm-lock.yaml packages.lock.json go.sum")
+_IGNORED_SUFFIXES = _words("""
+    log lock lockb
+    png jpg jpeg gif bmp ico icns svg tif tiff webp avif heic psd mp3 wav flac ogg m4a aac mp4 mov avi mkv webm wmv
+    zip tar gz tgz bz2 xz zst 7z rar jar war whl dmg iso deb rpm apk
+    exe dll so dylib bin o a obj lib class pyc pyo pyd wasm onnx
+    ttf otf woff woff2 eot db db-wal db-shm sqlite sqlite3 mdb parquet doc xls xlsx ppt pptx
+""")
+
+_SECRET_FOLDERS = _words(".ssh .gnupg .aws .azure .kube .docker .password-store")
+_SECRET_NAME = re.compile(
+    r"[#._]*(?:id_(?:rsa|dsa|ecdsa|ed25519|xmss)|ssh_host_|(?:npmrc|yarnrc|pypirc|netrc|pgpass|htpasswd)\b)"
+    r"|[#.]*\.env|\.?(?:codeweir|pctx|mcp|claude|claude_desktop_config)\.json"
+)
+_SECRET_SUFFIXES = _words("pem key p12 pfx p8 crt cer der jks keystore ppk env kdbx tfstate tfvars")
+_SECRET_WORD = re.compile(r"password|passwd|secret|credential|token|api[-_ ]?key|private[-_ ]?key")
+_FOLDERS_OF_SECRETS = _words("secrets .secrets credentials .credentials")
+
+
+def language_of(name: str) -> str:
+    return _LANGUAGES.get(PurePath(name).suffix[1:].lower(), "text")
+
+
+def folder_is_barred(name: str) -> bool:
+    name = name.casefold()
+    return name in _IGNORED_FOLDERS or name in _SECRET_FOLDERS or name.startswith(".env")
+
+
+def file_is_barred(relative: str) -> bool:
+    """`relative` is its path from the allowed folder, with forward slashes."""
+    *folders, name = relative.casefold().split("/")
+    # Every suffix counts, and an editor's marks do not: `server.key.bak` and `server.key~` are keys too.
+    suffixes = name.rstrip("~#. ").split(".")[1:] or [""]
+    if name in _IGNORED_NAMES or suffixes[-1] in _IGNORED_SUFFIXES or _SECRET_NAME.match(name):
+        return True
+    if _LANGUAGES.get(suffixes[-1]) in _SOURCE:
+        return False
+    return bool(
+        _SECRET_SUFFIXES.intersection(suffixes) or _SECRET_WORD.search(name) or _FOLDERS_OF_SECRETS & {*folders}
+    )

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, select
 
 from hosting.paths import cache_dir, config_dir, data_dir
 from hosting.storage.database import upsert
-from memory.folders.names import folder_is_barred
+from memory.folders.patterns import folder_is_barred
 from memory.folders.tables import folder_roots
 from memory.tools import ToolError
 

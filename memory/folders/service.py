@@ -1,7 +1,6 @@
 """Adds and removes watches, and sees that some process keeps each one."""
 
 import asyncio
-import contextlib
 import logging
 import time
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from sqlalchemy import Connection
 
 from hosting.errors import DatabaseUnavailable
 from hosting.storage.claims import keep_claimed, run_claimed
+from hosting.tasks import Tasks, wait_for_event
 from hosting.toolset import Json
 from memory.folders import files, roots, watches
 from memory.folders.folder_sync import REMOVALS_A_WRITE, FolderSync
@@ -31,13 +31,16 @@ log = logging.getLogger(__name__)
 
 
 class Folders:
+    """The watched folders. They are indexed while `keep_watching` runs in some process, which outlives failures."""
+
     def __init__(self, graph: Graph, settings: FolderSettings) -> None:
         self._graph = graph
         self._database = graph.database
         self._settings = settings
         # Resolved once, so that a link put in a root's place later allows nothing.
         self._configured = [roots.resolved(path) for path in settings.allowed]
-        self._kept: dict[str, tuple[FolderSync, asyncio.Task[NoReturn]]] = {}
+        self._syncs: dict[str, tuple[FolderSync, asyncio.Task[NoReturn]]] = {}
+        self._tasks = Tasks()
         self._asked = asyncio.Event()
 
     async def index(
@@ -104,37 +107,33 @@ class Folders:
                     log.debug("Folder watches are waiting. %s", error)
                 except Exception:
                     log.exception("The folder watches could not be reviewed")
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(pause):
-                        await self._asked.wait()
+                await wait_for_event(self._asked, pause)
         finally:
-            await self._let_go(set(self._kept))
+            await self._tasks.stop()
+            self._syncs.clear()
 
     async def _review(self) -> int:
         """Competes for the watches whose folders this process can see and may read. Gives the count of all."""
         surveyed = await self._database.read(self._survey)
-        await self._let_go(self._kept.keys() - {watch.id for watch, root in surveyed if root})
+        for id in self._syncs.keys() - {watch.id for watch, root in surveyed if root}:
+            _, task = self._syncs.pop(id)
+            task.cancel()
+            await asyncio.wait([task])
         for watch, root in surveyed:
             if root is None:
                 if watch.active:
                     mark = partial(self._database.write, watches.record, watch, active=False)
                     await run_claimed(self._database, watch.claim, mark)
-            elif watch.id in self._kept:
-                self._kept[watch.id][0].follow(watch, root)
+            elif watch.id in self._syncs:
+                self._syncs[watch.id][0].follow(watch, root)
             else:
-                keeper = FolderSync(self._graph, self._settings, watch, root)
-                claiming = keep_claimed(self._database, watch.claim, keeper.run, every_s=CLAIM_EVERY_S)
-                self._kept[watch.id] = keeper, asyncio.create_task(claiming)
+                sync = FolderSync(self._graph, self._settings, watch, root)
+                claiming = keep_claimed(self._database, watch.claim, sync.run, every_s=CLAIM_EVERY_S)
+                self._syncs[watch.id] = sync, self._tasks.start(claiming)
         return len(surveyed)
 
     def _survey(self, connection: Connection) -> list[tuple[Watch, Path | None]]:
         return [(watch, self.root_of(connection, watch.folder)) for watch in watches.every(connection)]
-
-    async def _let_go(self, ids: set[str]) -> None:
-        if tasks := [self._kept.pop(id)[1] for id in ids]:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
 
     async def _files_left(self, asked: Watch) -> int | None:
         """None once the scan is done."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hosting.own_files import configuration_files
-from memory.folders import names, roots
+from memory.folders import patterns, roots
 from memory.folders.patterns import IgnoreRules, globs
 from memory.folders.reading import Skipped, read_text
 from memory.folders.watches import Watch
@@ -63,7 +63,7 @@ class FolderTree:
         return [(path, chain) for path, is_folder in entries if is_folder and self._admits_folder(path, chain)]
 
     def _admits_folder(self, path: str, chain: Chain) -> bool:
-        if not self._watch.options.recursive or names.folder_is_barred(os.path.basename(path)):
+        if not self._watch.options.recursive or patterns.folder_is_barred(os.path.basename(path)):
             return False
         status = _status(path)
         # On Windows a junction looks like a folder, but for its tag.
@@ -76,7 +76,7 @@ class FolderTree:
     def _admits_file(self, path: str, chain: Chain) -> bool:
         relative = _slashed(path[self._start :])
         return not (
-            names.file_is_barred(_slashed(path[self._root_start :]))
+            patterns.file_is_barred(_slashed(path[self._root_start :]))
             or (self._watch.options.file_patterns and not self._wanted.match_file(relative))
             or path in configuration_files
             or self._unwanted.verdict(relative, False)

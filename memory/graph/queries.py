@@ -5,14 +5,14 @@ index, and tests each row with scalar subqueries, which planners leave as they a
 common are they joined, since a merge then beats a look-up for each row.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, false, func, literal, literal_column, or_, select
 
 from hosting.toolset import Json
 from memory.graph.model import LOCK_FIELDS, Node, node_from, timestamp
-from memory.graph.rows import KEYS, batches
-from memory.graph.tables import graph_nodes, graph_terms
+from memory.graph.rows import KEYS, KEYS_AT_ONCE, AnyRow, batches
+from memory.graph.tables import graph_edges, graph_nodes, graph_terms
 from memory.graph.terms import normalized, term
 from memory.tools import ToolError
 
@@ -87,6 +87,13 @@ def newest(connection: Connection, node_type: str, offset: int, limit: int) -> l
         page = select(graph_terms.c.node).where(of_type).order_by(graph_terms.c.node.desc())
     seqs = connection.scalars(page.offset(offset).limit(limit)).all()
     return [node_from(row) for row in connection.execute(_BY_SEQ, {"keys": seqs})][::-1]
+
+
+def stored_rows(connection: Connection, columns: tuple[str, ...], *, of_edges: bool) -> Iterable[AnyRow]:
+    """Every node, or every edge, oldest first and a batch at a time."""
+    table = graph_edges if of_edges else graph_nodes
+    statement = select(*table.c[columns]).order_by(table.c.seq)
+    return connection.execute(statement.execution_options(yield_per=KEYS_AT_ONCE))
 
 
 def unlocked(now: str) -> Condition:

@@ -7,19 +7,17 @@ from itertools import groupby
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-from sqlalchemy import Connection, Table, select
+from sqlalchemy import Connection
 
 from hosting.toolset import Json
-from memory.graph import edges, nodes
+from memory.graph import edges, nodes, queries
 from memory.graph.documents import BOOKKEEPING, Embedding
 from memory.graph.model import Edge, EdgeType, ItemError, NewEdge, NewNode, Node, NodeType, iso, own_properties
-from memory.graph.rows import KEYS_AT_ONCE
-from memory.graph.tables import graph_edges, graph_nodes
 from memory.search.index import SearchIndex
 from memory.transfer import Record, RecordKind
 
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
-R = TypeVar("R", "NodeRecord", "EdgeRecord")
+GraphRecord = TypeVar("GraphRecord", "NodeRecord", "EdgeRecord")
 
 
 class NodeRecord(Record, tag="node"):
@@ -47,16 +45,16 @@ class EdgeRecord(Record, tag="edge"):
 
 
 def graph_records(index: SearchIndex) -> list[RecordKind[Any]]:
+    """Nodes and edges. Vectors are made again, and locks are left behind."""
     return [
-        RecordKind(NodeRecord, partial(_dump, graph_nodes, NodeRecord), partial(_load_nodes, index)),
-        RecordKind(EdgeRecord, partial(_dump, graph_edges, EdgeRecord), _load_edges),
+        RecordKind(NodeRecord, partial(_dump, NodeRecord), partial(_load_nodes, index)),
+        RecordKind(EdgeRecord, partial(_dump, EdgeRecord), _load_edges),
     ]
 
 
-def _dump(table: Table, record: type[R], connection: Connection) -> Iterator[R]:
-    """The fields go out as the text that is stored, without being parsed."""
-    statement = select(*table.c[record.__struct_fields__]).order_by(table.c.seq)
-    for row in connection.execute(statement.execution_options(yield_per=KEYS_AT_ONCE)):
+def _dump(record: type[GraphRecord], connection: Connection) -> Iterator[GraphRecord]:
+    """The properties go out as the text that is stored, without being parsed."""
+    for row in queries.stored_rows(connection, record.__struct_fields__, of_edges=record is EdgeRecord):
         yield record(**{**row._asdict(), "properties": msgspec.Raw(row.properties)})
 
 
@@ -76,7 +74,7 @@ def _load_edges(connection: Connection, records: Sequence[EdgeRecord]) -> int:
     return len(new)
 
 
-def _new(records: Sequence[R], stored: Mapping[str, Any]) -> list[tuple[int, R]]:
+def _new(records: Sequence[GraphRecord], stored: Mapping[str, Any]) -> list[tuple[int, GraphRecord]]:
     """A record that is there already is passed over, so an import can be repeated. None is ever overwritten."""
     for position, record in enumerate(records):
         if record.id in stored and not record.is_stored_as(stored[record.id]):
@@ -84,7 +82,7 @@ def _new(records: Sequence[R], stored: Mapping[str, Any]) -> list[tuple[int, R]]
     return [(position, record) for position, record in enumerate(records) if record.id not in stored]
 
 
-def _add(new: Sequence[tuple[int, R]], draft: type, add: Callable[[list[Any]], object]) -> None:
+def _add(new: Sequence[tuple[int, GraphRecord]], draft: type, add: Callable[[list[Any]], object]) -> None:
     drafts = []
     for position, record in new:
         fields = msgspec.structs.asdict(record)

@@ -20,7 +20,10 @@ LONGEST_GAP_S = 0.1
 
 @dataclass(frozen=True)
 class Graph:
-    """The functions of this package take a connection, so any number of them can share one `write`."""
+    """The graph's database and search index. A write that fails changes neither.
+
+    The functions of this package take a connection, so any number of them can share one `write`.
+    """
 
     database: Database
     index: SearchIndex

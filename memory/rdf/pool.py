@@ -4,9 +4,9 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any, TypeVar
 
+from hosting.tasks import wait_for_event
 from hosting.turns import Turns
 from memory.rdf.worker import PATIENCE_S, STOPPING, SparqlProcess
 from memory.settings import RdfSettings
@@ -67,9 +67,7 @@ class Pool:
             if len(self._busy) < self._settings.workers and all(held_up):
                 self._begin(SparqlProcess(), self._warm)
             self._freed.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(CHECK_EVERY_S):
-                    await self._freed.wait()
+            await wait_for_event(self._freed, CHECK_EVERY_S)
         raise ToolError(STOPPING)
 
     def _begin(self, worker: SparqlProcess, job: Callable[[SparqlProcess], T]) -> asyncio.Task[T]:

@@ -1,15 +1,15 @@
 """RDF graphs: stored in the database, and evaluated in processes that hold copies."""
 
 import asyncio
-import contextvars
 import logging
 from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection
 
 from hosting.errors import DatabaseUnavailable
-from hosting.storage.contention import Contention
 from hosting.storage.database import Database
+from hosting.storage.jobs import Contention
+from hosting.tasks import Tasks
 from memory.graph.model import iso
 from memory.rdf.copies import refresh, retire_if_worn
 from memory.rdf.messages import SparqlAnswer, SparqlQuery
@@ -27,21 +27,21 @@ QUERY_TIME_PRECISION = timedelta(minutes=1)
 
 
 class RdfGraphs:
-    """Starts no process before the first query or update."""
+    """Queries and changes the graphs. No process starts before the first query or update; a bad one is a ToolError."""
 
     def __init__(self, database: Database, settings: RdfSettings) -> None:
         self._database = database
         self._pool = Pool(settings, lambda worker: refresh(worker, database))
         self._contention = Contention()
         self._queried: set[str] = set()
-        self._marking: asyncio.Task[None] | None = None
+        self._marking = Tasks()
 
     async def close(self) -> None:
         await self._pool.close()
-        await self._marks_written()
+        await self._marking.wait()
 
     async def graphs(self) -> dict[str, RdfGraph]:
-        await self._marks_written(patience_s=1)
+        await self._marking.wait(timeout_s=1)
         return await self._database.read(all_graphs)
 
     async def create(self, graph_id: str, title: str, description: str) -> None:
@@ -70,8 +70,8 @@ class RdfGraphs:
         for graph in active(graphs).values():
             if mark and query.graph_id in (None, graph.graph_id) and (graph.last_query_at or "") < recently:
                 self._queried.add(graph.graph_id)
-        if self._queried and (not self._marking or self._marking.done()):
-            self._marking = asyncio.create_task(self._mark_queried(), context=contextvars.Context())
+        if self._queried and all(task.done() for task in self._marking):
+            self._marking.start(self._mark_queried())
         return answer
 
     async def update(self, sparql: str, graph_id: str | None, *, allow_wipe: bool) -> int:
@@ -98,7 +98,3 @@ class RdfGraphs:
                 await self._database.write(mark, graph_ids)
             except DatabaseUnavailable as error:
                 log.warning("The time of a query was not recorded. %s", error)
-
-    async def _marks_written(self, patience_s: float | None = None) -> None:
-        if self._marking:
-            await asyncio.wait([self._marking], timeout=patience_s)

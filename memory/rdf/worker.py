@@ -23,6 +23,8 @@ NARROW_IT = "Nothing was changed. Join the patterns on shared variables, or narr
 
 
 class SparqlProcess:
+    """A child process that holds copies of the graphs. Its methods block; one that passes a limit is killed."""
+
     def __init__(self) -> None:
         self.versions: dict[str, int] = {}
         """Of the graphs that it holds."""

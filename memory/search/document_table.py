@@ -25,7 +25,7 @@ CHANGED = Statement(
         WHEN :since = 0 THEN 9223372036854775807 ELSE pg_snapshot_xmax(pg_current_snapshot())::text::bigint END)
     GROUP BY kind""",
 )
-NOBODY = np.empty((4, 0), np.int64)
+NO_DOCUMENTS = np.empty((4, 0), np.int64)
 
 
 class DocumentTable:
@@ -41,12 +41,12 @@ class DocumentTable:
         self._since = 0
         self._unfinished: list[int] = []
         self._refreshed_at = time.time()
-        self._keep(NOBODY)
+        self._keep(NO_DOCUMENTS)
 
     def refresh(self, connection: Connection) -> None:
         if time.time() - self._refreshed_at > REMOVALS_KEPT_S / 2:
             self._since = 0
-            self._keep(NOBODY)
+            self._keep(NO_DOCUMENTS)
         horizon = HORIZON(connection, space=self.space).one()
         groups = CHANGED(connection, space=self.space, since=self._since, unfinished=self._unfinished)
         if blocks := [self._block(kind, integers(numbers), integers(lengths)) for kind, numbers, lengths in groups]:
@@ -55,7 +55,7 @@ class DocumentTable:
         self._refreshed_at = time.time()
 
     def places(self, numbers: Integers) -> tuple[Integers, Mask]:
-        """The places of those numbers that are on the roster, and which they are."""
+        """The places of those numbers that are in the document table, and which they are."""
         places = np.searchsorted(self.numbers, numbers)
         known = places < len(self.numbers)
         known[known] = self.numbers[places[known]] == numbers[known]

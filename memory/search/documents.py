@@ -10,10 +10,10 @@ import msgspec
 from sqlalchemy import Connection, Executable, insert
 from sqlalchemy.dialects import postgresql, sqlite
 
-from memory.search import tables as tables
+from memory.search import tables
 from memory.search.chunks import chunk
 from memory.search.sql import Statement, is_postgres
-from memory.search.terms import document_terms, spelled
+from memory.search.terms import document_terms, tagged
 
 MAX_PASSAGE_CHARS = 1000
 REMOVALS_KEPT_S = 2 * 24 * 3600
@@ -67,7 +67,7 @@ def put(connection: Connection, space: str, documents: Iterable[Document]) -> No
     reworded = []
     for document in latest.values():
         words = document_terms(document.keywords)
-        terms, digest = spelled(space, words), _digest(document)
+        terms, digest = tagged(space, words), _digest(document)
         old = stored.get(document.id)
         if old is None or old.passages_digest != digest:
             reworded.append(document)

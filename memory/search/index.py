@@ -1,7 +1,6 @@
 """The one search index. A *space* names a store within it, and no result, score or count crosses between spaces."""
 
 import asyncio
-import contextvars
 import functools
 import weakref
 from collections.abc import Collection, Iterable
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 from sqlalchemy import Connection
 
 from hosting.storage.database import Database
+from hosting.tasks import Tasks
 from hosting.turns import Turns
 from memory.search import documents as writing
 from memory.search.documents import MAX_PASSAGE_CHARS, Document
@@ -34,31 +34,34 @@ EMBEDDED = Statement("""
 
 
 class SearchIndex:
-    """Embeds in the background while it is entered."""
+    """Indexes documents and finds them. While it is entered, it embeds them in the background.
+
+    A model that is unavailable fails searches, never writes.
+    """
 
     def __init__(self, database: Database, settings: EmbeddingSettings) -> None:
         self.embeddings_enabled = settings.enabled
         self._database = database
         self._embedder = Embedder(database, settings) if settings.enabled else None
-        self._tasks: list[asyncio.Task[None]] = []
+        self._tasks = Tasks()
+        self._loop: asyncio.AbstractEventLoop | None = None
         self._space = functools.lru_cache(SPACES_IN_MEMORY)(_new_space)
         self._turns = weakref.WeakValueDictionary[str, Turns]()
 
     async def __aenter__(self) -> Self:
         if self._embedder:
-            self._tasks = [asyncio.create_task(self._embedder.run(), context=contextvars.Context())]
+            self._loop = asyncio.get_running_loop()
+            self._tasks.start(self._embedder.run())
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        tasks, self._tasks = self._tasks, []
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        self._loop = None
+        await self._tasks.stop()
 
     def fetch_model(self) -> None:
         """Starts to download the model ahead of its first use, and does not load it. A failure is logged."""
-        if self._embedder and self._tasks:
-            self._tasks.append(asyncio.create_task(self._embedder.fetch_model(), context=contextvars.Context()))
+        if self._embedder and self._loop:
+            self._tasks.start(self._embedder.fetch_model())
 
     def put(self, connection: Connection, space: str, documents: Iterable[Document]) -> None:
         """Adds or replaces documents in the caller's transaction. What has not changed costs little."""
@@ -68,10 +71,15 @@ class SearchIndex:
         """Unknown ids are passed over."""
         writing.remove(connection, space, ids)
 
+    def forget_deleted_words(self, connection: Connection) -> None:
+        """SQLite's keyword index keeps a deleted document's words until it is rewritten. A full disk puts that off."""
+        if connection.dialect.name == "sqlite" and connection.exec_driver_sql("PRAGMA secure_delete").scalar() == 1:
+            connection.exec_driver_sql("INSERT INTO search_text (search_text) VALUES ('optimize')")
+
     def wake(self) -> None:
         """Call after the commit, from any thread, so that embedding starts at once."""
-        if self._embedder and (tasks := self._tasks):
-            tasks[0].get_loop().call_soon_threadsafe(self._embedder.wake)
+        if self._embedder and (loop := self._loop):
+            loop.call_soon_threadsafe(self._embedder.wake)
 
     async def search(
         self,
@@ -103,16 +111,7 @@ class SearchIndex:
             model, vectors = await self._embedder.embed([text[:MAX_PASSAGE_CHARS]])
             await self._embedder.catch_up(model, space)
             meaning = Meaning(model, vectors[0])
-        asked = Query(
-            text=text,
-            kinds=kinds,
-            limit=limit,
-            offset=offset,
-            spare=spare,
-            min_similarity=min_similarity,
-            rrf=rrf,
-            context=context,
-        )
+        asked = Query(text, kinds, limit, offset, spare, min_similarity, rrf, context)
 
         def look(connection: Connection) -> Results:
             hits, candidates = self._space(space).search(connection, asked, meaning)

@@ -13,32 +13,32 @@ from sqlalchemy import Connection
 from memory.search.arrays import Floats, Integers, integers
 from memory.search.document_table import DocumentTable
 from memory.search.sql import Statement, is_postgres
-from memory.search.terms import query_terms, spelled
+from memory.search.terms import query_terms, tagged
 
 K1 = 0.9
 B = 0.3
-# The entries of a common term are kept between searches, and mended while few documents have changed.
+# The entries of a common term are kept between searches, and updated while few documents have changed.
 COMMON = 200
-MAX_MENDED = 1000
+MAX_UPDATED = 1000
 KEPT_ENTRIES_A_DOCUMENT = 20
 
 FTS5_OCCURRENCES = Statement("SELECT group_concat(doc) FROM search_occurrences WHERE term = :term")
 TSVECTOR_MATCHES = Statement("""
     SELECT string_agg(number::text, ','),
-        string_agg(((octet_length(terms) - octet_length(replace(terms, :spelled, ''))) / :size)::text, ',')
+        string_agg(((octet_length(terms) - octet_length(replace(terms, :tagged, ''))) / :size)::text, ',')
     FROM (
         SELECT number, terms FROM search_documents WHERE octet_length(terms) < 1000000
             AND array_to_tsvector(string_to_array(rtrim(terms), ' ')) @@ quote_literal(:term::text)::tsquery
         UNION ALL
         SELECT number, terms FROM search_documents WHERE octet_length(terms) >= 1000000 AND space = :space
-            AND strpos(terms, :spelled) > 0
+            AND strpos(terms, :tagged) > 0
     ) matches
 """)
 TERMS = Statement("SELECT number, terms FROM search_documents WHERE number IN :numbers")
 
 
 class Entries(NamedTuple):
-    """The documents that hold a term, and how often, as of a version of the roster."""
+    """The documents that hold a term, and how often, as of a version of the document table."""
 
     numbers: Integers
     places: Integers
@@ -47,34 +47,36 @@ class Entries(NamedTuple):
 
 
 class Keywords:
-    def __init__(self, roster: DocumentTable) -> None:
-        self._roster = roster
+    """Scores one space's documents against a query, and caches the entries of common terms."""
+
+    def __init__(self, table: DocumentTable) -> None:
+        self._table = table
         self._common: dict[str, Entries] = {}
 
     def scores(self, connection: Connection, query: str) -> Floats:
-        """For each place on the roster: zero if no term matches, and about 1 if every term does."""
-        roster = self._roster
-        scores = np.zeros(len(roster.numbers), np.float32)
-        usual_length = max(int(roster.lengths.sum()) / len(scores), 1)
+        """For each place in the document table: zero if no term matches, and about 1 if every term does."""
+        table = self._table
+        scores = np.zeros(len(table.numbers), np.float32)
+        usual_length = max(int(table.lengths.sum()) / len(scores), 1)
         changed_terms: dict[int, str] = {}
         total_rarity = 0.0
         for term in query_terms(query):
-            _, places, counts, _ = self._entries(connection, spelled(roster.space, [term]), changed_terms)
+            _, places, counts, _ = self._entries(connection, tagged(table.space, [term]), changed_terms)
             rarity = math.log1p((len(scores) - len(places) + 0.5) / (len(places) + 0.5))
-            damping = K1 * (1 - B) + K1 * B / usual_length * roster.lengths[places].astype(np.float32)
+            damping = K1 * (1 - B) + K1 * B / usual_length * table.lengths[places].astype(np.float32)
             np.add.at(scores, places, rarity * (K1 + 1) * counts / (counts + damping))
             total_rarity += rarity
         return scores / (total_rarity or 1)
 
     def _entries(self, connection: Connection, term: str, changed_terms: dict[int, str]) -> Entries:
         entries = self._common.pop(term, None)
-        if entries and entries.version != self._roster.version:
-            entries = self._mended(connection, term, entries, changed_terms)
+        if entries and entries.version != self._table.version:
+            entries = self._updated(connection, term, entries, changed_terms)
         entries = entries or self._read(connection, term)
         if len(entries.numbers) >= COMMON:
             self._common[term] = entries
             excess = sum(len(kept.numbers) for kept in self._common.values())
-            excess -= KEPT_ENTRIES_A_DOCUMENT * len(self._roster.numbers)
+            excess -= KEPT_ENTRIES_A_DOCUMENT * len(self._table.numbers)
             while excess > 0:
                 excess -= len(self._common.pop(next(iter(self._common))).numbers)
         return entries
@@ -82,7 +84,7 @@ class Keywords:
     def _read(self, connection: Connection, term: str) -> Entries:
         if is_postgres(connection):
             [joined] = TSVECTOR_MATCHES.tuples(
-                connection, space=self._roster.space, term=term.rstrip(), spelled=term, size=len(term.encode())
+                connection, space=self._table.space, term=term.rstrip(), tagged=term, size=len(term.encode())
             )
             numbers, counts = map(integers, joined)
             order = np.argsort(numbers)
@@ -92,9 +94,11 @@ class Keywords:
             numbers, counts = np.unique(occurrences, return_counts=True)
         return self._placed(numbers, counts.astype(np.float32))
 
-    def _mended(self, connection: Connection, term: str, old: Entries, changed_terms: dict[int, str]) -> Entries | None:
-        changed = self._roster.numbers[self._roster.versions > old.version]
-        if len(changed) > MAX_MENDED:
+    def _updated(
+        self, connection: Connection, term: str, old: Entries, changed_terms: dict[int, str]
+    ) -> Entries | None:
+        changed = self._table.numbers[self._table.versions > old.version]
+        if len(changed) > MAX_UPDATED:
             return None
         if unread := [number for number in changed.tolist() if number not in changed_terms]:
             changed_terms.update({row.number: row.terms for row in TERMS(connection, numbers=unread)})
@@ -106,5 +110,5 @@ class Keywords:
         )
 
     def _placed(self, numbers: Integers, counts: Floats) -> Entries:
-        places, known = self._roster.places(numbers)
-        return Entries(numbers[known], places, counts[known], self._roster.version)
+        places, known = self._table.places(numbers)
+        return Entries(numbers[known], places, counts[known], self._table.version)

@@ -23,7 +23,7 @@ class Rrf:
     min_score: float = 0.01
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Query:
     text: str
     kinds: Collection[str] | None

@@ -34,12 +34,12 @@ class Space:
     def __init__(self, name: str) -> None:
         self._name = name
         self._lock = threading.Lock()
-        self._start_afresh(None)
+        self._reset(None)
 
-    def _start_afresh(self, lineage: Hashable) -> None:
+    def _reset(self, lineage: Hashable) -> None:
         self._lineage = lineage
-        self.roster = DocumentTable(self._name)
-        self.keywords = Keywords(self.roster)
+        self.table = DocumentTable(self._name)
+        self.keywords = Keywords(self.table)
         self._signs: SignIndex | None = None
 
     def search(self, connection: Connection, query: Query, meaning: Meaning | None) -> tuple[list[Hit], int]:
@@ -50,27 +50,27 @@ class Space:
         with self._lock:
             prefer_indexes(connection)
             if (present := lineage(connection, documents)) != self._lineage:
-                self._start_afresh(present)
-            self.roster.refresh(connection)
-            allowed = self.roster.of_kinds(query.kinds)
+                self._reset(present)
+            self.table.refresh(connection)
+            allowed = self.table.of_kinds(query.kinds)
             return _Search(self, connection, query, meaning, allowed).hits() if allowed.any() else ([], 0)
 
     def shortlist(self, connection: Connection, query: Query, meaning: Meaning, allowed: Mask, size: int) -> Integers:
         model, vector = meaning
         if is_postgres(connection) and len(allowed) > SIGNS_IN_MEMORY_UP_TO:
             self._signs = None
-            return pgvector_shortlist(connection, model, self.roster.space, query.kinds, allowed, vector, size)
+            return pgvector_shortlist(connection, model, self.table.space, query.kinds, allowed, vector, size)
         if not self._signs or self._signs.model != model:
-            self._signs = SignIndex(self.roster, model, len(vector))
+            self._signs = SignIndex(self.table, model, len(vector))
         return self._signs.shortlist(connection, vector, allowed, size)
 
 
 class _Search:
-    """One query. Its candidates are places on the roster, each with a cosine."""
+    """One query. Its candidates are places in the document table, each with a cosine."""
 
     def __init__(self, space: Space, connection: Connection, query: Query, meaning: Meaning | None, allowed: Mask):
         self.space = space
-        self.roster = space.roster
+        self.table = space.table
         self.connection = connection
         self.query = query
         self.meaning = meaning
@@ -104,14 +104,14 @@ class _Search:
         places = matches[smallest(-self.bm25[matches], by_keyword)]
         if self.meaning:
             near = self.space.shortlist(self.connection, self.query, self.meaning, self.allowed, by_meaning)
-            places = np.concatenate([places, self.roster.places(near)[0]])
+            places = np.concatenate([places, self.table.places(near)[0]])
         self._add(places)
 
     def _add(self, places: Integers) -> None:
         new = np.setdiff1d(places[self.allowed[places]], self.places)
         found = np.full(len(new), np.nan, np.float32)
         if self.meaning and len(new):
-            found = cosines(self.connection, self.meaning.model, self.roster.numbers[new], self.meaning.vector)
+            found = cosines(self.connection, self.meaning.model, self.table.numbers[new], self.meaning.vector)
         self.places = np.concatenate([self.places, new])
         self.cosines = np.concatenate([self.cosines, found])
 
@@ -125,16 +125,16 @@ class _Search:
         if not links:
             return self._scores()
         linked = list({id for link in links for id in link})
-        ids = dict(NUMBERS.tuples(self.connection, space=self.roster.space, ids=linked))
-        self._add(self.roster.places(np.fromiter(ids, np.int64))[0])
-        numbers = self.roster.numbers[self.places].tolist()
+        ids = dict(NUMBERS.tuples(self.connection, space=self.table.space, ids=linked))
+        self._add(self.table.places(np.fromiter(ids, np.int64))[0])
+        numbers = self.table.numbers[self.places].tolist()
         index_of = {ids[number]: index for index, number in enumerate(numbers) if number in ids}
         pairs = [(index_of[one], index_of[other]) for one, other in links if one in index_of and other in index_of]
         return fusion.with_context(self._scores(), seeds.tolist(), pairs)
 
     def _names(self, candidates: Integers) -> dict[int, tuple[str, str]]:
         """The id and kind of each, unless it has just been removed."""
-        index_of = dict(zip(self.roster.numbers[self.places[candidates]].tolist(), candidates.tolist(), strict=True))
+        index_of = dict(zip(self.table.numbers[self.places[candidates]].tolist(), candidates.tolist(), strict=True))
         rows = NAMES.tuples(self.connection, numbers=list(index_of))
         return {index_of[number]: (id, kind) for number, id, kind in rows}
 

@@ -39,11 +39,11 @@ def document_terms(text: str) -> list[str]:
 def query_terms(query: str) -> list[str]:
     """Distinct, and without the commonest English words unless there are no others."""
     words = _words(query)
-    telling = [word for word in words if not _is_stop_word(word)]
-    return list(dict.fromkeys(term for word in telling or words for term in _terms_of(word)))[:MAX_QUERY_TERMS]
+    meaningful = [word for word in words if not _is_stop_word(word)]
+    return list(dict.fromkeys(term for word in meaningful or words for term in _terms_of(word)))[:MAX_QUERY_TERMS]
 
 
-def spelled(space: str, terms: list[str]) -> str:
+def tagged(space: str, terms: list[str]) -> str:
     """Terms as stored. The tag, which is there for speed alone, spares a search the entries of most other spaces."""
     tag = f"{zlib.crc32(space.encode()) % 4096:x}_"
     return f"{tag}{f' {tag}'.join(terms)} " if terms else ""

@@ -69,13 +69,13 @@ def cosines(connection: Connection, model: int, documents: Integers, query: Floa
 class SignIndex:
     """The signs of one space, in memory. It takes in new vectors by their rising numbers."""
 
-    def __init__(self, roster: DocumentTable, model: int, dimensions: int) -> None:
+    def __init__(self, table: DocumentTable, model: int, dimensions: int) -> None:
         self.model = model
-        self._roster = roster
+        self._table = table
         self._owners: Integers = np.empty(0, np.int64)
         self._words = np.empty((-(-dimensions // 64), 0), np.uint64)  # a column a passage
         self._last = 0
-        self._version = roster.version
+        self._version = table.version
 
     def shortlist(self, connection: Connection, query: Floats, allowed: Mask, size: int) -> Integers:
         self._refresh(connection)
@@ -91,28 +91,28 @@ class SignIndex:
         if allowed.all():
             near = smallest(distances, wanted)
         else:
-            eligible = np.flatnonzero(np.isin(self._owners, self._roster.numbers[allowed]))
+            eligible = np.flatnonzero(np.isin(self._owners, self._table.numbers[allowed]))
             near = eligible[smallest(distances[eligible], wanted)]
         signs = np.ascontiguousarray(self._words[:, near].T).view(np.uint8)
         return _likeliest(self._owners[near], signs, query, size)
 
     def _refresh(self, connection: Connection) -> None:
-        roster = self._roster
+        table = self._table
         parts = [(self._owners, self._words)]
-        if self._version != roster.version:
-            unchanged = roster.versions <= self._version
-            kept = np.isin(self._owners, roster.numbers[unchanged])
+        if self._version != table.version:
+            unchanged = table.versions <= self._version
+            kept = np.isin(self._owners, table.numbers[unchanged])
             if not kept.all():
-                changed = roster.numbers[~unchanged].tolist()
+                changed = table.numbers[~unchanged].tolist()
                 _, *joined = SIGNS_OF(connection, model=self.model, documents=changed, until=self._last).one()
                 parts = [(self._owners[kept], np.compress(kept, self._words, axis=1)), self._parsed(*joined)]
         last = self._last
-        while (new := NEW_SIGNS(connection, model=self.model, space=roster.space, after=last).one())[0]:
+        while (new := NEW_SIGNS(connection, model=self.model, space=table.space, after=last).one())[0]:
             last, *joined = new
             parts.append(self._parsed(*joined))
         if len(parts) > 1:
             self._owners, self._words = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))
-        self._last, self._version = last, roster.version
+        self._last, self._version = last, table.version
 
     def _parsed(self, documents: str | None, signs: str | None) -> tuple[Integers, NDArray[np.uint64]]:
         words = np.frombuffer(bytes.fromhex(signs or ""), np.uint64).reshape(-1, len(self._words))

@@ -5,6 +5,7 @@ import functools
 import math
 import threading
 import time
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import psycopg
@@ -14,21 +15,19 @@ from sqlalchemy import URL, Engine, create_engine, event
 from sqlalchemy.engine import ExceptionContext
 
 from hosting.errors import DatabaseConflict, DatabaseSilent, DatabaseUnavailable, UserError
-from hosting.storage.contention import BRIEF_LOCK_WAIT, LockHeld
+from hosting.storage.engines import THREADS, DatabaseKind
+from hosting.storage.jobs import BRIEF_LOCK_WAIT, LockHeld
 
 T = TypeVar("T")
 
-BEGIN_WRITING = "BEGIN"
-# For a transaction that is repeated after LockHeld.
-BEGIN_IMPATIENTLY = f"BEGIN; {BRIEF_LOCK_WAIT}"
-APPLICATION = "codeweir"
 SILENCE_S = 3
+CANCEL_WAIT_S = 2
 # A live process speaks up in each open transaction this often. One that says nothing for far longer is frozen.
 PULSE_S = 1
 FROZEN_S = 10
 # The URL's own parameters override these. With them, either side notices within 15 seconds that the other has vanished.
 DEFAULTS = {
-    "application_name": APPLICATION,
+    "application_name": "codeweir",
     "client_encoding": "utf8",
     "connect_timeout": "5",
     "keepalives_idle": "5",
@@ -52,7 +51,39 @@ END_THE_FROZEN = f"""
 """
 
 
-def open_engine(url: URL, kept: int) -> Engine:
+class Postgres(DatabaseKind):
+    """Has many writers at once. Nothing connects before the first transaction."""
+
+    writers = THREADS
+    begin_writing = "BEGIN"
+    begin_impatiently = f"BEGIN; {BRIEF_LOCK_WAIT}"
+
+    def __init__(self, url: URL) -> None:
+        self.engine = _open_engine(url, THREADS + self.writers)
+
+    def interrupter(self, driver: Any) -> Callable[[], object]:
+        return functools.partial(driver.cancel_safe, timeout=CANCEL_WAIT_S)
+
+    def explain(self, error: BaseException) -> UserError | None:
+        cause = _first_line(error)
+        if isinstance(error, errors.DeadlockDetected | errors.SerializationFailure):
+            return DatabaseConflict(f"Nothing was changed, since other writes were in the way ({cause}). Try again.")
+        if isinstance(error, errors.LockNotAvailable):
+            return LockHeld(f"Nothing was changed, since another write was in the way ({cause}). Try again.")
+        if isinstance(error, errors.ProgramLimitExceeded | psycopg.DataError):
+            return UserError(f"The database cannot store this: {cause}")
+        if isinstance(error, errors.InsufficientPrivilege):
+            name = self.engine.url.database
+            return UserError(f"The database refuses: {cause}. The role in its URL should own the database {name}.")
+        if isinstance(error, errors.ConnectionTimeout):
+            return DatabaseSilent("The database is unavailable: it does not answer.")
+        ended = errors.ReadOnlySqlTransaction | errors.IdleInTransactionSessionTimeout | errors.TransactionTimeout
+        if isinstance(error, psycopg.OperationalError | ended):
+            return DatabaseUnavailable(f"The database is unavailable: {cause}")
+        return None
+
+
+def _open_engine(url: URL, kept: int) -> Engine:
     if "@" in f"{url.host}{url.database}":
         # The rest of the password was read as the host, and errors would show it.
         raise UserError("The database's URL has more than one @. In a password, write it as %40.")
@@ -64,7 +95,7 @@ def open_engine(url: URL, kept: int) -> Engine:
     @event.listens_for(engine, "do_connect")
     def connect(_dialect: object, _record: object, _arguments: object, parameters: dict[str, Any]) -> object:
         try:
-            connection = _Watchful.connect(autocommit=True, **parameters)
+            connection = _WatchedConnection.connect(autocommit=True, **parameters)
         except psycopg.ProgrammingError as error:
             raise UserError(f"The database's URL is wrong: {_first_line(error)}") from error
         connection.parameters = parameters
@@ -88,37 +119,18 @@ def open_engine(url: URL, kept: int) -> Engine:
                 driver.end_the_frozen()
 
     @event.listens_for(engine, "checkout")
-    def start_pulse(connection: "_Watchful", *_: object) -> None:
+    def start_pulse(connection: "_WatchedConnection", *_: object) -> None:
         _in_use().add(connection)
 
     @event.listens_for(engine, "checkin")
     @event.listens_for(engine, "detach")
-    def stop_pulse(connection: "_Watchful", *_: object) -> None:
+    def stop_pulse(connection: "_WatchedConnection", *_: object) -> None:
         _in_use().discard(connection)
 
     return engine
 
 
-def explain(error: BaseException, url: URL) -> UserError | None:
-    """None for a fault in the program."""
-    cause = _first_line(error)
-    if isinstance(error, errors.DeadlockDetected | errors.SerializationFailure):
-        return DatabaseConflict(f"Nothing was changed, since other writes were in the way ({cause}). Try again.")
-    if isinstance(error, errors.LockNotAvailable):
-        return LockHeld(f"Nothing was changed, since another write was in the way ({cause}). Try again.")
-    if isinstance(error, errors.ProgramLimitExceeded | psycopg.DataError):
-        return UserError(f"The database cannot store this: {cause}")
-    if isinstance(error, errors.InsufficientPrivilege):
-        return UserError(f"The database refuses: {cause}. The role in its URL should own the database {url.database}.")
-    if isinstance(error, errors.ConnectionTimeout):
-        return DatabaseSilent("The database is unavailable: it does not answer.")
-    ended = errors.ReadOnlySqlTransaction | errors.IdleInTransactionSessionTimeout | errors.TransactionTimeout
-    if isinstance(error, psycopg.OperationalError | ended):
-        return DatabaseUnavailable(f"The database is unavailable: {cause}")
-    return None
-
-
-class _Watchful(psycopg.Connection[Any]):
+class _WatchedConnection(psycopg.Connection[Any]):
     """Gives up on a server that hangs, which TCP cannot tell, but not on a statement that is merely slow."""
 
     parameters: dict[str, Any]
@@ -176,9 +188,9 @@ class _Watchful(psycopg.Connection[Any]):
 
 
 @functools.cache
-def _in_use() -> set[_Watchful]:
+def _in_use() -> set[_WatchedConnection]:
     """The connections to keep a pulse on. The first call starts the thread that does so."""
-    connections: set[_Watchful] = set()
+    connections: set[_WatchedConnection] = set()
 
     def keep_pulse() -> None:
         while True:

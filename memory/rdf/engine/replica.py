@@ -62,6 +62,8 @@ class _Merge:
 
 
 class Replica:
+    """This process's copy of the graphs, in memory. Nothing is lost with it, as the database has them all."""
+
     def __init__(self) -> None:
         self.store = Store()
         self.union: list[Any] = []

@@ -1,7 +1,6 @@
 """Embeds queued passages in the background, and queries on demand."""
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
@@ -12,6 +11,7 @@ from hosting.errors import DatabaseUnavailable, UserError
 from hosting.storage.claims import run_claimed
 from hosting.storage.database import Database
 from hosting.storage.lineage import lineage
+from hosting.tasks import growing_pauses, wait_for_event
 from hosting.turns import Turns
 from memory.search.embedding import queue
 from memory.search.embedding.endpoint import EndpointModel
@@ -44,6 +44,8 @@ class StillEmbedding(UserError):
 
 
 class Embedder:
+    """Works through one model's queue. After a failure the passages stay queued, and searches report the cause."""
+
     def __init__(self, database: Database, settings: EmbeddingSettings) -> None:
         self._database = database
         self._model: Model = (
@@ -58,19 +60,22 @@ class Embedder:
         self._turns = Turns(ENDPOINT_REQUESTS if settings.url else LOCAL_THREADS, reserved=1)
 
     async def run(self) -> NoReturn:
-        pause = IDLE_POLL_S
+        retries = None
         try:
             while True:
                 self._woken.clear()
                 try:
                     await self._work()
-                    self._failure, pause = None, IDLE_POLL_S
+                    self._failure = retries = None
                 except Exception as error:
                     if str(error) != str(self._failure):
                         log.warning("Embedding is held up. %s", error, exc_info=not isinstance(error, UserError))
-                    longest_s = IDLE_POLL_S if isinstance(error, DatabaseUnavailable) else LONGEST_RETRY_S
-                    self._failure, pause = error, min(2 * pause, longest_s)
-                await _wait(self._woken, pause)
+                    self._failure = error
+                    if isinstance(error, DatabaseUnavailable):  # cheap to ask again, unlike a model
+                        retries = None
+                    else:
+                        retries = retries or growing_pauses(2 * IDLE_POLL_S, LONGEST_RETRY_S)
+                await wait_for_event(self._woken, next(retries) if retries else IDLE_POLL_S)
         finally:
             await self._model.close()
 
@@ -118,7 +123,7 @@ class Embedder:
                 raise UserError(f"{left} passages could not be embedded. {self._failure}")
             if clock() > deadline:
                 raise StillEmbedding(left)
-            await _wait(self._progress, POLL_S)
+            await wait_for_event(self._progress, POLL_S)
             self._progress.clear()
             left, _ = await self._database.read(queue.backlog, model, space, background=False, until=last)
 
@@ -150,9 +155,3 @@ class Embedder:
             last_space = batch[-1].space
             self._failure = None
             self._progress.set()
-
-
-async def _wait(event: asyncio.Event, seconds: float) -> None:
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()

@@ -15,6 +15,8 @@ BATCH_TOKENS = 256
 
 
 class Encoder:
+    """A tokenizer and an ONNX model. Making one and using it both block."""
+
     def __init__(self, tokenizer: Path, weights: Path) -> None:
         # Unless told otherwise before it starts, ONNX Runtime reports its use to Microsoft.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -3,16 +3,13 @@
 import asyncio
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 import msgspec
 
-from hosting.credentials.marker import MARKER
+from memory.openai_endpoint import Endpoint, Unreachable
 from memory.search.embedding.model import ModelUnavailable
 
 if TYPE_CHECKING:
-    import httpx2
-
     from memory.search.arrays import Floats
 
 TIMEOUT_S = 60
@@ -32,50 +29,35 @@ class EmbeddingsAnswer(msgspec.Struct):
 
 
 class EndpointModel:
+    """Sends less at a time when the server refuses a batch. Any other failure raises ModelUnavailable."""
+
     def __init__(self, url: str, model: str, api_key: str | None) -> None:
-        parts = urlsplit(url)
-        path = f"{parts.path.rstrip('/').removesuffix('/embeddings')}/embeddings"
-        self._url = parts._replace(path=path).geturl()
-        self._address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"  # without credentials
+        self._endpoint = Endpoint(url, "/embeddings", api_key, TIMEOUT_S)
         self._model = model
-        self._api_key = (api_key or "").strip()
-        self._client: httpx2.AsyncClient | None = None
-        self._opening = asyncio.Lock()
 
     async def name(self) -> str:
-        return f"{self._model} at {self._address}"
+        return f"{self._model} at {self._endpoint.address}"
 
     async def fetch(self) -> None:
         pass
 
     async def load(self) -> None:
-        await self._opened()
+        await self._endpoint.open()
 
     async def embed(self, texts: Sequence[str]) -> "Floats":
         vectors = await self._vectors(list(texts))
         if len({len(vector) for vector in vectors}) != 1 or not vectors[0]:
             raise self._failure("gave vectors that are empty or of unequal length")
-        import numpy as np
-
-        return np.array(vectors, np.float32)
+        return await asyncio.to_thread(_as_array, vectors)
 
     async def close(self) -> None:
-        if self._client:
-            await self._client.aclose()
-
-    async def _opened(self) -> "httpx2.AsyncClient":
-        async with self._opening:
-            self._client = self._client or await asyncio.to_thread(_client, self._api_key)
-        return self._client
+        await self._endpoint.close()
 
     async def _vectors(self, texts: list[str]) -> list[list[float]]:
-        client = await self._opened()
-        import httpx2
-
         try:
-            response = await client.post(self._url, json={"model": self._model, "input": texts})
-        except httpx2.HTTPError as error:
-            raise self._failure(f"cannot be reached: {str(error) or type(error).__name__}") from error
+            response = await self._endpoint.post(msgspec.json.encode({"model": self._model, "input": texts}))
+        except Unreachable as error:
+            raise self._failure(str(error)) from None
         if response.status_code in TOO_MUCH:
             if half := len(texts) // 2:
                 return await self._vectors(texts[:half]) + await self._vectors(texts[half:])
@@ -92,14 +74,11 @@ class EndpointModel:
         return [item.embedding for item in sorted(data, key=lambda item: item.index)]
 
     def _failure(self, what: str) -> ModelUnavailable:
-        if self._api_key:
-            what = what.replace(self._api_key, MARKER)
-        return ModelUnavailable(f"The embeddings endpoint {self._address} {what[:300]}", REMEDY)
+        what = self._endpoint.masked(what)
+        return ModelUnavailable(f"The embeddings endpoint {self._endpoint.address} {what[:300]}", REMEDY)
 
 
-def _client(api_key: str) -> "httpx2.AsyncClient":
-    import numpy  # noqa: F401 (so that it is imported off the loop)
+def _as_array(vectors: list[list[float]]) -> "Floats":
+    import numpy as np
 
-    from hosting.http_clients import async_client
-
-    return async_client(headers={"Authorization": f"Bearer {api_key}"} if api_key else {}, timeout=TIMEOUT_S)
+    return np.array(vectors, np.float32)

@@ -4,13 +4,12 @@ import asyncio
 import functools
 import hashlib
 import sys
-import threading
 from collections.abc import Sequence
-from concurrent.futures import Future
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hosting.clock import waiting
+from hosting.tasks import in_background
 from memory.search.embedding.model import ModelUnavailable
 
 if TYPE_CHECKING:
@@ -24,6 +23,8 @@ FOLDER_REMEDY = f"Set memory.embeddings.folder to a folder that holds the model'
 
 
 class LocalModel:
+    """Downloads and loads on first use. A failure raises ModelUnavailable, and the next use tries again."""
+
     def __init__(self, hub_name: str, folder: str | None) -> None:
         self._hub_name = hub_name
         self._folder = Path(folder).expanduser() if folder else None
@@ -71,19 +72,9 @@ class LocalModel:
             return _files_in(self._folder) if self._folder else await self._from_hub()
 
     async def _from_hub(self) -> tuple[Path, Path]:
-        fetched: Future[tuple[Path, Path]] = Future()
-        fetched.set_running_or_notify_cancel()
-
-        def fetch() -> None:
-            try:
-                fetched.set_result(_fetch(self._hub_name))
-            except Exception as error:
-                fetched.set_exception(error)
-
-        # Not a pool's thread, which would hold up the exit of a process that only came to write.
-        threading.Thread(target=fetch, name="model-download", daemon=True).start()
         try:
-            return await asyncio.wrap_future(fetched)
+            # Not on a pool's thread, which would hold up the exit of a process that only came to write.
+            return await asyncio.wrap_future(in_background(lambda: _fetch(self._hub_name)))
         except Exception as error:
             cause = f"The embedding model {self._hub_name} cannot be downloaded: {' '.join(str(error).split())}"
             raise ModelUnavailable(cause, f"Check its name and the network, or use a copy. {FOLDER_REMEDY}") from error

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from sqlalchemy import Connection, exc, insert, text
 
 from hosting.errors import UserError
-from memory.search import tables as tables
+from memory.search import tables
 from memory.search.sql import Statement, is_postgres
 
 if TYPE_CHECKING:

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import time
 
 import pytest
 from sqlalchemy import event, make_url, text
@@ -63,18 +64,17 @@ async def test_loopback_is_open_until_authentication_is_turned_on_and_never_agai
     assert [await whoami(client, bearer(issued.secret)), await whoami(client)] == [401, 401]
 
 
-async def test_a_workers_token_names_its_starter_and_expires(client, database):
+async def test_a_workers_token_names_its_starter_and_expires(client, database, monkeypatch):
     starter = Caller("https://id.example.com#ann", "editor", "propose")
-    lasting = await database.write(tokens.issue_for_worker, starter, agent="worker", lifetime_s=600)
-    worker = await whoami(client, bearer(lasting.secret))
+    issued = await database.write(tokens.issue_for_worker, starter, agent="worker", lifetime_s=600)
+    worker = await whoami(client, bearer(issued.secret))
     assert (worker["name"], worker["agent"], worker["profile"]) == (starter.name, "worker", "propose")
     assert worker["on_behalf_of"]["agent"] == "editor"
     assert await database.read(tokens.active) == []
 
-    brief = await database.write(tokens.issue_for_worker, starter, agent="worker", lifetime_s=0.5)
-    await whoami(client, bearer(brief.secret))
-    await asyncio.sleep(0.5)
-    assert await whoami(client, bearer(brief.secret)) == 401
+    later = time.time() + 601
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert await whoami(client, bearer(issued.secret)) == 401
 
 
 async def test_a_known_token_is_not_looked_up_again(client, database):

@@ -7,7 +7,7 @@ from sqlalchemy import insert, make_url, select, text
 
 from hosting.errors import UserError
 from hosting.storage.database import Database
-from memory.search import tables as tables
+from memory.search import tables
 from memory.search.embedding import queue
 from memory.search.embedding.embedder import Embedder
 from memory.search.index import Document
