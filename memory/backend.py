@@ -7,19 +7,21 @@ from typing import TYPE_CHECKING, Any, Self
 from hosting.errors import UserError
 from hosting.storage.database import Database
 from hosting.tasks import Tasks
+from hosting.toolset import Toolset
 from memory.folders.service import Folders
 from memory.folders.tools import folder_tools
 from memory.graph.records import graph_records
 from memory.graph.store import Graph
 from memory.graph.tools import search, structure, tasks
 from memory.personal.routes import personal_routes
-from memory.personal.store import PersonalMemory
+from memory.personal.store import UNWIRED, PersonalMemory
 from memory.personal.tools import personal_toolset
 from memory.planning.service import Planning
 from memory.planning.tools import planning_tools
 from memory.rdf.records import rdf_records
 from memory.rdf.service import RdfGraphs
 from memory.rdf.tools import rdf_toolset
+from memory.run_records import RunRecords
 from memory.search.index import SearchIndex
 from memory.settings import MemorySettings
 from memory.tools import MemoryToolset
@@ -30,16 +32,26 @@ if TYPE_CHECKING:
 
 
 class Backend:
-    """Each server is built, and its background work started, when it is first asked for."""
+    """The three memory servers. Each is built, and its background work started, when it is first asked for.
 
-    def __init__(self, database: Database, settings: MemorySettings) -> None:
+    Leaving the `async with` block stops that work, and leaves unfinished plans to another process.
+    """
+
+    def __init__(
+        self,
+        database: Database,
+        settings: MemorySettings,
+        run_records: RunRecords = UNWIRED,
+        gateway: Toolset | None = None,
+    ) -> None:
+        """`gateway` is for planning workers that may act, where this memory is one of its builtins."""
         self.database = database
         self.settings = settings
         self.search = SearchIndex(database, settings.embeddings)
         self.graph = Graph(database, self.search)
         self.folders = Folders(self.graph, settings.folders)
-        self.personal = PersonalMemory(database, self.search)
-        self.planning = Planning(self.graph, settings.planning)
+        self.personal = PersonalMemory(database, self.search, run_records)
+        self.planning = Planning(self.graph, settings.planning, run_records, gateway)
         self._closing = AsyncExitStack()
         self._watching = Tasks()
         self._builders: dict[str, Callable[[], MemoryToolset]] = {

@@ -21,7 +21,7 @@ from codeweir.console.pages import approvals, functions, memory, personal, playg
 from codeweir.console.rendering import Templates
 from codeweir.console.state import Console
 from hosting.errors import DatabaseFaulty, DatabaseUnavailable, UserError
-from memory.personal.errors import Refusal
+from memory.personal.rights import Refusal
 
 PAGES = {
     page.__name__.rpartition(".")[2]: page

@@ -5,7 +5,8 @@ import contextlib
 import logging
 import random
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, NoReturn
 
 import msgspec
@@ -18,10 +19,16 @@ from hosting.credentials.text import blank_credentials
 from hosting.effects import current_effects
 from hosting.errors import DatabaseUnavailable, UserError
 from hosting.lazy import LazyDatabase, import_off_loop
+from hosting.tasks import write_behind
 from hosting.toolset import Json
 
 if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
     from gateway.audit.presence import Presence
+
+# Takes the rows of runs, the rows of calls, and the id of this process.
+SaveBatch = Callable[["Connection", Sequence[Json], Sequence[Json], int], None]
 
 FLUSH_EVERY_S = 0.25
 KEPT_CHARS = {"script": 100_000, "logs": 20_000, "error": 4000, "arguments": 2000, "function": 200}
@@ -40,10 +47,21 @@ TRIMMED_EVERY = 1 / 20
 log = logging.getLogger(__name__)
 
 
-class AuditLog:
-    """Takes note of runs and calls at once, and keeps them in memory until they are committed."""
+def _save_unwired(*batch: object) -> None:
+    functions = import_module("memory.run_records").PERSONAL_FUNCTIONS
+    import_module("gateway.run_records").save_audit(*batch, functions=functions)
 
-    def __init__(self, database: LazyDatabase, masker: Masker, limits: Callable[[], Limits] = Limits) -> None:
+
+class AuditLog:
+    """Takes note of runs and calls at once, and keeps them in memory until they are committed.
+
+    A batch that cannot be written is kept and tried again. If too much piles up, `require_room` refuses new runs.
+    """
+
+    def __init__(
+        self, database: LazyDatabase, masker: Masker, limits: Callable[[], Limits], save: SaveBatch = _save_unwired
+    ) -> None:
+        self._save = save
         self._database = database
         self._masker = masker
         self._limits = limits
@@ -98,20 +116,7 @@ class AuditLog:
             await self.flush(patience_s=1)
 
     async def keep_flushing(self) -> NoReturn:
-        while True:
-            if not self._running:
-                await self._changed.wait()
-            await asyncio.sleep(FLUSH_EVERY_S)
-            self._changed.clear()
-            try:
-                await self.flush(patience_s=None)
-                if self._presence and self._running:
-                    await asyncio.to_thread(self._presence.show)
-                await self._trim()
-            except Exception as error:
-                log.warning("The audit will be written later. %s", error)
-                self._changed.set()
-                await asyncio.sleep(2)
+        await write_behind(self._changed, self._flush_and_trim, after_s=FLUSH_EVERY_S, what="The audit")
 
     async def close(self) -> None:
         """After the last flush. Any run that is still stored as running then counts as cut off."""
@@ -125,22 +130,26 @@ class AuditLog:
     def _is_behind(self) -> bool:
         return self._behind_since is not None and time.monotonic() - self._behind_since > AWAY_AFTER_S
 
+    async def _flush_and_trim(self) -> None:
+        await self.flush(patience_s=None)
+        if self._presence and self._running:
+            await asyncio.to_thread(self._presence.show)
+            self._changed.set()  # to come back, since the lock is lost if its connection breaks
+        await self._trim()
+
     async def _write_batch(self) -> None:
         self._behind_since = self._behind_since or time.monotonic()
         database = await self._database()
-        if self._presence is None:
-            await import_off_loop("gateway.audit.store")
-        from gateway.audit import presence, store
-
-        self._presence = self._presence or presence.Presence(database)
+        presence: Presence = self._presence or (await import_off_loop("gateway.audit.presence")).Presence(database)
+        self._presence = presence
         runs, calls, self._runs, self._calls = self._runs, self._calls, {}, {}
         size, self._unwritten_rows = self._unwritten_bytes, len(runs) + len(calls)
         try:
             run_rows, call_rows = await asyncio.to_thread(self._rows, runs.values(), calls.items())
             running = {row["id"] for row in run_rows if row["outcome"] == "running"}
             if running and not self._running:
-                await asyncio.to_thread(self._presence.show)
-            await database.write(store.save, run_rows, call_rows, self._presence.id)
+                await asyncio.to_thread(presence.show)
+            await database.write(self._save, run_rows, call_rows, presence.id)
         except BaseException:
             self._runs, self._calls = runs | self._runs, calls | self._calls
             self._changed.set()

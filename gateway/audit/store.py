@@ -13,7 +13,6 @@ from gateway.audit.records import CUT_OFF, CallRecord, RunRecord
 from gateway.audit.tables import run_calls, runs
 from hosting.storage.database import upsert
 from hosting.toolset import Json
-from memory.personal import traces
 
 # An earlier release did not record a run's process. By default, none of its runs lasted longer than this.
 LONGEST_UNOWNED_S = 300
@@ -29,10 +28,8 @@ def save(
     connection: Connection, run_rows: Sequence[Json], call_rows: Sequence[Json], process: int | None = None
 ) -> None:
     owned = [row | {"process": process if row["outcome"] == "running" else None, "size": None} for row in run_rows]
-    traces.hold_off(connection)
     _replace(connection, runs, owned)
     _replace(connection, run_calls, call_rows)
-    traces.erase_from_batch(connection, {row["id"] for row in run_rows}, min(row["started_at"] for row in run_rows))
 
 
 def outcome(connection: Connection) -> ColumnElement[str]:

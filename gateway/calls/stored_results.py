@@ -4,7 +4,7 @@ import hashlib
 import secrets
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from sqlalchemy import Connection, delete, insert, select
 
@@ -44,6 +44,14 @@ def expired(connection: Connection) -> Sequence[str]:
 
 def drop(connection: Connection, result_id: str) -> None:
     connection.execute(delete(results).where(results.c.id == result_id))
+
+
+def drop_holding(connection: Connection, owners: Sequence[str], holds: Callable[[str], bool]) -> None:
+    """Reads one result at a time, as they are large."""
+    for result_id in connection.scalars(select(results.c.id).where(results.c.caller.in_(owners))).all():
+        json = connection.scalar(select(results.c.json).where(results.c.id == result_id)) or b""
+        if holds(json.decode(errors="replace")):
+            drop(connection, result_id)
 
 
 def _make_room(connection: Connection, owner: str, size: int, limits: Limits) -> None:

@@ -1,12 +1,13 @@
 """Paused runs in the database: waiting, then approved or denied, then resumed once."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 import msgspec
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
-from gateway.audit.tables import runs
+from gateway.audit.store import mark_expired
 from gateway.pauses.asking import Pause, WaitingCall
 from gateway.pauses.tables import pauses
 from hosting.errors import UserError
@@ -16,6 +17,8 @@ MOST_WAITING_PER_CALLER = 200
 SPENT_KEPT_S = 7 * 86_400
 # Its arguments are as the agent typed them, passwords included, so they go as soon as they have served.
 SPENT: dict[str, object] = {"state": None, "calls": msgspec.msgpack.encode([])}
+_IS_SPENT = pauses.c.status.in_(("resumed", "expired"))
+RUNS_WITH_SPENT_CALLS = select(pauses.c.run_id).where(_IS_SPENT, pauses.c.calls != SPENT["calls"])
 SUMMARY = [column for column in pauses.c if column.name != "state"]
 
 
@@ -79,10 +82,40 @@ def take(connection: Connection, pause: Pause) -> bytes | None:
 
 def prune(connection: Connection) -> None:
     now = time.time()
-    overdue = update(pauses).where(pauses.c.expires_at < now, pauses.c.status.not_in(("resumed", "expired")))
+    overdue = update(pauses).where(pauses.c.expires_at < now, ~_IS_SPENT)
     run_ids = connection.scalars(overdue.values(SPENT | {"status": "expired"}).returning(pauses.c.run_id)).all()
-    connection.execute(update(runs).where(runs.c.id.in_(run_ids)).values(outcome="expired"))
+    mark_expired(connection, run_ids)
     connection.execute(delete(pauses).where(pauses.c.expires_at < now - SPENT_KEPT_S))
+
+
+def standing(connection: Connection, pause_id: str) -> tuple[str, Literal["waiting", "decided", "expired", "resumed"]]:
+    """Of the run's last pause, which is another one if it was resumed and has paused again."""
+    query = select(*pauses.c["id", "status", "expires_at"]).where(_of_same_runs([pause_id]))
+    pause = connection.execute(query.order_by(pauses.c.created_at.desc())).first()
+    if pause is None or pause.status == "resumed":  # with no record left, it may have been
+        return pause_id, "resumed"
+    if pause.expires_at <= time.time():
+        return pause.id, "expired"
+    return pause.id, "waiting" if pause.status == "waiting" else "decided"
+
+
+def withdraw(connection: Connection, pause_ids: Sequence[str]) -> None:
+    """Has the open pauses of their runs expire."""
+    if pause_ids:
+        _expire(connection, _of_same_runs(pause_ids))
+
+
+def end_holding(connection: Connection, owners: Sequence[str], holds: Callable[[str], bool]) -> None:
+    """Expires and empties each pause with such a text in its waiting calls."""
+    for pause in connection.execute(select(*pauses.c["id", "calls"]).where(pauses.c.caller.in_(owners))).all():
+        calls = msgspec.msgpack.decode(pause.calls)
+        if any(holds(call["arguments"].decode(errors="replace")) or holds(call.get("about") or "") for call in calls):
+            _expire(connection, pauses.c.id == pause.id)
+            connection.execute(update(pauses).where(pauses.c.id == pause.id).values(SPENT))
+
+
+def forget_spent_calls(connection: Connection, run_id: str) -> None:
+    connection.execute(update(pauses).where(pauses.c.run_id == run_id, _IS_SPENT).values(SPENT))
 
 
 def _waiting() -> Sequence[ColumnElement[bool]]:
@@ -92,3 +125,12 @@ def _waiting() -> Sequence[ColumnElement[bool]]:
 def _read(connection: Connection, *conditions: ColumnElement[bool]) -> list[Pause]:
     rows = connection.execute(select(*SUMMARY).where(*conditions).order_by(pauses.c.created_at)).mappings()
     return [Pause(**{**row, "calls": msgspec.msgpack.decode(row["calls"], type=list[WaitingCall])}) for row in rows]
+
+
+def _expire(connection: Connection, which: ColumnElement[bool]) -> None:
+    connection.execute(update(pauses).where(which, ~_IS_SPENT).values(expires_at=pauses.c.created_at))
+
+
+def _of_same_runs(pause_ids: Sequence[str]) -> ColumnElement[bool]:
+    named = pauses.alias()
+    return pauses.c.run_id.in_(select(named.c.run_id).where(named.c.id.in_(pause_ids)))

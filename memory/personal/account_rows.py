@@ -9,8 +9,8 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, inser
 from hosting.storage.database import upsert
 from hosting.toolset import Json
 from memory.graph.model import timestamp
-from memory.personal.errors import NotFound
 from memory.personal.items import IMPORTED, MEMORY, PROFILE_KINDS, Item
+from memory.personal.rights import NotFound
 from memory.personal.tables import bookmarks, dismissed, history, items
 from memory.search.sql import Statement, is_postgres
 
@@ -28,6 +28,8 @@ _LINKS = Statement("""
 
 @dataclass(frozen=True)
 class AccountRows:
+    """The queries on one account's items and history. Another account's id is `NotFound`, like any unknown one."""
+
     connection: Connection
     account: str
 

@@ -18,8 +18,8 @@ from hosting.caller import Caller, Profile
 from hosting.errors import UserError
 from hosting.toolset import Json
 from memory.personal.briefing import DEFAULT_TOKENS
-from memory.personal.errors import Forbidden, Refusal
 from memory.personal.items import storable
+from memory.personal.rights import Forbidden, Refusal
 from memory.personal.store import PersonalMemory
 
 S = TypeVar("S", bound=Struct)
@@ -48,7 +48,7 @@ class Context(Struct):
     debug: bool = False
 
 
-class Dictation(Struct):
+class NewMemory(Struct):
     text: str
     kind: str = "fact"
 
@@ -78,9 +78,9 @@ class Search(Struct):
 async def answer(handler: str, request: Request, personal: PersonalMemory) -> Response:
     if handler == "guide":
         return PlainTextResponse(GUIDE)
-    handlers: Visitor | Holder = Visitor(request, personal)
+    handlers: AnonymousHandlers | TokenHandlers = AnonymousHandlers(request, personal)
     if not hasattr(handlers, handler):
-        handlers = Holder(request, personal, await caller_of(request, token_required=True))
+        handlers = TokenHandlers(request, personal, await caller_of(request, token_required=True))
     try:
         result = await getattr(handlers, handler)(**request.path_params)
     except Refusal as refusal:
@@ -89,7 +89,7 @@ async def answer(handler: str, request: Request, personal: PersonalMemory) -> Re
 
 
 @dataclass(frozen=True)
-class Visitor:
+class AnonymousHandlers:
     """What needs no token."""
 
     request: Request
@@ -125,7 +125,7 @@ class Visitor:
 
 
 @dataclass(frozen=True)
-class Holder:
+class TokenHandlers:
     """What the holder of a token may ask."""
 
     request: Request
@@ -151,7 +151,7 @@ class Holder:
         return await self.personal.context(self.caller, **await self._arguments(Context))
 
     async def remember(self) -> Json:
-        return await self.personal.remember(self.caller, **await self._arguments(Dictation))
+        return await self.personal.remember(self.caller, **await self._arguments(NewMemory))
 
     async def propose(self) -> Json:
         return await self.personal.propose(self.caller, **await self._arguments(Proposal))

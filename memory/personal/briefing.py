@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from hosting.text import CHARS_PER_TOKEN
 from hosting.toolset import Json
 from memory.personal.items import PROFILE_KINDS, Item
 from memory.search.index import Hit
 
-CHARS_A_TOKEN = 4
 DEFAULT_TOKENS = 1200
 MAX_TOKENS = 1_000_000
 MODES = ("adaptive", "fixed")
@@ -34,6 +34,8 @@ class Ranked:
 
 @dataclass
 class Briefing:
+    """What an agent is told about its user for one prompt. A memory that does not fit whole is left out."""
+
     max_tokens: int
     mode: str
     _sections: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -53,7 +55,7 @@ class Briefing:
 
     def compile(self, profile: Sequence[Item], ranked: Sequence[Ranked], recent: Sequence[Item], floor: float) -> None:
         """`floor` is the least score that counts as relevant at all. `recent` fills the room that is left."""
-        room = self.max_tokens * CHARS_A_TOKEN
+        room = self.max_tokens * CHARS_PER_TOKEN
         for rank, each in enumerate(ranked, 1):
             self._scores[each.memory.id] = {
                 "rank": rank,
@@ -76,7 +78,7 @@ class Briefing:
         briefing = {
             "briefing": text,
             "memory_ids": [id for lines in self._sections.values() for id in lines],
-            "estimated_tokens": math.ceil(len(text) / CHARS_A_TOKEN),
+            "estimated_tokens": math.ceil(len(text) / CHARS_PER_TOKEN),
             "max_context_tokens": self.max_tokens,
             "budget_mode": self.mode,
             "omitted": sum(verdict["why"] == NO_ROOM for verdict in self._verdicts.values()),

@@ -10,7 +10,7 @@ from hosting.credentials.text import holds_credential
 from hosting.errors import UserError
 from hosting.toolset import Json
 from memory.graph.model import timestamp
-from memory.personal.errors import HoldsCredential
+from memory.personal.rights import HoldsCredential
 
 PROFILE_KINDS = ("identity", "preference")
 KINDS = (*PROFILE_KINDS, "fact")

@@ -1,9 +1,32 @@
-"""Whose store a caller works in, and what they may do there."""
+"""Whose store a caller works in, what they may do there, and the refusals. None repeats what the caller sent."""
 
 from typing import Literal
 
 from hosting.caller import Caller, Profile
-from memory.personal.errors import Forbidden
+from hosting.errors import UserError
+
+
+class Refusal(UserError):
+    """It has an HTTP status of its own."""
+
+    status: int
+
+
+class Forbidden(Refusal):
+    status = 403
+
+
+class NotFound(Refusal):
+    status = 404
+
+
+class Conflict(Refusal):
+    status = 409
+
+
+class HoldsCredential(UserError):
+    """The text looks as if it has a secret in it."""
+
 
 Action = Literal["read", "propose", "remember", "decide on candidates", "delete", "export", "manage tokens"]
 

@@ -7,19 +7,21 @@ from sqlalchemy import Connection
 
 from hosting.access import accounts, tokens
 from hosting.caller import Caller, Profile
+from hosting.lazy import Queries
 from hosting.storage.database import Database
 from hosting.toolset import Json
 from memory.graph.model import timestamp
 from memory.personal.account_rows import AccountRows, space_of
 from memory.personal.briefing import DEFAULT_TOKENS, MAX_TOKENS, MODES, UNRELATED, Briefing, Ranked
-from memory.personal.errors import Conflict, NotFound
 from memory.personal.items import KINDS, MEMORY, SOURCES, STATUSES, chosen, storable, well_formed, within
-from memory.personal.rights import Action, account_for
+from memory.personal.rights import Action, Conflict, NotFound, account_for
 from memory.personal.tables import items
 from memory.personal.writing import PersonalWriter
+from memory.run_records import RunRecords
 from memory.search.index import Hit, SearchIndex
 
 T = TypeVar("T")
+UNWIRED: RunRecords = Queries("gateway.run_records")
 
 MAX_PAGE = 1000
 MAX_OFFSET = 10**9
@@ -33,12 +35,13 @@ QUOTA_CHARS = 10_000_000
 class PersonalMemory:
     """Each method works in its caller's own store, applies their profile, and answers in the API's shapes.
 
-    A refusal is a `UserError`; those in `memory.personal.errors` have a `status`.
+    A refusal is a `UserError`; a `Refusal` also has an HTTP `status`.
     """
 
-    def __init__(self, database: Database, index: SearchIndex) -> None:
+    def __init__(self, database: Database, index: SearchIndex, run_records: RunRecords = UNWIRED) -> None:
         self.database = database
         self.index = index
+        self._run_records = run_records
 
     async def context(
         self,
@@ -54,12 +57,12 @@ class PersonalMemory:
 
     async def search(self, caller: Caller, query: str, limit: int = 20) -> Json:
         hits = await self._hits(caller, well_formed("query", query), within("limit", limit, 1, MAX_PAGE))
-        ranked = await self.read(caller, "read", lambda shelf: _ranked(shelf, hits))
+        ranked = await self.read(caller, "read", lambda rows: _ranked(rows, hits))
         return {"results": [each.memory.shown() | {"score": round(each.hit.score, 4)} for each in ranked]}
 
     async def profile(self, caller: Caller) -> Json:
-        def look(shelf: AccountRows) -> Json:
-            return {"user": shelf.account, "memories": [memory.shown() for memory in shelf.profile()]}
+        def look(rows: AccountRows) -> Json:
+            return {"user": rows.account, "memories": [memory.shown() for memory in rows.profile()]}
 
         return await self.read(caller, "read", look)
 
@@ -72,9 +75,9 @@ class PersonalMemory:
         return await self._listing(caller, "candidates", chosen("status", status, STATUSES), limit, offset)
 
     async def explain(self, caller: Caller, id: str, prompt: str | None = None) -> Json:
-        def look(shelf: AccountRows) -> Json:
-            item = shelf.get(id)
-            return {"item": item.shown(), "history": shelf.history_of([id, *(c.id for c in shelf.candidates_of(id))])}
+        def look(rows: AccountRows) -> Json:
+            item = rows.get(id)
+            return {"item": item.shown(), "history": rows.history_of([id, *(c.id for c in rows.candidates_of(id))])}
 
         found = await self.read(caller, "read", look)
         if prompt is not None:
@@ -121,25 +124,25 @@ class PersonalMemory:
         return {"ok": True}
 
     async def export(self, caller: Caller) -> Json:
-        def look(shelf: AccountRows) -> Json:
-            account = accounts.find(shelf.connection, shelf.account)
-            everything = shelf.page()
+        def look(rows: AccountRows) -> Json:
+            account = accounts.find(rows.connection, rows.account)
+            everything = rows.page()
             return {
-                "user": shelf.account,
+                "user": rows.account,
                 "email": account.email if account else None,
                 "exported_at": timestamp(),
                 "memories": [item.shown() for item in everything if item.status == MEMORY],
                 "candidates": [item.shown() for item in everything if item.status != MEMORY],
-                "history": shelf.whole_history(),
-                "tokens": _active_tokens(shelf),
+                "history": rows.whole_history(),
+                "tokens": _active_tokens(rows),
             }
 
         return await self.read(caller, "export", look)
 
     async def create_token(self, caller: Caller, agent: str, profile: Profile = "agent") -> Json:
         def change(writer: PersonalWriter) -> tokens.Issued:
-            shelf = writer.shelf
-            return tokens.issue(shelf.connection, shelf.account, agent=storable("agent", agent), profile=profile)
+            rows = writer.rows
+            return tokens.issue(rows.connection, rows.account, agent=storable("agent", agent), profile=profile)
 
         issued = await self.write(caller, "manage tokens", change)
         shown = _shown_token(issued.token)
@@ -162,11 +165,11 @@ class PersonalMemory:
         account = account_for(caller, action)
 
         def in_turn(connection: Connection) -> T:
-            shelf = AccountRows(connection, account)
-            shelf.lock()
-            result = change(PersonalWriter(shelf, self.index, caller))
+            rows = AccountRows(connection, account)
+            rows.lock()
+            result = change(PersonalWriter(rows, self.index, self._run_records, caller))
             if action not in ("delete", "manage tokens"):
-                _check_quota(shelf)
+                _check_quota(rows)
             return result
 
         try:
@@ -177,9 +180,9 @@ class PersonalMemory:
     async def _listing(self, caller: Caller, name: str, status: str, limit: int, offset: int) -> Json:
         limit, offset = within("limit", limit, 1, MAX_PAGE), within("offset", offset, 0, MAX_OFFSET)
 
-        def look(shelf: AccountRows) -> Json:
-            page = shelf.page(items.c.status == status, newest_first=status == MEMORY, limit=limit, offset=offset)
-            return {name: [item.shown() for item in page], "total": shelf.count(items.c.status == status)}
+        def look(rows: AccountRows) -> Json:
+            page = rows.page(items.c.status == status, newest_first=status == MEMORY, limit=limit, offset=offset)
+            return {name: [item.shown() for item in page], "total": rows.count(items.c.status == status)}
 
         return await self.read(caller, "read", look)
 
@@ -197,19 +200,19 @@ class PersonalMemory:
         briefing = Briefing(max_tokens, mode)
         hits = await self._hits(caller, well_formed("prompt", prompt), briefing.reach)
 
-        def look(shelf: AccountRows) -> None:
-            recent = shelf.page(items.c.status == MEMORY, newest_first=True, limit=briefing.filler)
+        def look(rows: AccountRows) -> None:
+            recent = rows.page(items.c.status == MEMORY, newest_first=True, limit=briefing.filler)
             floor = UNRELATED if self.index.embeddings_enabled else 0
-            briefing.compile(shelf.profile(briefing.reach), _ranked(shelf, hits), recent, floor)
+            briefing.compile(rows.profile(briefing.reach), _ranked(rows, hits), recent, floor)
 
         await self.read(caller, "read", look)
         return briefing
 
 
-def _check_quota(shelf: AccountRows) -> None:
-    account = accounts.find(shelf.connection, shelf.account)
+def _check_quota(rows: AccountRows) -> None:
+    account = accounts.find(rows.connection, rows.account)
     if account and account.personal_only:
-        count, chars = shelf.size()
+        count, chars = rows.size()
         if count > QUOTA_ITEMS or chars > QUOTA_CHARS:
             raise Conflict(
                 f"Nothing was saved: this store is limited to {QUOTA_ITEMS:,} memories and candidates, and "
@@ -217,13 +220,13 @@ def _check_quota(shelf: AccountRows) -> None:
             )
 
 
-def _ranked(shelf: AccountRows, hits: list[Hit]) -> list[Ranked]:
-    memories = shelf.by_id([hit.id for hit in hits])
+def _ranked(rows: AccountRows, hits: list[Hit]) -> list[Ranked]:
+    memories = rows.by_id([hit.id for hit in hits])
     return [Ranked(memories[hit.id], hit) for hit in hits if hit.id in memories]
 
 
-def _active_tokens(shelf: AccountRows) -> list[Json]:
-    return [_shown_token(token) for token in tokens.active(shelf.connection, shelf.account)]
+def _active_tokens(rows: AccountRows) -> list[Json]:
+    return [_shown_token(token) for token in tokens.active(rows.connection, rows.account)]
 
 
 def _shown_token(token: tokens.Token) -> Json:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from hosting.tasks import growing_pauses
+from hosting.text import CHARS_PER_TOKEN
 from hosting.toolset import Json
 from memory.openai_endpoint import SHORTEST_REAL_KEY, Endpoint, Unreachable, UnusableKey
 from memory.settings import PlanningSettings, Role
@@ -136,7 +137,7 @@ class Chat:
         text = content if isinstance(content, str) else "".join(str(part.get("text", "")) for part in content)
         if text.lstrip().startswith("<think>"):
             text = text.partition("</think>")[2]
-        tokens = (completion.usage and completion.usage.total_tokens) or (sent_bytes + len(body)) // 4
+        tokens = (completion.usage and completion.usage.total_tokens) or (sent_bytes + len(body)) // CHARS_PER_TOKEN
         return ChatReply(text.strip(), choice.message.tool_calls or [], tokens, choice.finish_reason == "length")
 
     def _failure(self, what: str) -> TaskError:

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from hosting.access.callers import caller_of
-from hosting.serving import messages
+from hosting.revisions import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR
 from hosting.serving.client import Client
 from hosting.serving.decoding import decode
 from hosting.serving.messages import Message, Params, ProtocolError
@@ -42,13 +42,13 @@ async def _parse(data: bytes) -> Message:
         fields = await decode(data)
     except (ValueError, RecursionError) as error:
         problem = str(error) or "it is nested too deeply"
-        raise ProtocolError(messages.PARSE_ERROR, f"The request cannot be read: {problem}", None) from None
+        raise ProtocolError(PARSE_ERROR, f"The request cannot be read: {problem}", None) from None
     if not isinstance(fields, dict):
-        raise ProtocolError(messages.INVALID_REQUEST, "Send one JSON-RPC object at a time.", None)
+        raise ProtocolError(INVALID_REQUEST, "Send one JSON-RPC object at a time.", None)
     id = fields.get("id")
     if fields.get("method") not in METHODS:
-        raise ProtocolError(messages.METHOD_NOT_FOUND, f"The methods here are {' and '.join(METHODS)}.", id)
+        raise ProtocolError(METHOD_NOT_FOUND, f"The methods here are {' and '.join(METHODS)}.", id)
     try:
         return Message("2.0", id, fields["method"], msgspec.convert(fields.get("params") or {}, Params))
     except msgspec.ValidationError as error:
-        raise ProtocolError(messages.INVALID_PARAMS, f"Invalid params: {error}", id) from None
+        raise ProtocolError(INVALID_PARAMS, f"Invalid params: {error}", id) from None

@@ -4,7 +4,8 @@ import asyncio
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
 
 from sqlalchemy import Connection
 
@@ -18,7 +19,6 @@ from memory.graph.store import Graph
 from memory.graph.todos import LIST_DEFAULTS, TODO_DEFAULTS
 from memory.planning import prompts
 from memory.planning.chat import Chat, TaskError
-from memory.planning.order import check_order
 from memory.planning.prompts import Draft, clipped, one_line
 from memory.search.index import SearchIndex
 
@@ -145,3 +145,14 @@ async def _give_preambles(graph: Graph, chat: Chat, tasks: Sequence[Json]) -> No
     for outcome in await asyncio.gather(*writing, return_exceptions=True):
         if outcome:
             raise outcome
+
+
+def check_order(dependencies: Mapping[str, Sequence[str]]) -> None:
+    """Takes what each task depends on. Raises ValueError."""
+    for task, needed in dependencies.items():
+        if unknown := [id for id in needed if id not in dependencies]:
+            raise ValueError(f"task {task} depends on {unknown[0]}, which is neither in the plan nor completed")
+    try:
+        TopologicalSorter(dependencies).prepare()
+    except CycleError as error:
+        raise ValueError(f"the dependencies form a cycle: {' needs '.join(reversed(error.args[1]))}") from None

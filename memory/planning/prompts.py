@@ -6,6 +6,7 @@ from typing import Annotated, TypeVar
 
 import msgspec
 
+from hosting.text import cut
 from hosting.toolset import Json
 from memory.definitions import STRING, array, closed, integer
 from memory.graph.model import json_text
@@ -130,7 +131,7 @@ def read(reply: ChatReply, form: type[T]) -> T:
 
 
 def clipped(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most} more characters)"
+    return cut(text, most, "… ({} more characters)")
 
 
 def one_line(text: str, most: int) -> str:

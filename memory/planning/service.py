@@ -1,12 +1,12 @@
 """Makes plans, starts and cancels their runs, and sees that some process carries each run on."""
 
 import asyncio
-import contextvars
 import logging
 from functools import partial
 
 from hosting.errors import DatabaseUnavailable
 from hosting.storage.claims import run_claimed
+from hosting.tasks import Tasks
 from hosting.toolset import Json, Request, Toolset
 from memory.graph.model import timestamp
 from memory.graph.store import Graph
@@ -15,9 +15,10 @@ from memory.planning.planner import make_plan
 from memory.planning.runs import lifecycle, store
 from memory.planning.runs.gateway import GatewayClient
 from memory.planning.runs.report import status_of
-from memory.planning.runs.run_lease import RunLease, stop
-from memory.planning.runs.scheduler import work_shift
+from memory.planning.runs.run_lease import RunLease
+from memory.planning.runs.scheduler import work_on_run
 from memory.planning.runs.state import PlanRun, Terms, claim_of
+from memory.run_records import RunRecords
 from memory.settings import PlanningSettings
 from memory.tools import ToolError
 
@@ -36,14 +37,18 @@ log = logging.getLogger(__name__)
 
 
 class Planning:
-    def __init__(self, graph: Graph, settings: PlanningSettings) -> None:
-        self.gateway: Toolset | None = None
-        """Set by a gateway that has this memory as a builtin."""
+    """Plans and their runs. A run outlives the call that started it, and a process that dies leaves it to another."""
+
+    def __init__(self, graph: Graph, settings: PlanningSettings, records: RunRecords, gateway: Toolset | None) -> None:
+        self.gateway = gateway
+        self._records = records
         self._graph = graph
         self._database = graph.database
         self._settings = settings
         self._chat = Chat(settings.url, settings) if settings.url else None
-        self._attending: dict[str, asyncio.Task[None]] = {}
+        self._tasks = Tasks()
+        self._working: dict[str, asyncio.Task[None]] = {}
+        """By the run's id."""
         self._looking: asyncio.Task[None] | None = None
         self._closed = False
 
@@ -55,24 +60,24 @@ class Planning:
         self, list_id: str, request: Request, *, wait: bool, max_parallel: int, max_retries: int | None
     ) -> Json:
         endpoint, acts = self._models().endpoint.address, self._tools() is not None
-        order = lifecycle.Order(list_id, request.caller, endpoint, acts, max_parallel, max_retries)
+        order = lifecycle.RunOrder(list_id, request.caller, endpoint, acts, max_parallel, max_retries)
         run = await self._database.write(lifecycle.start, order)
         if self._can_run(run.terms):
-            self._attend(run.id, list_id)
+            self._start_working(run.id, list_id)
         elif not run.attended:
             raise ToolError(
                 "This plan has an unfinished run that began with another chat endpoint or another worker_tools.",
                 'End it with action "cancel", then start the plan again.',
             )
-        return status_of(await self._ended(run, request) if wait else run)
+        return status_of(await self._wait_for_end(run, request) if wait else run)
 
     async def status(self, list_id: str, request: Request, *, wait: bool) -> Json:
         run = await self._database.read(lifecycle.last_run, list_id)
-        return status_of(await self._ended(run, request) if wait else run)
+        return status_of(await self._wait_for_end(run, request) if wait else run)
 
     async def cancel(self, list_id: str) -> Json:
         """Answers once the workers have stopped, in whichever process they are."""
-        run = await self._graph.write(lifecycle.cancel, list_id)
+        run = await self._graph.write(lifecycle.cancel, self._records, list_id)
         try:
             async with asyncio.timeout(STOP_WITHIN_S):
                 while await self._database.read(store.is_stopping, list_id):  # noqa: ASYNC110
@@ -92,12 +97,12 @@ class Planning:
     def continue_runs(self) -> None:
         """From now on, takes up the runs that others have left. For a process that is here to stay."""
         if self._chat and not self._closed:
-            self._looking = self._looking or asyncio.create_task(self._keep_looking(), context=contextvars.Context())
+            self._looking = self._looking or self._tasks.start(self._keep_looking())
 
     async def close(self) -> None:
         """Leaves unfinished runs to another process. Call it before the gateway that workers use is closed."""
         self._closed = True
-        await stop([*filter(None, [self._looking]), *self._attending.values()])
+        await self._tasks.stop()
         if self._chat:
             await self._chat.close()
 
@@ -124,14 +129,14 @@ class Planning:
         has_tools = self.gateway is not None if grant is True else bool(grant)
         return terms.endpoint == self._models().endpoint.address and terms.workers_act == has_tools
 
-    async def _ended(self, run: PlanRun, request: Request) -> PlanRun:
+    async def _wait_for_end(self, run: PlanRun, request: Request) -> PlanRun:
         told = None
         while run.status == "running":
             done = sum(task.status == "completed" for task in run.tasks)
             if request.progress and done != told:
                 await request.progress(told := done, len(run.tasks), f"{done} of {len(run.tasks)} tasks done")
-            if attending := self._attending.get(run.id):
-                await asyncio.wait([attending], timeout=PROGRESS_EVERY_S)
+            if working := self._working.get(run.id):
+                await asyncio.wait([working], timeout=PROGRESS_EVERY_S)
             else:
                 await asyncio.sleep(PROGRESS_EVERY_S)
             if (now := await self._database.read(store.get, run.id)) is None:
@@ -144,21 +149,19 @@ class Planning:
             try:
                 for run_id, list_id, terms in await self._database.read(store.unfinished):
                     if self._can_run(terms):
-                        self._attend(run_id, list_id)
+                        self._start_working(run_id, list_id)
             except DatabaseUnavailable as error:
                 log.debug("Plans are waiting. %s", error)
             except Exception:
                 log.exception("The look for unfinished plans failed, and will be repeated")
             await asyncio.sleep(LOOK_EVERY_S)
 
-    def _attend(self, run_id: str, list_id: str) -> None:
-        if run_id not in self._attending and not self._closed:
-            # A fresh context, since the run outlives the time limit and the trace of the script that started it.
-            task = asyncio.create_task(self._see_through(run_id, list_id), context=contextvars.Context())
-            self._attending[run_id] = task
-            task.add_done_callback(lambda _: self._attending.pop(run_id))
+    def _start_working(self, run_id: str, list_id: str) -> None:
+        if run_id not in self._working and not self._closed:
+            task = self._working[run_id] = self._tasks.start(self._work_until_ended(run_id, list_id))
+            task.add_done_callback(lambda _: self._working.pop(run_id))
 
-    async def _see_through(self, run_id: str, list_id: str) -> None:
+    async def _work_until_ended(self, run_id: str, list_id: str) -> None:
         while True:
             try:
                 await run_claimed(self._database, claim_of(list_id), partial(self._work, run_id))
@@ -175,7 +178,7 @@ class Planning:
             tools = self._tools() if run.terms.workers_act else None
             gateway = GatewayClient(tools, self._database, run.terms) if tools else None
             try:
-                await work_shift(RunLease(self._graph, self._models(), self._settings, run), gateway)
+                await work_on_run(RunLease(self._graph, self._records, self._models(), self._settings, run), gateway)
             finally:
                 if gateway:
                     await gateway.close()

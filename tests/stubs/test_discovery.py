@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.discovery import REFERENCE_SERVERS, TASKS, listed, load_servers, misses, repeated, wordings
 from benchmarks.tokens import count_tokens
+from gateway import run_records
 from gateway.config.loading import BUILTINS
 from hosting.storage.database import Database
 from memory.backend import Backend
@@ -129,7 +130,7 @@ async def test_plain_queries_find_the_bundled_functions(data_dir):
         "run a SPARQL query": "Mnemosyne.queryGraph",
     }
     with closing(Database(f"sqlite:///{data_dir / 'memory.db'}")) as database:
-        async with Backend(database, MemorySettings()) as backend:
+        async with Backend(database, MemorySettings(), run_records) as backend:
             tools = {server["name"]: backend.toolset(server["builtin"]).tools.values() for server in BUILTINS}
     catalog = Catalog([ServerListing(name, [each.definition for each in found]) for name, found in tools.items()])
 

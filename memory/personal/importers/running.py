@@ -11,10 +11,9 @@ from functools import partial
 from hosting.caller import Caller
 from hosting.credentials.text import blank_credentials, holds_credential
 from hosting.errors import UserError
-from memory.personal.errors import HoldsCredential
 from memory.personal.importers.sources import ImportSource, SourceRecord, SourceText
 from memory.personal.items import MAX_TEXT_CHARS, Item, digest_of, memory_id_for, new_candidate_id, storable
-from memory.personal.rights import actor
+from memory.personal.rights import HoldsCredential, actor
 from memory.personal.store import BATCH, PersonalMemory
 from memory.personal.writing import PersonalWriter
 from memory.search.chunks import chunk
@@ -74,21 +73,21 @@ class _Import:
         starts = range(0, len(findings), BATCH)
         created = sum(self._add(writer, findings[start : start + BATCH], last_in_thread) for start in starts)
         if self.source.bookmark:
-            writer.shelf.set_bookmark(self.source.bookmark, position)
+            writer.rows.set_bookmark(self.source.bookmark, position)
         return created, moved_on
 
     def _add(self, writer: PersonalWriter, findings: list[SourceText], last_in_thread: ChainMap[str, str]) -> int:
-        shelf = writer.shelf
+        rows = writer.rows
         digests = [digest_of(finding.text) for finding in findings]
-        known = {item.digest: item.id for item in shelf.with_digests(digests)}
-        dismissed = shelf.dismissed_among(digests)
+        known = {item.digest: item.id for item in rows.with_digests(digests)}
+        dismissed = rows.dismissed_among(digests)
         new = []
         for finding, digest in zip(findings, digests, strict=True):
             if digest not in known and digest not in dismissed:
                 known[digest] = new_candidate_id()
                 candidate = Item(
                     id=known[digest],
-                    account=shelf.account,
+                    account=rows.account,
                     status="pending",
                     digest=digest,
                     text=finding.text,
@@ -103,8 +102,8 @@ class _Import:
                 new.append(candidate)
             if finding.thread and digest in known:
                 last_in_thread[finding.thread] = memory_id_for(known[digest])
-        shelf.add(new)
-        shelf.record("imported", actor(writer.caller), new)
+        rows.add(new)
+        rows.record("imported", actor(writer.caller), new)
         return len(new)
 
 

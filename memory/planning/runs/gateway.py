@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from hosting.access import tokens
 from hosting.caller import Caller
-from hosting.serving.messages import CAPABILITIES_KEY, NEW_REVISION, REVISION_KEY
+from hosting.revisions import request_meta, routing_headers
 from hosting.storage.database import Database
 from hosting.toolset import Json, Request, ToolResult, Toolset
 from memory.openai_endpoint import json_client
@@ -41,7 +41,10 @@ class AnswerLost(TaskError):
 
 
 class GatewayClient:
-    """An MCP client that cannot be asked questions, so that nothing on this side can approve a call."""
+    """An MCP client that cannot be asked questions, so that nothing on this side can approve a call.
+
+    A failure is `ScriptNotSent` or `AnswerLost`, by whether the gateway may have acted.
+    """
 
     def __init__(self, target: Toolset | str, database: Database, terms: Terms) -> None:
         self._target = target
@@ -92,10 +95,9 @@ class GatewayClient:
         import httpx2
 
         assert self._client
-        meta = {REVISION_KEY: NEW_REVISION, CAPABILITIES_KEY: {}}
-        body = msgspec.json.encode({"jsonrpc": "2.0", "id": 1, "method": method, "params": params | {"_meta": meta}})
-        headers = {"Authorization": f"Bearer {secret}", "MCP-Protocol-Version": NEW_REVISION, "Mcp-Method": method}
-        headers |= {"Accept": "application/json"} | ({"Mcp-Name": params["name"]} if params else {})
+        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params | {"_meta": request_meta({})}}
+        body = msgspec.json.encode(request)
+        headers = {"Authorization": f"Bearer {secret}", "Accept": "application/json"} | routing_headers(method, params)
         gateway = "The gateway in memory.planning.worker_tools"
         # Only a script can have acted, so anything else may be asked again.
         cut_off = AnswerLost if params.get("name") == "execute" else GatewayUnreachable

@@ -13,12 +13,12 @@ from memory.graph.documents import text_of
 from memory.graph.locks import shared_time
 from memory.graph.model import NewEdge, NewNode, Node
 from memory.graph.task_context import QC_FIELDS
-from memory.planning.order import check_order
-from memory.planning.planner import DEFAULT_RETRIES, PREAMBLE_KEYS
+from memory.planning.planner import DEFAULT_RETRIES, PREAMBLE_KEYS, check_order
 from memory.planning.prompts import Closing
 from memory.planning.runs import store
 from memory.planning.runs.report import report_of
 from memory.planning.runs.state import Ending, PlanRun, RunStatus, Task, Terms
+from memory.run_records import RunRecords
 from memory.search.index import SearchIndex
 from memory.tools import ToolError
 
@@ -27,7 +27,7 @@ MOST_RETRIES = 10
 
 
 @dataclass(frozen=True)
-class Order:
+class RunOrder:
     """What a caller asks to have run, and the settings of the process that they asked."""
 
     list_id: str
@@ -38,7 +38,7 @@ class Order:
     max_retries: int | None
 
 
-def start(connection: Connection, order: Order) -> PlanRun:
+def start(connection: Connection, order: RunOrder) -> PlanRun:
     """A new run, or the one that is going already. That one keeps its own starter's rights."""
     nodes.hold(connection, [order.list_id])
     members = todos.members(connection, order.list_id)
@@ -77,30 +77,30 @@ def finish(connection: Connection, index: SearchIndex, run: PlanRun, status: Run
     store.end(connection, run.id, status, Ending(report, node.id))
 
 
-def cancel(connection: Connection, index: SearchIndex, list_id: str) -> PlanRun:
+def cancel(connection: Connection, index: SearchIndex, records: RunRecords, list_id: str) -> PlanRun:
     """Takes effect at once, whether or not the process that runs the plan is alive."""
     if run := store.take_up(connection, last_run(connection, list_id).id):
         for task in run.tasks:
             if task.status == "in_progress":
                 task.stop("cancelled")
-                store.save_task(connection, index, run.id, task, {"status": "pending"})
+                store.save_task(connection, index, records, run.id, task, {"status": "pending"})
             elif task.waiting_for:
                 task.stop("pending")
-                store.save_task(connection, index, run.id, task, {})
+                store.save_task(connection, index, records, run.id, task, {})
         finish(connection, index, run, "cancelled", Closing())
     return last_run(connection, list_id)
 
 
-def cancel_if_deleted(connection: Connection, index: SearchIndex, run: PlanRun) -> None:
+def cancel_if_deleted(connection: Connection, index: SearchIndex, records: RunRecords, run: PlanRun) -> None:
     if store.is_running(connection, run.id) and not nodes.get_many(connection, [run.list_id]):
-        cancel(connection, index, run.list_id)
+        cancel(connection, index, records, run.list_id)
 
 
 def has_writing_token(connection: Connection, caller: Caller) -> bool:
     return any(token.profile in ("owner", "agent") for token in tokens.active(connection, caller.name))
 
 
-def _tasks(connection: Connection, members: Sequence[Node], order: Order) -> list[Task]:
+def _tasks(connection: Connection, members: Sequence[Node], order: RunOrder) -> list[Task]:
     wanted = [node for node in members if node.properties.get("status") != "cancelled"]
     if not 0 < len(wanted) <= MOST_TASKS:
         raise ToolError(f"A plan needs 1 to {MOST_TASKS} todos, and {order.list_id} has {len(wanted)}.")

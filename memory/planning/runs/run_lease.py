@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 from collections.abc import Callable, Collection, Coroutine, Sequence
-from typing import TypeVar
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection
 
@@ -14,40 +16,50 @@ from memory.graph.store import Graph
 from memory.planning.chat import Chat, ChatReply, TaskError
 from memory.planning.runs import store
 from memory.planning.runs.state import PlanRun, Task
+from memory.run_records import RunRecords
 from memory.search.index import SearchIndex
 from memory.settings import PlanningSettings, Role
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 CLEAN_UP_S = 1.0
 
 
-class ShiftOver(Exception):
+class LeaseEnded(Exception):
     """The run was cancelled, its plan was deleted, or another process has taken it up."""
 
 
+@dataclass
 class RunLease:
-    def __init__(self, graph: Graph, chat: Chat, settings: PlanningSettings, run: PlanRun) -> None:
-        self.graph = graph
-        self.run = run
-        self.tasks = {task.id: task for task in run.tasks}
-        self._chat = chat
-        self.settings = settings
+    """This process's right to work on a run. Each write and each question to a model raises `LeaseEnded` after it."""
+
+    graph: Graph
+    records: RunRecords
+    chat: Chat
+    settings: PlanningSettings
+    run: PlanRun
+
+    @cached_property
+    def tasks(self) -> dict[str, Task]:
+        return {task.id: task for task in self.run.tasks}
 
     @property
     def has_failure(self) -> bool:
         return any(task.status == "failed" for task in self.run.tasks)
 
-    async def write(self, work: Callable[[Connection, SearchIndex], T]) -> T:
+    async def write(
+        self, work: Callable[Concatenate[Connection, SearchIndex, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
         def fenced(connection: Connection, index: SearchIndex) -> T:
             self._hold(connection)
-            return work(connection, index)
+            return work(connection, index, *args, **kwargs)
 
         return await self.graph.write(fenced)
 
     async def save(self, task: Task, **todo: object) -> None:
         """The keywords are properties to change in the task's todo."""
-        await self.write(lambda connection, index: store.save_task(connection, index, self.run.id, task, todo))
+        await self.write(store.save_task, self.records, self.run.id, task, todo)
 
     async def ask(
         self, role: Role, messages: Sequence[Json], *, schema: Json | None = None, tools: Sequence[Json] = ()
@@ -60,14 +72,14 @@ class RunLease:
         # Counted first, so that a run which keeps being cut off still comes to an end.
         run.steps += 1
         await self.graph.database.write(self._hold, steps=1)
-        reply = await self._chat.ask(role, messages, schema=schema, tools=tools)
+        reply = await self.chat.ask(role, messages, schema=schema, tools=tools)
         run.tokens += reply.tokens
         await self.graph.database.write(self._hold, tokens=reply.tokens)
         return reply
 
     def _hold(self, connection: Connection, /, **used: int) -> None:
         if not store.hold(connection, self.run, **used):
-            raise ShiftOver
+            raise LeaseEnded
 
 
 async def clean_up(database: Database, work: Callable[[Connection], object]) -> None:

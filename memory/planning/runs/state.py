@@ -73,6 +73,10 @@ class Task(msgspec.Struct):
         self.phase = self.waiting_for = self.draft = None
         self.conversation, self.due_calls, self.sending = [], [], False
 
+    @property
+    def pause_ids(self) -> list[str]:
+        return [script.pause_id for script in self.scripts if script.pause_id]
+
     def adopt(self, completed_todo: Json) -> None:
         self.stop("completed")
         self.output, self.done_before = text_of(completed_todo.get("workerOutput")) or None, True
@@ -85,6 +89,8 @@ class Ending(msgspec.Struct):
 
 
 class PlanRun(msgspec.Struct):
+    """One run of a plan, as it stood when it was read."""
+
     id: str
     list_id: str
     status: RunStatus

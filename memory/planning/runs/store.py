@@ -12,9 +12,9 @@ from memory.graph import nodes, todos
 from memory.graph.locks import shared_time
 from memory.graph.model import json_text, new_id
 from memory.graph.rows import KEYS, rows_for
-from memory.planning.runs import approvals
 from memory.planning.runs.state import Ending, PlanRun, RunStatus, Task, Terms, claim_of
 from memory.planning.tables import plan_runs, plan_tasks
+from memory.run_records import RunRecords
 from memory.search.index import SearchIndex
 
 _RUNNING = plan_runs.c.status == "running"
@@ -114,12 +114,14 @@ def hold(connection: Connection, run: PlanRun, *, steps: int = 0, tokens: int = 
     return connection.execute(held.values(used)).rowcount > 0
 
 
-def save_task(connection: Connection, index: SearchIndex, run_id: str, task: Task, todo: Json) -> None:
+def save_task(
+    connection: Connection, index: SearchIndex, records: RunRecords, run_id: str, task: Task, todo: Json
+) -> None:
     """`todo` is what changes in the task's node, if that still exists."""
     row = update(plan_tasks).where(plan_tasks.c.run_id == run_id, plan_tasks.c.task_id == task.id)
     connection.execute(row.values(state=json_text(task)))
     if task.status != "in_progress":
-        approvals.withdraw(connection, task.scripts)
+        records.withdraw_pauses(connection, task.pause_ids)
     if todo and (node := nodes.hold(connection, [task.id]).get(task.id)) and node.type == "todo":
         todos.update_todo(connection, index, {"todo_id": task.id, "properties": todo})
 

@@ -17,7 +17,6 @@ from memory.graph.task_context import view_of
 from memory.planning import prompts
 from memory.planning.chat import ChatReply, ChatToolCall
 from memory.planning.prompts import clipped
-from memory.planning.runs import approvals
 from memory.planning.runs.gateway import TOOLS, AnswerLost, GatewayClient, GatewayUnreachable, ScriptNotSent
 from memory.planning.runs.run_lease import RunLease
 from memory.planning.runs.state import Task, WorkerScript
@@ -50,8 +49,10 @@ def scripts_of(task: Task) -> list[Json]:
 
 
 class Worker:
-    def __init__(self, shift: RunLease, gateway: GatewayClient | None, task: Task) -> None:
-        self._shift = shift
+    """A model that does one task. A script whose answer is lost is never sent again: the model is told so."""
+
+    def __init__(self, lease: RunLease, gateway: GatewayClient | None, task: Task) -> None:
+        self._lease = lease
         self._gateway = gateway
         self._task = task
 
@@ -65,19 +66,19 @@ class Worker:
                 answer = await self._answer(self._gateway, task.due_calls[0])
                 task.conversation.append({"role": "tool", "tool_call_id": task.due_calls.pop(0).id, "content": answer})
                 task.sending, task.waiting_for = False, None
-                await self._shift.save(task)
+                await self._lease.save(task)
             if self._gateway and not tools:
-                tools = [_as_function(tool) for tool in await self._patiently(self._gateway.tools)]
-            reply = await self._shift.ask("worker", task.conversation, tools=tools)
+                tools = [_as_function(tool) for tool in await self._retry_while_away(self._gateway.tools)]
+            reply = await self._lease.ask("worker", task.conversation, tools=tools)
             if not (tools and reply.calls):
                 return reply.text + "\n\n(Cut off at the model's limit.)" * reply.cut_short
             task.conversation.append(_as_message(reply))
             task.due_calls = reply.calls
-            await self._shift.save(task)
+            await self._lease.save(task)
 
     def _opening(self) -> list[Json]:
-        task, terms = self._task, self._shift.run.terms
-        needed = [self._shift.tasks[id] for id in task.dependencies]
+        task, terms = self._task, self._lease.run.terms
+        needed = [self._lease.tasks[id] for id in task.dependencies]
         subject = {
             "partOf": clipped(terms.request or terms.title, REQUEST_CHARS),
             "dependencyOutputs": [
@@ -103,17 +104,17 @@ class Worker:
         except (ValueError, RecursionError) as error:
             return f"The arguments are not a JSON object: {error}"
         if name != "execute":
-            return _text(await self._patiently(partial(gateway.call, name, arguments)))
+            return _text(await self._retry_while_away(partial(gateway.call, name, arguments)))
         if arguments.get("resume") or not isinstance(code := arguments.get("code"), str):
             return "Give code, a script. One that waits for approval is resumed for you."
         if task.scripts and task.scripts[-1].outcome is None and task.scripts[-1].code == code:
             return f"Not run again. {UNKNOWN}"
         task.scripts.append(script := WorkerScript(code))
         task.sending = True
-        await self._shift.save(task)
+        await self._lease.save(task)
         try:
             with contextlib.suppress(AnswerLost):
-                _note(script, result := await self._patiently(partial(gateway.call, name, arguments)))
+                _record_result(script, result := await self._retry_while_away(partial(gateway.call, name, arguments)))
                 if not script.pause_id:
                     return _text(result)
         except ScriptNotSent:
@@ -123,9 +124,9 @@ class Worker:
 
     async def _outcome(self, gateway: GatewayClient, script: WorkerScript) -> str:
         """Of a script that has left. Asking again is safe, since the gateway resumes a paused run at most once."""
-        database = self._shift.graph.database
+        database = self._lease.graph.database
         while script.pause_id:
-            script.pause_id, standing = await database.read(approvals.latest, script.pause_id)
+            script.pause_id, standing = await database.read(self._lease.records.pause_standing, script.pause_id)
             if standing == "resumed":  # and its answer was lost
                 script.pause_id = None
             elif standing == "waiting":
@@ -136,20 +137,20 @@ class Worker:
 
     async def _resume(self, gateway: GatewayClient, script: WorkerScript, pause_id: str) -> str | None:
         """The script's answer, unless it has paused again or the gateway could not take it up."""
-        await self._tell(None)
+        await self._show_waiting(None)
         with contextlib.suppress(AnswerLost):
-            result = await self._patiently(partial(gateway.call, "execute", {"resume": pause_id}))
-            still = await self._shift.graph.database.read(approvals.latest, pause_id)
+            result = await self._retry_while_away(partial(gateway.call, "execute", {"resume": pause_id}))
+            still = await self._lease.graph.database.read(self._lease.records.pause_standing, pause_id)
             if not (result.is_error and still[1] in ("waiting", "decided")):
-                _note(script, result)
+                _record_result(script, result)
                 if not script.pause_id:
                     return _text(result)
         await asyncio.sleep(ASK_AGAIN_S)
         return None
 
-    async def _patiently(self, request: Callable[[], Awaitable[T]]) -> T:
+    async def _retry_while_away(self, request: Callable[[], Awaitable[T]]) -> T:
         """Outlasts a restart of the gateway."""
-        deadline = time.monotonic() + self._shift.settings.timeout_s
+        deadline = time.monotonic() + self._lease.settings.timeout_s
         while True:
             try:
                 answer = await request()
@@ -158,20 +159,20 @@ class Worker:
                     raise
                 await self._wait(str(error))
             else:
-                await self._tell(None)
+                await self._show_waiting(None)
                 return answer
 
     async def _wait(self, reason: str) -> None:
-        await self._tell(reason)
+        await self._show_waiting(reason)
         await asyncio.sleep(ASK_AGAIN_S)
 
-    async def _tell(self, waiting_for: str | None) -> None:
+    async def _show_waiting(self, waiting_for: str | None) -> None:
         if self._task.waiting_for != waiting_for:
             self._task.waiting_for = waiting_for
-            await self._shift.save(self._task)
+            await self._lease.save(self._task)
 
 
-def _note(script: WorkerScript, result: ToolResult) -> None:
+def _record_result(script: WorkerScript, result: ToolResult) -> None:
     text = _text(result)
     # A script's own value stands under "result", so it cannot pass for a pause.
     is_paused = not result.is_error and text.startswith('{"paused":')

@@ -8,7 +8,7 @@ from sqlalchemy import create_engine, text
 
 from gateway.audit import store
 from hosting.storage.database import Database
-from hosting.storage.schema import HERE
+from hosting.storage.schema import HERE, ROOT
 from tests.support.console import SESSION, as_script, printed_link, spend
 from tests.support.gateway import CODEWEIR, codeweir, running, started, write_config
 from tests.support.waiting import until
@@ -73,6 +73,8 @@ def test_runs_from_before_processes_were_recorded_open_whole(tmp_path):
     with engine.begin() as connection:
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(HERE))
+        config.set_main_option("path_separator", "newline")
+        config.set_main_option("version_locations", str(ROOT / "gateway/migrations"))
         command.upgrade(config, "runs_0001")
         row = text("INSERT INTO runs VALUES (:id, 'local', NULL, :at, 0, :outcome, 'return 1', '', NULL, 0, 0, 0)")
         for id, age, outcome in ("a", 1, "running"), ("b", 1000, "running"), ("c", 2000, "ok"):

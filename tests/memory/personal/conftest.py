@@ -1,5 +1,6 @@
 import pytest
 
+from gateway import run_records
 from hosting.access import accounts, tokens
 from hosting.caller import Caller
 from memory.backend import Backend
@@ -10,7 +11,7 @@ from tests.support.serving import bearer, connected
 
 @pytest.fixture
 async def backend(database):
-    async with Backend(database, MemorySettings.model_validate(KEYWORDS_ONLY)) as backend:
+    async with Backend(database, MemorySettings.model_validate(KEYWORDS_ONLY), run_records) as backend:
         yield backend
 
 

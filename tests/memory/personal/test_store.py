@@ -3,6 +3,7 @@ import asyncio
 import pytest
 from sqlalchemy import select
 
+from gateway import run_records
 from hosting.caller import Caller
 from hosting.storage.schema import all_tables
 from memory.backend import Backend
@@ -117,7 +118,7 @@ async def test_a_deleted_memory_leaves_no_trace_in_any_table(database):
         return "zanzibar" in row.lower() or candidate["id"][5:] in row
 
     with EmbeddingServer() as server:
-        async with Backend(database, MemorySettings(embeddings=server.settings())) as backend:
+        async with Backend(database, MemorySettings(embeddings=server.settings()), run_records) as backend:
             personal = backend.personal
             candidate = await personal.propose(CLAUDE, "Flew to Zanzibar", "Talked of Zanzibar")
             id = (await personal.approve(ANN, candidate["id"], "Sailed to Zanzibar"))["memory_id"]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory.planning.order import check_order
+from memory.planning.planner import check_order
 from tests.support.chat import in_turn, plan
 from tests.support.mimir import Failed, ids, open_mimir, sqlite_only
 from tests.support.plans import planned, properties, run_of

@@ -4,6 +4,7 @@ import json
 
 from sqlalchemy import delete, update
 
+from gateway import run_records
 from gateway.policy import pauses
 from hosting.caller import Caller
 from hosting.storage.tables import claims
@@ -141,7 +142,7 @@ async def test_a_server_goes_on_looking_for_runs_after_a_look_has_failed(databas
     chat.gate.set()
     await database.write(lambda connection: connection.execute(update(plan_runs).values(terms="!" + plan_runs.c.terms)))
     settings = MemorySettings.model_validate(KEYWORDS_ONLY | {"planning": chat.settings()})
-    async with Backend(database, settings) as backend:
+    async with Backend(database, settings, run_records) as backend:
         backend.planning.continue_runs()
         await happens(lambda: "will be repeated" in caplog.text)
         await database.write(

@@ -4,6 +4,7 @@ from threading import Barrier
 
 import pytest
 
+from gateway import run_records
 from hosting.caller import LOCAL, Caller
 from memory.backend import Backend
 from memory.settings import MemorySettings
@@ -209,7 +210,7 @@ async def test_any_server_can_cancel_and_the_plan_can_be_started_again(database,
     list_id, todos = await planned(mimir, chat, a="", b="a", c="b")
     await mimir.mimir_execute(todo_list_id=list_id)
     await happens(lambda: "b" in chat.worked)
-    async with Backend(database, MemorySettings(embeddings={"enabled": False})) as other:
+    async with Backend(database, MemorySettings(embeddings={"enabled": False}), run_records) as other:
         [shown] = await other.planning.recent()
         assert (shown["title"], shown["progress"], shown["active_agents"]["worker"]) == ("Build the shed", 33, 1)
         run = await Client(other.toolset("mimir")).mimir_execute(todo_list_id=list_id, action="cancel")
