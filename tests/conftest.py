@@ -1,5 +1,7 @@
 import os
 import secrets
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,7 +12,9 @@ from hosting.storage.database import Database
 from tests.support.gateway import running
 from tests.support.ledger import Ledger
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared"
+FIRST_RELEASE = "6b35469"
 POSTGRES = os.environ.get("CODEWEIR_TEST_POSTGRES")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -27,7 +31,7 @@ def _away_from_the_users_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CODEWEIR_DATA_DIR", str(tmp_path_factory.mktemp("data")))
         patch.setenv("CODEWEIR_CONFIG_DIR", str(tmp_path_factory.mktemp("config")))
-        patch.setenv("CODEWEIR_CACHE_DIR", str(Path(__file__).resolve().parents[1] / ".cache" / "codeweir"))
+        patch.setenv("CODEWEIR_CACHE_DIR", str(ROOT / ".cache" / "codeweir"))
         patch.setenv("TZ", "UTC")  # scripts follow the gateway's zone
         yield
 
@@ -45,6 +49,19 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("../shared is absent")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def first_release(tmp_path_factory):
+    """The `codeweir` command of the first release, taken from git, as a `program` for `codeweir` and `started`."""
+    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=ROOT, capture_output=True, check=False)
+    if archive.returncode:
+        pytest.skip("this checkout has no history")
+    folder = tmp_path_factory.mktemp("release")
+    subprocess.run(["tar", "x"], input=archive.stdout, cwd=folder, check=True)
+    for package in ("sandbox", "stubs"):
+        (folder / package / "_vendor").symlink_to(ROOT / package / "_vendor")
+    return ["env", f"PYTHONPATH={folder}", sys.executable, "-P", "-c", "from gateway.cli.main import main; main()"]
 
 
 @pytest.fixture(scope="session")
@@ -66,11 +83,13 @@ def postgres_template():
 
 @pytest.fixture
 def postgres_url(postgres_template):
-    admin, template = postgres_template
-    name = f"test_{secrets.token_hex(6)}"
-    admin.execute(text(f"CREATE DATABASE {name} TEMPLATE {template}"))
-    yield _postgres_url(name)
-    admin.execute(text(f"DROP DATABASE {name} WITH (FORCE)"))
+    yield from _copy_of(*postgres_template)
+
+
+@pytest.fixture
+def unmigrated_postgres_url(postgres_template):
+    admin, _ = postgres_template
+    yield from _copy_of(admin, "template0")
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -86,6 +105,13 @@ def database(database_url):
     database = Database(database_url)
     yield database
     database.close()
+
+
+def _copy_of(admin, template):
+    name = f"test_{secrets.token_hex(6)}"
+    admin.execute(text(f"CREATE DATABASE {name} TEMPLATE {template}"))
+    yield _postgres_url(name)
+    admin.execute(text(f"DROP DATABASE {name} WITH (FORCE)"))
 
 
 def _postgres_url(name):

@@ -77,20 +77,20 @@ def write_config(folder, **config):
     return path
 
 
-def codeweir(*arguments, **options):
+def codeweir(*arguments, program=(CODEWEIR,), **options):
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
-    return subprocess.run([CODEWEIR, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options)
+    return subprocess.run([*program, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options)
 
 
 @contextlib.contextmanager
-def started(config_path, *, command=("start",), port=None, env=None):
+def started(config_path, *, command=("start",), port=None, env=None, program=(CODEWEIR,)):
     """`codeweir start` as a process, once it answers. It has `base`, `url` (of /mcp) and `log` (a path)."""
     port = port or free_port()
     log = config_path.with_name(f"log-{port}")
     with log.open("a") as output:
         process = subprocess.Popen(
-            [CODEWEIR, *command, "--config", config_path, "--port", str(port)],
+            [*program, *command, "--config", config_path, "--port", str(port)],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,

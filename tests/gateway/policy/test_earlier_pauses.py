@@ -1,40 +1,21 @@
 """Runs that the first release paused, with that release's own code."""
 
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from hosting.caller import Caller
 from tests.support.gateway import Agent, codeweir, running, write_config
-from tests.support.ledger import Ledger
 
-ROOT = Path(__file__).parents[3]
-FIRST_RELEASE = "6b35469"
 POLICY = [{"match": "Ledger.erase", "action": "ask"}, {"match": "Ledger.sleep", "action": "ask"}]
 
 
 @pytest.fixture
-def ledger(tmp_path):
-    return Ledger(tmp_path)
-
-
-@pytest.fixture
-def approved(ledger, tmp_path):
-    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=ROOT, capture_output=True, check=False)
-    if archive.returncode:
-        pytest.skip("this checkout has no history")
-    (release := tmp_path / "release").mkdir()
-    subprocess.run(["tar", "x"], input=archive.stdout, cwd=release, check=True)
-    for package in ("sandbox", "stubs"):
-        (release / package / "_vendor").symlink_to(ROOT / package / "_vendor")
+def approved(ledger, tmp_path, first_release):
     config = write_config(tmp_path, servers=[ledger.server()], policy=POLICY)
 
     def pause_all(*scripts):
-        command = [sys.executable, "-c", "from gateway.cli.main import main; main()", "run", "-", "--config", config]
-        runs = [subprocess.run(command, input=s, cwd=release, capture_output=True, text=True) for s in scripts]
+        runs = [codeweir("run", "-", "--config", config, input=script, program=first_release) for script in scripts]
         pauses = [json.loads(run.stdout)["paused"] for run in runs]
         for pause in pauses:
             assert codeweir("approvals", "approve", pause, "--config", config).returncode == 0
