@@ -4,15 +4,26 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, nullcontext
 from contextvars import ContextVar
+from typing import Any, Self
 
 
 class Clock:
-    def __init__(self, timeout: asyncio.Timeout, seconds: float) -> None:
-        self._timeout = timeout
+    """Like `asyncio.timeout`, it raises TimeoutError from its block. Time within `stopped` does not count."""
+
+    def __init__(self, seconds: float) -> None:
+        self._timeout = asyncio.timeout(seconds)
         self._left_s = seconds
         self._stops = 0
+        self._ended = False
         self.stopped_for: set[str] = set()
-        self.ended = False
+
+    async def __aenter__(self) -> Self:
+        await self._timeout.__aenter__()
+        return self
+
+    async def __aexit__(self, *error: Any) -> None:
+        self._ended = True
+        await self._timeout.__aexit__(*error)
 
     @property
     def left_s(self) -> float:
@@ -32,7 +43,7 @@ class Clock:
                 self._reschedule(asyncio.get_running_loop().time() + self._left_s)
 
     def _reschedule(self, when: float | None) -> None:
-        if not self.ended and not self._timeout.expired():
+        if not self._ended and not self._timeout.expired():
             self._timeout.reschedule(when)
 
 
@@ -41,14 +52,12 @@ _current: ContextVar[Clock | None] = ContextVar("clock", default=None)
 
 @asynccontextmanager
 async def time_limit(seconds: float) -> AsyncIterator[Clock]:
-    """Raises TimeoutError when the time is up."""
-    async with asyncio.timeout(seconds) as timeout:
-        clock = Clock(timeout, seconds)
+    """A run's clock, which `waiting` stops from anywhere within the block."""
+    async with Clock(seconds) as clock:
         token = _current.set(clock)
         try:
             yield clock
         finally:
-            clock.ended = True
             _current.reset(token)
 
 

@@ -13,7 +13,7 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any
 
-import httpx
+import aiohttp
 from pydantic import BaseModel, Field
 
 Json = dict[str, Any]
@@ -81,7 +81,7 @@ class Pipeline:
 
     async def on_startup(self) -> None:
         if self.valves.TEST_CONNECTION_ON_STARTUP:
-            async with httpx.AsyncClient() as http:
+            async with aiohttp.ClientSession(trust_env=True) as http:
                 try:
                     print(await Server(self.valves, http).health())
                 except Problem as problem:
@@ -121,18 +121,18 @@ class Unreachable(Problem):
 
 
 class Server:
-    def __init__(self, valves: Options, http: httpx.AsyncClient) -> None:
+    def __init__(self, valves: Options, http: aiohttp.ClientSession) -> None:
         self._base = re.sub(r"/(mcp|message)$", "", valves.MCP_SERVER_URL.strip().rstrip("/"))
         self._token = valves.MCP_SERVER_TOKEN.strip()
         self._http = http
 
     async def health(self) -> str:
-        health = await self._request("GET", "/health", timeout=HEALTH_TIMEOUT_S)
+        health = await self._request("GET", "/health", HEALTH_TIMEOUT_S)
         return f"Connected to the memory server ({health.get('tools', 0)} tools)."
 
     async def call(self, tool: str, **arguments: object) -> Json:
         message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
-        answer = await self._request("POST", "/message", json=message, timeout=TIMEOUT_S)
+        answer = await self._request("POST", "/message", TIMEOUT_S, message)
         if "result" not in answer:
             raise Problem(f"The server refused the request: {answer.get('error', {}).get('message')}")
         value: Json = json.loads(answer["result"]["content"][0]["text"])
@@ -140,30 +140,33 @@ class Server:
             raise Problem(f"{value['error']} {value.get('hint', '')}")
         return value
 
-    async def _request(self, method: str, path: str, **options: Any) -> Json:
+    async def _request(self, method: str, path: str, timeout_s: float, message: Json | None = None) -> Json:
         if not (self._token.isascii() and self._token.isprintable()):
             raise Problem("The valve MCP_SERVER_TOKEN holds a character that no token has.")
-        headers = {"Authorization": f"Bearer {self._token}"} if self._token else {}
+        has_login = re.search(r"//[^/]*@", self._base)  # it takes the place of the token
+        headers = {"Authorization": f"Bearer {self._token}"} if self._token and not has_login else {}
         server = f"The memory server at {re.sub(r'//[^/]*@', '//', self._base)}"
+        limit = aiohttp.ClientTimeout(connect=timeout_s, sock_read=timeout_s)
         try:
-            response = await self._http.request(method, self._base + path, headers=headers, **options)
-        except httpx.ReadTimeout:
-            raise Unreachable(f"{server} gave no answer within {options['timeout']} s.") from None
-        except (httpx.HTTPError, httpx.InvalidURL):
+            async with self._http.request(
+                method, self._base + path, headers=headers, json=message, timeout=limit, allow_redirects=False
+            ) as response:
+                body = await response.read()
+        except aiohttp.ServerTimeoutError:
+            raise Unreachable(f"{server} gave no answer within {timeout_s} s.") from None
+        except (aiohttp.ClientError, ValueError):
             advice = "Is `codeweir memory serve` running, and the valve MCP_SERVER_URL right?"
             raise Unreachable(f"{server} cannot be reached. {advice}") from None
-        if response.status_code == 401:
+        if response.status == 401:
             raise Problem(f"{server} needs a valid token in the valve MCP_SERVER_TOKEN.")
         try:
-            answer: Json = response.json()
+            answer: Json = json.loads(body)
         except ValueError:
             answer = {}
-        if response.is_success and answer:
+        if response.status < 300 and answer:
             return answer
         cause = answer.get("error") or "MCP_SERVER_URL must be the address of `codeweir memory serve`."
-        raise (Unreachable if response.is_server_error else Problem)(
-            f"{server} answered {response.status_code}: {cause}"
-        )
+        raise (Unreachable if response.status >= 500 else Problem)(f"{server} answered {response.status}: {cause}")
 
 
 class Turn:
@@ -175,8 +178,7 @@ class Turn:
 
     async def reply(self, messages: list[Json]) -> AsyncIterator[str]:
         try:
-            # Making a client loads certificates, which would stall every other chat.
-            async with await asyncio.to_thread(httpx.AsyncClient) as http:
+            async with aiohttp.ClientSession(trust_env=True) as http:
                 server = Server(self._valves, http)
                 if self._valves.TEST_CONNECTION_ON_STARTUP:
                     yield f"🟢 {await server.health()}\n\n"

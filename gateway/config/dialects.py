@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from gateway.config.document import SERVER_PLACES, ConfigDocument
-from gateway.secrets.places import KeyPath, dotted, map_strings
 from gateway.secrets.references import Reference, escape, parts, substitute, variable_name
 from gateway.settings.config import Config
+from gateway.settings.key_paths import KeyPath, dotted, map_strings
 from gateway.settings.servers import OAuth, ServerConfig
-from gateway.settings.validation_errors import nearest
+from hosting.text import nearest_key
 
 Settings = dict[str, Any]
 
@@ -148,7 +148,7 @@ def _without_foreign_keys(settings: Settings, known: Collection[str]) -> Setting
     return {
         key: value
         for key, value in settings.items()
-        if key in known or (key not in _CLIENTS_OWN and nearest(key, known, _TYPO))
+        if key in known or (key not in _CLIENTS_OWN and nearest_key(key, known, _TYPO))
     }
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gateway.config import jsonc
-from gateway.secrets.places import KeyPath
+from gateway.settings.key_paths import KeyPath
 from hosting.errors import UserError
 
 MAX_MEGABYTES = 1
@@ -20,6 +20,8 @@ class ConfigError(UserError):
 
 @dataclass(frozen=True)
 class ConfigDocument:
+    """A parsed file that knows the line of each key. What cannot be read raises `ConfigError`."""
+
     path: Path
     text: str
     encoding: str

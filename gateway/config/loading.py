@@ -15,10 +15,10 @@ from gateway.config.document import ConfigDocument, ConfigError
 from gateway.config.servers import absolute, env_files, read_servers
 from gateway.config.trust import check_trusted
 from gateway.secrets.masking import Secret
-from gateway.secrets.places import KeyPath, map_strings
 from gateway.secrets.references import substitute
 from gateway.secrets.resolving import MissingSecret, resolve_settings, secrets_in
 from gateway.settings.config import Config
+from gateway.settings.key_paths import KeyPath, map_strings
 from gateway.settings.servers import ServerConfig
 from gateway.settings.validation_errors import mistakes_in
 from hosting.own_files import configuration_files
@@ -39,6 +39,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class LoadedConfig:
+    """A valid configuration, with the files that it came from and the secrets in it."""
+
     config: Config
     path: Path | None = None
     """None for the default configuration."""

@@ -87,6 +87,8 @@ async def reload_gateways(path: Path, asked_at: float | None = None) -> list[Out
 
 
 class _Reloader:
+    """Applies one reload at a time. If one fails, the old configuration stays."""
+
     def __init__(self, loaded: LoadedConfig, apply: Apply) -> None:
         self.key = secrets.token_hex(16)
         self._first = self._loaded = loaded
@@ -112,7 +114,7 @@ class _Reloader:
             if path is None:
                 return None
             try:
-                await asyncio.to_thread(self._vouch_for, path, asked_at)
+                await asyncio.to_thread(self._trust_edit, path, asked_at)
                 loaded = await asyncio.to_thread(load_config, path)
                 await self._apply(loaded)
             except Exception as error:
@@ -127,7 +129,7 @@ class _Reloader:
             log.info("Reloaded %s: %s", path, message)
             return Outcome(os.getpid(), True, f"reloaded: {message}")
 
-    def _vouch_for(self, path: Path, asked_at: float) -> None:
+    def _trust_edit(self, path: Path, asked_at: float) -> None:
         """Whoever asks has most likely just edited the file. A looser policy is too much to take on that guess."""
         if not held([path]) or _is_as_strict(_policy_in(path), self._loaded.config.policy):
             trust_fresh_edits([path, *self._loaded.env_files], asked_at)

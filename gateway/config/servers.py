@@ -9,11 +9,10 @@ from pydantic import ValidationError
 
 from gateway.config.dialects import ENV_FILE, NOTES, Settings, beyond_us, editors_command, is_codeweir, translate_server
 from gateway.config.document import SERVER_PLACES, ConfigDocument
-from gateway.files.locating import with_variables
-from gateway.secrets.places import KeyPath, dotted
-from gateway.secrets.references import escape, substitute
+from gateway.secrets.references import escape, substitute, with_variables
 from gateway.secrets.resolving import UnusableServer
 from gateway.secrets.sources import MissingSecret, fetch
+from gateway.settings.key_paths import KeyPath, dotted
 from gateway.settings.servers import ServerConfig
 from gateway.settings.validation_errors import Mistake, mistake, mistakes_in
 from stubs.names import GATEWAY, namespace_names

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from gateway.secrets.references import Reference, substitute
+from gateway.secrets.references import with_variables
 from gateway.settings.servers import ServerConfig
 from hosting.access.addresses import host_name, is_loopback
 
@@ -126,14 +126,3 @@ def _composed(text: str) -> str:
 
 def _expanded(text: str) -> str:
     return os.path.expanduser(os.path.expandvars(text))
-
-
-def with_variables(text: str) -> str:
-    """With the references that cost nothing to fetch."""
-
-    def value_of(reference: Reference) -> str:
-        if reference.kind in ("", "env"):
-            return os.environ.get(reference.name) or reference.default or reference.written
-        return reference.name if reference.kind == "literal" else reference.written
-
-    return substitute(text, value_of)

@@ -50,9 +50,9 @@ class OwnFiles:
         path = folded(reading.path)
         for place in self._places:
             if _is_within(path, place.folded):
-                if not (_is_namesake(reading.path, place) or _is_lent(place, reading, locator)):
+                if not (_differs_in_case(reading.path, place) or _belongs_to_server(place, reading, locator)):
                     return place.what
-            elif place.is_folder and _may_expand_into(path, place) and not _is_lent(place, reading, locator):
+            elif place.is_folder and _may_expand_into(path, place) and not _belongs_to_server(place, reading, locator):
                 return place.what
         if writing and os.path.basename(path) in FILE_NAMES:  # a start in that folder would read it
             return CONFIGURATION
@@ -90,13 +90,13 @@ def _is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
-def _is_namesake(path: str, place: Place) -> bool:
+def _differs_in_case(path: str, place: Place) -> bool:
     """Where letter case counts, `Data` can be another folder than `data`."""
     twin = Path(*Path(path).parts[: len(Path(place.path).parts)])
     return str(twin) != place.path and twin.exists() and os.path.exists(place.path) and not twin.samefile(place.path)
 
 
-def _is_lent(place: Place, reading: Reading, locator: Locator) -> bool:
+def _belongs_to_server(place: Place, reading: Reading, locator: Locator) -> bool:
     """A server's working folder, or one that it is given, may lie in one of ours. What it keeps there is its own."""
     if not place.is_folder:
         return False

@@ -1,5 +1,6 @@
 """The `${...}` syntax within a configuration's strings."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -74,3 +75,14 @@ def _reference(written: str) -> Reference | str:
         name, _, default = name.partition(":-")
         return Reference("env", name.strip(), default, written)
     return Reference(kind.lower(), name.strip(), None, written)
+
+
+def with_variables(text: str) -> str:
+    """Fills in only the references that cost nothing to fetch."""
+
+    def value_of(reference: Reference) -> str:
+        if reference.kind in ("", "env"):
+            return os.environ.get(reference.name) or reference.default or reference.written
+        return reference.name if reference.kind == "literal" else reference.written
+
+    return substitute(text, value_of)

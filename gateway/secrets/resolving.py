@@ -13,9 +13,9 @@ from urllib.parse import unquote
 from pydantic import ValidationError
 
 from gateway.secrets.masking import Masker, Secret
-from gateway.secrets.places import KeyPath, credentials_at, dotted, map_strings
 from gateway.secrets.references import Reference, parts, substitute
 from gateway.secrets.sources import MissingSecret, fetch, in_background
+from gateway.settings.key_paths import KeyPath, credentials_at, dotted, map_strings
 from gateway.settings.servers import ServerConfig
 from gateway.settings.validation_errors import mistakes_in
 from hosting.credentials.names import is_credential_name

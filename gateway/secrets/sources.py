@@ -1,7 +1,6 @@
 """Fetches the value of a reference. Everything here may block."""
 
 import contextlib
-import difflib
 import os
 import subprocess
 import tempfile
@@ -14,6 +13,7 @@ from typing import TypeVar
 from gateway.secrets.references import Reference, variable_name
 from hosting.errors import UserError
 from hosting.paths import APP
+from hosting.text import nearest_key
 
 TIMEOUT_S = 60  # long enough for a person to unlock a password manager
 _LARGEST_SECRET_BYTES = 65_536
@@ -40,9 +40,9 @@ def fetch(reference: Reference, folder: str | None = None, timeout_s: float = TI
             return _from_keychain(reference.name, timeout_s)
         case "command":
             return _from_command(reference.name, folder, timeout_s)
-    nearest = difflib.get_close_matches(reference.kind, _KINDS, n=1, cutoff=0)[0]
+    close = nearest_key(reference.kind, _KINDS, cutoff=0)
     raise MissingSecret(
-        f"${{{reference.kind}:...}} is no kind of reference. Did you mean ${{{nearest}:...}}? "
+        f"${{{reference.kind}:...}} is no kind of reference. Did you mean ${{{close}:...}}? "
         "For a literal ${, write $${."
     )
 

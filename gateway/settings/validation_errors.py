@@ -1,13 +1,12 @@
 """Words a failed validation as the key and the fix. A value is never repeated, since it may be a secret."""
 
-import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
 
-from gateway.secrets.places import KeyPath, dotted
+from gateway.settings.key_paths import KeyPath, dotted
+from hosting.text import nearest_key
 
 Mistake = tuple[KeyPath, str]
 
@@ -25,14 +24,6 @@ _SHAPES = {
 }
 
 
-def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    by_letters = {_letters(name): name for name in known}
-    letters = _letters(word[:100])
-    swapped = [name for name in by_letters if sorted(name) == sorted(letters)]
-    close = swapped or difflib.get_close_matches(letters, by_letters, n=1, cutoff=cutoff)
-    return by_letters[close[0]] if close else None
-
-
 def mistake(path: KeyPath, problem: str) -> Mistake:
     return path, f"{dotted(path)} {problem}".strip()
 
@@ -48,11 +39,11 @@ def mistakes_in(error: ValidationError, model: type[BaseModel], data: Any, prefi
     return [mistake((*prefix, *path), problem) for path, problem in problems.items()]
 
 
-def _problem(detail: ErrorDetails, model: type[BaseModel], path: KeyPath) -> str:
+def _problem(detail: Mapping[str, Any], model: type[BaseModel], path: KeyPath) -> str:
     kind, context = detail["type"], detail.get("ctx", {})
     if kind == "extra_forbidden":
         known = list(dict.fromkeys(_keys_at(model, path[:-1])))
-        close = nearest(str(path[-1]), (key for key in known if key != path[-1]))
+        close = nearest_key(str(path[-1]), (key for key in known if key != path[-1]))
         return "is not a setting. " + (f'Did you mean "{close}"?' if close else f"These are: {', '.join(known)}.")
     if kind == "union_tag_invalid":
         return f'needs a "type" of {context["expected_tags"]}.'
@@ -63,7 +54,7 @@ def _problem(detail: ErrorDetails, model: type[BaseModel], path: KeyPath) -> str
     return _SHAPES.get(kind, detail["msg"].replace("Input should", "must").replace("String should", "must")) + "."
 
 
-def _written_path(detail: ErrorDetails, data: Any) -> KeyPath:
+def _written_path(detail: Mapping[str, Any], data: Any) -> KeyPath:
     """Leaves out the steps by which pydantic names a member of a union."""
     path = []
     for index, key in enumerate(detail["loc"], 1):
@@ -86,7 +77,3 @@ def _keys_at(annotation: Any, path: KeyPath) -> Iterator[str]:
             yield field.alias or name
         elif path[0] == (field.alias or name):
             yield from _keys_at(field.annotation, path[1:])
-
-
-def _letters(word: str) -> str:
-    return "".join(filter(str.isalnum, word.lower()))

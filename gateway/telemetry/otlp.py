@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import requests
 from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -16,11 +17,12 @@ from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from requests.adapters import HTTPAdapter
 
 from gateway.audit.records import CallRecord, RunRecord
 from gateway.settings.config import Signal, TelemetrySettings
 from gateway.telemetry import Telemetry
-from gateway.telemetry.session import export_session
+from hosting.network import new_trust, proxy_for
 
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 60, 300)
 
@@ -28,6 +30,8 @@ log = logging.getLogger(__name__)
 
 
 class OtlpTelemetry(Telemetry):
+    """Exports on threads of its own, so a collector that is down fails no run."""
+
     def __init__(self, settings: TelemetrySettings) -> None:
         resource = Resource.create({"service.name": os.environ.get("OTEL_SERVICE_NAME", "codeweir")})
         self._traces = TracerProvider(resource=resource, shutdown_on_exit=False)
@@ -98,3 +102,35 @@ def _destinations(signal: Signal) -> Iterator[dict[str, Any]]:
                 "timeout": exporter.timeout / 1000,
                 "session": export_session(),
             }
+
+
+def export_session() -> requests.Session:
+    """Makes the exporters, which are built on `requests`, follow `hosting.network`."""
+    session = requests.Session()
+    session.trust_env = False
+    adapter = _Adapter()
+    session.mount("http://", adapter)
+    session.mount("https://", adapter)
+    return session
+
+
+class _Adapter(HTTPAdapter):
+    """`verify` is True unless OTEL_EXPORTER_OTLP_CERTIFICATE names the collector's own authority."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._trust = new_trust()  # not the shared one, as a client certificate may be loaded into it
+
+    def send(self, request: requests.PreparedRequest, *args: Any, **options: Any) -> requests.Response:
+        proxy = proxy_for(request.url or "")
+        options["proxies"] = {"all": proxy} if proxy else {}
+        return super().send(request, *args, **options)
+
+    def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(request, verify, cert)
+        return host, {**pool, "ssl_context": self._trust} if verify is True else pool
+
+    def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
+        super().cert_verify(conn, url, verify, cert)
+        if verify is True:
+            conn.ca_certs = None  # else the bundle that comes with `requests` is trusted as well

@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 
 class ServerCatalog(msgspec.Struct, frozen=True):
+    """All that a server lists, before `include` and `exclude`."""
+
     tools: tuple[Json, ...] = ()
     instructions: str = ""
     has_resources: bool = False

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import contextvars
 import hashlib
 import logging
 import os
@@ -15,53 +14,57 @@ from gateway.secrets.masking import Masker
 from gateway.settings.servers import ServerConfig
 from gateway.upstreams.catalog import ServerCatalog
 from hosting.errors import UserError
+from hosting.lazy import Queries
 from hosting.revisions import client_info
-from hosting.tasks import Tasks
+from hosting.tasks import Tasks, write_behind
 
 if TYPE_CHECKING:
+    from gateway.upstreams import rows
     from hosting.storage.database import Database
+else:
+    rows = Queries("gateway.upstreams.rows")
 
 # Opening the database would slow the first answer.
 SAVE_AFTER_S = 1.0
 LAST_SAVE_WAIT_S = 2.0
 IDENTITY = {"name", "builtin", "url", "headers", "auth", "command", "args", "env", "cwd"}
+# Part of each key. Raise it when stored catalogs lack something that the gateway now relies on.
+FORMAT = 2
 
 log = logging.getLogger(__name__)
 
 
 class CatalogCache:
-    """A convenience: a database that is unavailable costs nothing but a wait for the server."""
+    """Stores catalogs in the background. If the database fails, that is logged, and discovery waits for the server."""
 
     def __init__(self, database: Callable[[], Awaitable["Database"]], masker: Masker) -> None:
         self._database = database
         self._masker = masker
         self._unsaved: dict[str, ServerCatalog] = {}
+        self._changed = asyncio.Event()
         self._tasks = Tasks()
 
     def key(self, resolved: ServerConfig, owner: str | None) -> str:
         """Differs for a changed server. Secrets stay out of it, so a new token keeps the catalog."""
         identity = self._masker.mask_json(msgspec.json.encode(resolved.model_dump(include=IDENTITY), order="sorted"))
         surroundings = os.path.abspath(resolved.cwd or ".") if resolved.command else resolved.builtin and client_info()
-        return hashlib.sha256(identity + repr((surroundings, owner)).encode()).hexdigest()
+        return hashlib.sha256(identity + repr((FORMAT, surroundings, owner)).encode()).hexdigest()
 
-    async def recall(self, key: str) -> ServerCatalog | None:
+    async def get(self, key: str) -> ServerCatalog | None:
         if key in self._unsaved:
             return self._unsaved[key]
         try:
-            database = await self._database()
-            from gateway.upstreams import rows
-
-            stored = await database.read(rows.read_catalog, key)
+            stored = await (await self._database()).read(rows.read_catalog, key)
         except UserError as error:
             log.warning("A server's last known tools cannot be read. %s", error)
             return None
         return None if stored is None else msgspec.json.decode(stored, type=ServerCatalog)
 
-    def remember(self, key: str, catalog: ServerCatalog) -> None:
-        if not self._unsaved:
-            # In a context of its own, or the write would count as that of the call which started the server.
-            contextvars.Context().run(self._tasks.start, self._save(SAVE_AFTER_S))
+    def put(self, key: str, catalog: ServerCatalog) -> None:
+        if not self._tasks:
+            self._tasks.start(write_behind(self._changed, self._save, after_s=SAVE_AFTER_S, what="The servers' tools"))
         self._unsaved[key] = catalog
+        self._changed.set()
 
     async def close(self) -> None:
         await self._tasks.stop()
@@ -70,18 +73,14 @@ class CatalogCache:
                 await self._database()  # a slow import is not what the time limit is for
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(LAST_SAVE_WAIT_S):
-                await self._save(0)
+                await self._save()
 
-    async def _save(self, after_s: float) -> None:
-        await asyncio.sleep(after_s)
+    async def _save(self) -> None:
+        if not (batch := dict(self._unsaved)):
+            return
+        texts = {key: self._masker.mask_json(msgspec.json.encode(batch[key])).decode() for key in batch}
         try:
-            while batch := dict(self._unsaved):
-                database = await self._database()
-                from gateway.upstreams import rows
-
-                texts = {key: self._masker.mask_json(msgspec.json.encode(batch[key])).decode() for key in batch}
-                await database.write(rows.write_catalogs, texts)
-                self._unsaved = {key: new for key, new in self._unsaved.items() if new is not batch.get(key)}
+            await (await self._database()).write(rows.write_catalogs, texts)
         except UserError as error:
-            self._unsaved.clear()
             log.warning("The servers' tools were not stored. %s", error)
+        self._unsaved = {key: new for key, new in self._unsaved.items() if new is not batch.get(key)}

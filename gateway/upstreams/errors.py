@@ -1,6 +1,6 @@
 """How a call can fail, by what it says about the tool having run.
 
-Below `link`, a message is a predicate ("exited with code 1"), which `link` completes with the server's name.
+In the layers below `link`, a message lacks its subject ("exited with code 1"), and `link` puts the server's name first.
 """
 
 from hosting.errors import UserError

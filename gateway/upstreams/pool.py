@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 from gateway.secrets.masking import Masker
 from gateway.settings.servers import ServerConfig
@@ -22,16 +23,32 @@ from hosting.tasks import Tasks
 from hosting.toolset import Json, Request, ToolResult, Toolset
 
 if TYPE_CHECKING:
-    from gateway.files.guard import FileGuard
     from hosting.storage.database import Database
 
 LOGIN_POLL_S = 2.0
 RETRY_WAIT_S = 1.0
+CALLER_KEPT_S = 24 * 3600
 
 log = logging.getLogger(__name__)
 
 
+class Guard(Protocol):
+    """Looks at whatever is about to be sent to a server, and raises NotSent to refuse it."""
+
+    async def call(
+        self, state: ServerState, tool: str, json: bytes, send: Callable[[bytes], Awaitable[ToolResult]]
+    ) -> ToolResult: ...
+
+    async def check_request(self, state: ServerState, params: Json) -> None: ...
+
+
 class Upstreams:
+    """Keeps a link to each server, or to each caller's account there, and sends calls over it.
+
+    A server that fails shows in `states` and affects no other. A call that fails raises an `UpstreamError`, whose
+    kind says whether the tool may have run.
+    """
+
     def __init__(
         self,
         database: Callable[[], Awaitable["Database"]],
@@ -39,7 +56,7 @@ class Upstreams:
         builtin: Callable[[str], Awaitable[Toolset]],
         *,
         on_change: Callable[[], None] = lambda: None,
-        guard: "FileGuard | None" = None,
+        guard: Guard | None = None,
     ) -> None:
         """`on_change` is called when any caller's `states` may have changed."""
         self._services = Services(masker, builtin, CatalogCache(database, masker), Vault(database), on_change)
@@ -49,17 +66,19 @@ class Upstreams:
         self._retiring: set[Link] = set()
         self._states: dict[str | None, tuple[ServerState, ...]] = {}
         self._per_caller: set[str] = set()
+        self._last_seen: dict[str, float] = {}
         self._tasks = Tasks()
 
     async def __aenter__(self) -> Self:
         self._tasks.start(self._watch_logins())
+        self._tasks.start(self._evict_absent_callers())
         return self
 
     async def __aexit__(self, *_: object) -> None:
         links = [*self._links.values(), *self._retiring]
         self._configs, self._links = {}, {}
         await self._tasks.stop()
-        await asyncio.gather(*(link.close() for link in links), self._services.known.close())
+        await asyncio.gather(*(link.close() for link in links), self._services.cache.close())
 
     async def configure(self, servers: Sequence[ServerConfig]) -> None:
         """Does not wait for connections. A changed or removed server first finishes its calls in flight."""
@@ -69,8 +88,7 @@ class Upstreams:
             if (config := self._configs.get(name)) and same_connection(config, link.config):
                 link.reload(config)
             else:
-                self._retiring.add(self._links.pop((name, owner)))
-                self._tasks.start(self._retire(link))
+                self._retire(name, owner)
         for name in self._configs.keys() - self._per_caller:
             self._link(name, None)
         self._services.on_change()
@@ -123,16 +141,35 @@ class Upstreams:
 
     def _link(self, server: str, caller: str | None) -> Link:
         key = (server, caller if server in self._per_caller else None)
+        if key[1] is not None:
+            self._last_seen[key[1]] = time.monotonic()
         if key not in self._links:
             if server not in self._configs:
                 raise NotSent(f"Server {server} is not in the configuration")
             self._links[key] = Link(self._configs[server], key[1], self._services)
         return self._links[key]
 
-    async def _retire(self, link: Link) -> None:
+    def _retire(self, server: str, owner: str | None) -> None:
+        link = self._links.pop((server, owner))
+        self._retiring.add(link)
+        self._tasks.start(self._close_when_unused(link))
+
+    async def _close_when_unused(self, link: Link) -> None:
         await link.usage.ended.wait()
         await link.close()
         self._retiring.discard(link)
+
+    async def _evict_absent_callers(self) -> None:
+        """Their logins and tools are in the database, so they lose nothing. An open connection ends by `idle_s`."""
+        while True:
+            await asyncio.sleep(CALLER_KEPT_S / 10)
+            absent = {name for name, seen in self._last_seen.items() if time.monotonic() - seen > CALLER_KEPT_S}
+            absent -= {owner for (_, owner), link in self._links.items() if link.is_in_use}
+            for server, owner in [key for key in self._links if key[1] in absent]:
+                self._retire(server, owner)
+            for name in absent:
+                del self._last_seen[name]
+                self._states.pop(name, None)
 
     async def _watch_logins(self) -> None:
         """A login or logout happens in another process, perhaps on another machine."""

@@ -1,4 +1,4 @@
-"""The queries of this package. Import it only once the database is open, as SQLAlchemy is slow to load."""
+"""The queries of this package. SQLAlchemy is slow to load, so they are reached through `hosting.lazy.Queries`."""
 
 import time
 from collections.abc import Collection, Mapping

@@ -35,6 +35,7 @@ _AFTER_SCHEME = re.compile(r"(bearer|basic)(?: |%20)([\w.~+/=|-]{8,}+)")
 _KEY_PREFIX = re.compile(
     r"(?<![\w.-])(?:sk[-_]|gh[opsur]_|github_pat_|glpat-|xox[abp]-|ntn_|hf_|AIza|eyJ)([\w.-]{20,}+)"
 )
+_TOKEN_IN_PATH = re.compile(r"(?<=/)(?=[\w=-]*\d)(?=[\w=-]*[A-Za-z])(?:[\w=]{24,}|[0-9a-f-]{36}|[\w=-]{48,})(?![^/?#])")
 
 
 def lower_case(text: str) -> str:
@@ -58,6 +59,11 @@ def by_prefix(setting: str) -> Iterator[Span]:
     for found in _KEY_PREFIX.finditer(setting):
         if re.search(r"\d", found[1]) and not reads_as_words(found[1]):
             yield found.span()
+
+
+def possible_tokens_in_path(url: str) -> Iterator[Span]:
+    """These may as well be ids, so they are for where a false alarm costs little."""
+    return (found.span() for found in _TOKEN_IN_PATH.finditer(url))
 
 
 def _is_login(encoded: str) -> bool:

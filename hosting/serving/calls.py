@@ -17,12 +17,14 @@ Finish = Callable[[bytes | ProtocolError | None], Awaitable[None]]
 DRAIN_S = 6.0
 """How long calls may go on after a request to stop. Container runtimes kill at ten seconds."""
 UNWIND_S = 1.0
-LAST_WORD_S = 2.0
+CUT_SHORT_WAIT_S = 2.0
 """How long a call that is cut short has to find out what it had done."""
 CUT_SHORT = "The server stopped this call before it finished. It may have partly run."
 
 
 class Calls:
+    """Runs requests, and ends each with one response, or with none if its client cancelled it."""
+
     def __init__(self, protocol: Protocol) -> None:
         self._protocol = protocol
         self._working: set[asyncio.Task[None]] = set()
@@ -64,7 +66,7 @@ class Calls:
         tasks = self._working | self._listening
         for task in tasks:
             cancel(task)
-        await _wait({*tasks, *self._protocol.parking.abandon_all()}, LAST_WORD_S)
+        await _wait({*tasks, *self._protocol.parking.abandon_all()}, CUT_SHORT_WAIT_S)
 
     async def _serve(self, message: Message, client: Client, finish: Finish) -> None:
         outcome: bytes | ProtocolError | None
@@ -75,7 +77,7 @@ class Calls:
         except asyncio.CancelledError as stop:
             task = asyncio.current_task()
             by_client = task is not None and task.cancelling() and not self._cut_short
-            outcome = None if by_client else _last_word(message, client, stop)
+            outcome = None if by_client else _cut_short_response(message, client, stop)
         await finish(outcome)
 
     def _forget(self, session: str, id: Id | None, task: asyncio.Task[None]) -> None:
@@ -96,7 +98,7 @@ def _hold(group: set[asyncio.Task[None]], task: asyncio.Task[None]) -> None:
     task.add_done_callback(group.discard)
 
 
-def _last_word(message: Message, client: Client, stop: asyncio.CancelledError) -> bytes | ProtocolError:
+def _cut_short_response(message: Message, client: Client, stop: asyncio.CancelledError) -> bytes | ProtocolError:
     if message.method == "subscriptions/listen":
         return messages.response(message.id, {"resultType": "complete", **subscription_stamp(message)})
     if notes := getattr(stop, "__notes__", None):

@@ -53,6 +53,8 @@ class Message(msgspec.Struct):
 
 
 class ProtocolError(Exception):
+    """Refuses a request. `response` is the JSON-RPC error to send."""
+
     def __init__(self, code: int, message: str, id: Id | None, data: Json | None = None) -> None:
         super().__init__(message)
         self.code = code

@@ -37,9 +37,9 @@ class AskingCall:
         self.sent: list[str] = []
         self._keys: set[str] = set()
         self._progress: Progress | None = None
-        self._stirred = asyncio.Event()
+        self._changed = asyncio.Event()
         self.task = asyncio.create_task(run(self))
-        self.task.add_done_callback(lambda _: self._stirred.set())
+        self.task.add_done_callback(lambda _: self._changed.set())
 
     async def ask(self, question: Json) -> Json:
         """The question goes out under the name of its first field. No key is used twice."""
@@ -50,7 +50,7 @@ class AskingCall:
         self._keys.add(key)
         answer: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
         self.questions[key] = question, answer
-        self._stirred.set()
+        self._changed.set()
         try:
             return await answer
         finally:
@@ -71,8 +71,8 @@ class AskingCall:
         self._progress = progress
         try:
             while not (self.task.done() or self.questions):
-                self._stirred.clear()
-                await self._stirred.wait()
+                self._changed.clear()
+                await self._changed.wait()
         except asyncio.CancelledError:
             self.task.cancel()
             await asyncio.wait([self.task])
@@ -83,11 +83,13 @@ class AskingCall:
 
 
 class Parking:
+    """Holds the calls that wait for an answer, in this process only. One that waits too long is cancelled."""
+
     def __init__(self) -> None:
         self._parked: dict[str, tuple[AskingCall, asyncio.TimerHandle]] = {}
         self._abandoned: set[asyncio.Task[ToolResult]] = set()
 
-    async def attend(self, call: AskingCall, progress: Progress | None) -> ToolResult | Json:
+    async def result_or_questions(self, call: AskingCall, progress: Progress | None) -> ToolResult | Json:
         """Gives the tool's result, or else the reply that carries its questions."""
         await call.until_done_or_asking(progress)
         if call.task.done():
@@ -113,7 +115,7 @@ class Parking:
         del self._parked[state]
         expiry.cancel()
         call.take(message.params.input_responses or {})
-        return await self.attend(call, progress)
+        return await self.result_or_questions(call, progress)
 
     def refuse_retry_without_state(self, message: Message, caller: Caller) -> None:
         """Taken as a new call, it would repeat whatever the tool did before it asked."""

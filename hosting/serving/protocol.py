@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sys
 from collections.abc import Awaitable, Callable
 from functools import partial
 
@@ -13,17 +14,19 @@ from hosting.serving.client import Client, Send, elicitation_modes
 from hosting.serving.messages import Message, ProtocolError, notification
 from hosting.serving.parking import AskingCall, Parking, Progress
 from hosting.serving.questions import Questions
-from hosting.serving.tracing import continue_trace
 from hosting.toolset import Json, Request, ToolResult, Toolset
 
 log = logging.getLogger(__name__)
 
 TOOLS_CHANGED = "notifications/tools/list_changed"
+TRACE_KEYS = ("traceparent", "tracestate")
 # What a caller is offered depends on who they are, and can change at any time.
 _UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 
 
 class Protocol:
+    """Answers requests from a toolset. A tool's exception becomes an error result, and only a UserError is quoted."""
+
     def __init__(self, toolset: Toolset, changes: ToolChanges | None) -> None:
         self._toolset = toolset
         self._capabilities = {"tools": {"listChanged": changes is not None}}
@@ -114,7 +117,7 @@ class Protocol:
             call = AskingCall(
                 name, caller, lambda call: run(Request(caller, progress and call.report, _within(modes, call.ask)))
             )
-            return self.parking.attend(call, progress)
+            return self.parking.result_or_questions(call, progress)
         if "form" in modes and client.send:
             ask = partial(self.questions.ask, client.session, client.send, client.gone)
             return run(Request(caller, progress, _within(modes, ask)))
@@ -179,3 +182,14 @@ def _explain(error: Exception, message: Message) -> str:
         return str(error)
     log.error("%s failed", message.method, exc_info=error)
     return "The request failed inside the server, and may have partly run. The server's log has the cause."
+
+
+def continue_trace(carrier: Json) -> None:
+    """Makes W3C trace context current for the rest of this task, if the process has set up OpenTelemetry."""
+    if "opentelemetry.sdk.trace" not in sys.modules:
+        return
+    from opentelemetry import context
+    from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+    fields = {key: carrier[key] for key in TRACE_KEYS if isinstance(carrier.get(key), str)}
+    context.attach(TraceContextTextMapPropagator().extract(fields))

@@ -21,6 +21,8 @@ def wire_question(question: Json) -> Json:
 
 
 class Questions:
+    """The questions that wait for an answer. If the client goes, they count as dismissed."""
+
     def __init__(self) -> None:
         self._open: dict[tuple[str | None, Id | None], asyncio.Future[Json | None]] = {}
 

@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 
-from gateway.telemetry.session import export_session
+from gateway.telemetry.otlp import export_session
 from hosting.access.issuer import _published_keys
 from hosting.network import UnusableProxy, proxy_for
 from hosting.settings import JwtSettings

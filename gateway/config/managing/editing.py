@@ -15,9 +15,9 @@ from gateway.config.loading import BUILTINS
 from gateway.config.managing.layout import appended, without
 from gateway.config.servers import Entry, absolute, mistakes_of, namespace_of
 from gateway.config.trust import check_trusted, trust
-from gateway.secrets.places import KeyPath
-from gateway.settings.validation_errors import nearest
+from gateway.settings.key_paths import KeyPath
 from hosting.paths import data_dir
+from hosting.text import nearest_key
 from stubs.names import GATEWAY
 
 
@@ -75,7 +75,7 @@ class ConfigDraft:
         path = names.get(name) or names.get(self._rival_of(name) or name)
         container = path and self.document.at(path[:-1])
         if not path or not container:
-            close = nearest(name, names)
+            close = nearest_key(name, names)
             hint = f'Did you mean "{close}"?' if close else f"It has: {', '.join(names) or 'none'}."
             raise ConfigError(f'{self.document.path} has no server "{name}". {hint}')
         self._rewrite(without(self.document.text, container, path[-1]))

@@ -6,18 +6,19 @@ from collections.abc import Iterator
 from itertools import count
 
 from gateway.config.dialects import Settings
-from gateway.secrets.places import KeyPath, credentials_at, dotted, map_strings
 from gateway.secrets.references import Reference, parts, variable_name
 from gateway.secrets.sources import store_in_keychain
+from gateway.settings.key_paths import KeyPath, credentials_at, dotted, map_strings
+from hosting.credentials.forms import possible_tokens_in_path
 from hosting.credentials.names import is_credential
 from hosting.credentials.settings import Credential
 
-# A file is for ever, so here what only may be a token counts too.
-_TOKEN_IN_PATH = re.compile(r"(?<=/)(?=[\w=-]*\d)(?=[\w=-]*[A-Za-z])(?:[\w=]{24,}|[0-9a-f-]{36}|[\w=-]{48,})(?![^/?#])")
 _LITERAL_BESIDE_A_REFERENCE = re.compile(r"[^\0]{12,}")
 
 
 class Stash:
+    """Replaces secrets with references: to the keychain or, where none works, to variables."""
+
     def __init__(self) -> None:
         self.notes: list[str] = []
         """What became of each secret, and any step that is left to take."""
@@ -50,10 +51,10 @@ class Stash:
 
     def _reference(self, server: str, path: KeyPath, name: str, secret: str) -> str:
         if (server, secret) not in self._references:
-            self._references[server, secret] = self._put_away(server, dotted(path), variable_name(name), secret)
+            self._references[server, secret] = self._store(server, dotted(path), variable_name(name), secret)
         return self._references[server, secret]
 
-    def _put_away(self, server: str, key: str, name: str, secret: str) -> str:
+    def _store(self, server: str, key: str, name: str, secret: str) -> str:
         prefix = variable_name(server if server.isascii() else "server")
         label = name if name.startswith(prefix) else f"{prefix}_{name}"
         label = f"MCP_{label}" if label[0].isdigit() else label
@@ -80,8 +81,8 @@ def _literals(settings: Settings, path: KeyPath, text: str) -> list[Credential]:
         "\0" * len(p.written) if isinstance(p, Reference) and p.kind != "literal" else _written(p) for p in parts(text)
     )
     found = credentials_at(settings, path, outline)
-    if outline.startswith(("http://", "https://")):
-        found += (Credential(*match.span(), "token") for match in _TOKEN_IN_PATH.finditer(outline))
+    if outline.startswith(("http://", "https://")):  # a shared file lasts, so even a doubtful token comes out
+        found += (Credential(*span, "token") for span in possible_tokens_in_path(outline))
     literals: list[Credential] = []
     for start, end, name in sorted(found, key=lambda credential: (credential.start, -credential.end)):
         if literals and start < literals[-1].end:

@@ -14,8 +14,8 @@ from gateway.config.managing.editing import ConfigDraft, moved
 from gateway.config.managing.extract_secrets import Stash
 from gateway.config.managing.switches import MAX_MEGABYTES, claude_state_file, switched_off
 from gateway.config.servers import Entry, entries, mistakes_of
-from gateway.secrets.places import map_strings
 from gateway.secrets.references import escape, variable_name
+from gateway.settings.key_paths import map_strings
 from hosting.paths import APP
 
 CLIENTS = ("claude-code", "claude-desktop", "cursor", "vscode")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from gateway.secrets.masking import Masker
 from gateway.settings.servers import CallerKey, ClientCredentials, OAuth, ServerConfig
-from gateway.upstreams.credentials.account import LoginAccount
+from gateway.upstreams.credentials.vault import LoginAccount
 from gateway.upstreams.errors import Unreachable
 from hosting.lazy import import_off_loop
 

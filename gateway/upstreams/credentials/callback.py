@@ -21,6 +21,8 @@ DONE = "Codeweir has the answer. You can close this tab."
 
 
 class Callback:
+    """Holds the port that the browser returns to. Raises UserError if that is taken, or the login takes too long."""
+
     def __init__(self, auth: OAuth | None) -> None:
         # A client that was registered by hand belongs to one issuer, and its path must be one that a person can type.
         path = "/callback" if auth and auth.client_id else "/{issuer_hash}/callback"

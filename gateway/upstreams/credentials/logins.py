@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 from gateway.secrets.masking import Masker
 from gateway.secrets.resolving import MissingSecret, resolve_server
 from gateway.settings.servers import CallerKey, ServerConfig
-from gateway.upstreams.credentials.account import LoginAccount
 from gateway.upstreams.credentials.authorizer import load_grant
-from gateway.upstreams.credentials.vault import Vault
+from gateway.upstreams.credentials.vault import LoginAccount, Vault
 from gateway.upstreams.errors import NotSent
 from hosting.errors import UserError
 

@@ -12,8 +12,7 @@ from mcp.client import oauth
 
 from gateway.secrets.masking import Masker, Secret
 from gateway.settings.servers import ClientCredentials, OAuth, ServerConfig
-from gateway.upstreams.credentials.account import OAUTH_MARK, LoginAccount
-from gateway.upstreams.credentials.vault import Vault
+from gateway.upstreams.credentials.vault import OAUTH_MARK, LoginAccount, Vault
 from gateway.upstreams.errors import NotSent
 from hosting.errors import UserError
 from hosting.http_clients import async_client
@@ -29,6 +28,8 @@ _ADVICE = {
 
 
 class Grant:
+    """Gets, refreshes and revokes tokens. A failure raises `NotSent`, or `NeedsLogin` if a person can help."""
+
     def __init__(self, config: ServerConfig, account: LoginAccount, masker: Masker) -> None:
         self._url = config.url or ""
         self._account = account

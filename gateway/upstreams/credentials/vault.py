@@ -1,26 +1,36 @@
-"""Secrets in the database, encrypted with a key that is not."""
+"""Logins in the database, encrypted with a key that is kept outside it."""
 
 import functools
+import hashlib
 import logging
 import os
 import secrets
+import shlex
 from collections.abc import Awaitable, Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gateway.settings.servers import CallerKey, ServerConfig
+from gateway.upstreams.errors import NeedsLogin
 from hosting.errors import UserError
+from hosting.lazy import Queries
 from hosting.paths import data_dir
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
     from sqlalchemy import Connection
 
+    from gateway.upstreams import rows
     from hosting.storage.database import Database
+else:
+    rows = Queries("gateway.upstreams.rows")
 
 KEY_VARIABLE = "CODEWEIR_ENCRYPTION_KEY"
 KEY_FILE = "encryption.key"
 KEY_CHARS = 32
 NONCE_BYTES = 12
+# A grant itself is stored by the SDK, and changes with every refresh. This marks the moment of a login.
+OAUTH_MARK = "oauth"
 
 log = logging.getLogger(__name__)
 
@@ -37,10 +47,7 @@ class Vault:
         return await (await self._database()).read(self._read, name)
 
     async def stamps(self, names: Collection[str]) -> dict[str, bytes]:
-        database = await self._database()
-        from gateway.upstreams import rows
-
-        return await database.read(rows.read_secrets, names)
+        return await (await self._database()).read(rows.read_secrets, names)
 
     async def swap(self, name: str, expected: str | None, value: str | None, lifetime_s: float | None = None) -> bool:
         """Stores `value`, or deletes if it is None, provided that `expected` is still there."""
@@ -52,16 +59,12 @@ class Vault:
             pass
 
     def _read(self, connection: "Connection", name: str) -> tuple[str | None, bytes | None]:
-        from gateway.upstreams import rows
-
         sealed = rows.read_secrets(connection, [name]).get(name)
         return None if sealed is None else self._open(name, sealed), sealed
 
     def _swap(
         self, connection: "Connection", name: str, expected: str | None, value: str | None, lifetime_s: float | None
     ) -> bool:
-        from gateway.upstreams import rows
-
         current, sealed = self._read(connection, name)
         new = None if value is None else self._seal(name, value)
         return current == expected and rows.swap_secret(connection, name, sealed, new, lifetime_s)
@@ -94,6 +97,33 @@ class Vault:
             source = KEY_VARIABLE if given else path
             raise UserError(f"{source} must hold at least {KEY_CHARS} random characters: try `openssl rand -hex 32`.")
         return AESGCM(HKDF(SHA256(), length=32, salt=None, info=b"codeweir upstream secrets").derive(key.encode()))
+
+
+class LoginAccount:
+    """Where one login is stored: that of a server and, if credentials are per caller, of one caller."""
+
+    def __init__(self, vault: Vault, resolved: ServerConfig, owner: str | None) -> None:
+        self.vault = vault
+        self._server = resolved.name
+        self._owner = owner
+        # The destination is part of it, so that a login is never sent to a server that only took the name.
+        identity = (resolved.name, resolved.url or resolved.command, isinstance(resolved.auth, CallerKey), owner)
+        self.id = hashlib.sha256(repr(identity).encode()).hexdigest()
+        self.record = f"login/{self.id}"
+        """Holds the caller's key, or `OAUTH_MARK`."""
+        self.stamp: bytes | None = None
+        """Of the record, when it was last seen."""
+
+    async def read(self) -> str | None:
+        value, self.stamp = await self.vault.read(self.record)
+        return value
+
+    async def write(self, value: str | None) -> None:
+        await self.vault.write(self.record, value)
+
+    def needs_login(self, need: str = "a login", otherwise: str = "") -> NeedsLogin:
+        command = ["codeweir", "login", self._server, *(["--caller", self._owner] if self._owner else [])]
+        return NeedsLogin(f"needs {need}: run `{shlex.join(command)}`{otherwise}")
 
 
 def _key_in(path: Path) -> str:

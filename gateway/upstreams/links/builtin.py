@@ -6,8 +6,8 @@ import msgspec
 
 from gateway.upstreams.catalog import ServerCatalog
 from gateway.upstreams.errors import NotSent, OutcomeUnknown
-from gateway.upstreams.links.connection import Signals
 from gateway.upstreams.protocol.call import UpstreamCall
+from gateway.upstreams.protocol.dispatcher import Signals
 from hosting.caller import LOCAL
 from hosting.toolset import Json, ToolResult, Toolset
 
@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 
 
 class BuiltinConnection:
+    """Gives a toolset the methods of a `Session`. An exception in a tool becomes `OutcomeUnknown`."""
+
     def __init__(self, toolset: Toolset) -> None:
         self.signals = Signals()
         self._toolset = toolset

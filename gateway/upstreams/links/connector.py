@@ -8,11 +8,10 @@ from gateway.secrets.masking import Masker
 from gateway.secrets.resolving import resolve_server
 from gateway.settings.servers import CallerKey, ServerConfig
 from gateway.upstreams.catalog_cache import CatalogCache
-from gateway.upstreams.credentials.account import LoginAccount
-from gateway.upstreams.credentials.vault import Vault
+from gateway.upstreams.credentials.authorizer import Authorizer
+from gateway.upstreams.credentials.vault import LoginAccount, Vault
 from gateway.upstreams.errors import ConnectionGone, HttpRefusal, OutcomeUnknown, Unreachable
 from gateway.upstreams.links.builtin import BuiltinConnection
-from gateway.upstreams.links.connection import Connection
 from gateway.upstreams.protocol.dispatcher import Dispatcher, Transport
 from gateway.upstreams.protocol.handshake import Greeting, greet_either, greet_legacy, greet_modern
 from gateway.upstreams.protocol.session import Session
@@ -27,6 +26,8 @@ HTTP_PATIENCE_S = 2.0
 # How a server that knows only SSE answers a POST to its stream.
 SSE_ONLY_STATUSES = (400, 404, 405)
 
+Connection = Session | BuiltinConnection
+
 
 @dataclass(frozen=True, slots=True)
 class Services:
@@ -34,12 +35,14 @@ class Services:
 
     masker: Masker
     builtin: Callable[[str], Awaitable[Toolset]]
-    known: CatalogCache
+    cache: CatalogCache
     vault: Vault
     on_change: Callable[[], None]
 
 
 class Connector:
+    """Picks the transport for a server and greets it. A failure raises `UpstreamError`, and leaves nothing open."""
+
     def __init__(self, owner: str | None, services: Services, closing: Tasks) -> None:
         self._closing = closing
         self.stderr = Stderr(services.masker)
@@ -82,11 +85,10 @@ class Connector:
 
     async def _open_url(self, config: ServerConfig) -> Connection:
         await import_off_loop("gateway.upstreams.transports.http")
-        from gateway.upstreams.credentials.authorizer import Authorizer
         from gateway.upstreams.transports.http import HttpClient
-        from gateway.upstreams.transports.sockets import system_trust
         from gateway.upstreams.transports.sse import SseTransport
         from gateway.upstreams.transports.streamable import StreamableTransport
+        from hosting.network import system_trust
 
         if str(config.url).lower().startswith("https:"):
             await asyncio.to_thread(system_trust)

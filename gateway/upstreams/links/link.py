@@ -10,11 +10,10 @@ from gateway.secrets.resolving import MissingSecret
 from gateway.settings.servers import ServerConfig
 from gateway.upstreams.catalog import ServerCatalog
 from gateway.upstreams.errors import ConnectionGone, NeedsLogin, NotSent, OutcomeUnknown, Redirected, UpstreamError
-from gateway.upstreams.links.connection import Connection
-from gateway.upstreams.links.connector import Connector, Services
+from gateway.upstreams.links.connector import Connection, Connector, Services
 from gateway.upstreams.protocol.call import UpstreamCall
 from gateway.upstreams.state import ServerState, Status
-from hosting.clock import waiting
+from hosting.clock import Clock, waiting
 from hosting.errors import UserError
 from hosting.tasks import Tasks, Usage, growing_pauses, wait_for_event
 from hosting.turns import Turns
@@ -22,7 +21,7 @@ from hosting.turns import Turns
 T = TypeVar("T")
 
 # A quick server is connected before the database could open, and then its last known tools are not needed.
-RECALL_AFTER_S = 0.4
+READ_CACHE_AFTER_S = 0.4
 # A call to a server that is down tries it again, but not more often than this, and does not wait long.
 RETRY_GAP_S = 0.25
 RETRY_WAIT_S = 5.0
@@ -34,7 +33,10 @@ log = logging.getLogger(__name__)
 
 
 class Link:
-    """One task owns its connections, so that no call's cancellation can leave one half open."""
+    """Connects, lists tools, and connects again after a failure, which it shows in `state`.
+
+    One task owns its connections, so that no call's cancellation can leave one half open.
+    """
 
     def __init__(self, config: ServerConfig, owner: str | None, services: Services) -> None:
         self.state = ServerState(config, "disabled" if config.disabled else "connecting")
@@ -59,11 +61,15 @@ class Link:
             self._closed.set()
             self.settled.set()
         else:
-            self._tasks.start(self._keep())
+            self._tasks.start(self._stay_connected())
 
     @property
     def config(self) -> ServerConfig:
         return self.state.config
+
+    @property
+    def is_in_use(self) -> bool:
+        return self._current is not None or not self.usage.ended.is_set()
 
     async def carry(self, call: UpstreamCall, send: Callable[[Connection], Awaitable[T]]) -> T:
         with self.usage:
@@ -76,7 +82,7 @@ class Link:
                 await call.flush_reports()
                 return result
             except UpstreamError as error:
-                error.args = (f"Server {self.config.name} {self._shown(error)}",)
+                error.args = (f"Server {self.config.name} {self._masked(error)}",)
                 raise error from None
             finally:
                 call.end()
@@ -111,7 +117,7 @@ class Link:
         limit_s = self.config.call_timeout_s
         try:
             with usage:
-                async with asyncio.timeout(limit_s) as call.time_limit:
+                async with Clock(limit_s) as call.clock:
                     return await send(connection)
         except TimeoutError:
             cause = f"gave no answer within {limit_s:g} s, its `call_timeout_s`"
@@ -119,8 +125,6 @@ class Link:
         except (ConnectionGone, Redirected) as error:
             connection.signals.lose(str(error))
             raise
-        finally:
-            call.time_limit = None
 
     def _usable(self) -> tuple[Connection, Usage] | None:
         return self._current if self._current and not self._current[0].signals.lost.is_set() else None
@@ -134,31 +138,31 @@ class Link:
             return current
         raise (NeedsLogin if self.state.status == "needs_login" else NotSent)(self._failure)
 
-    async def _keep(self) -> None:
+    async def _stay_connected(self) -> None:
         on_demand = self.config.lazy or self.config.per_caller
-        if on_demand and await self._can_rest():
+        if on_demand and await self._can_start_idle():
             await self._wanted.wait()
         for pause_s in growing_pauses():
             if connection := await self._attempt():
-                await self._serve(connection)
+                await self._hold_until_lost(connection)
                 await wait_for_event(self._wanted, None if on_demand else pause_s)
             else:
                 await asyncio.sleep(RETRY_GAP_S)
                 retries = self.state.status == "down" and not (on_demand and self._catalog)
                 await wait_for_event(self._wanted, pause_s if retries else None)
 
-    async def _can_rest(self) -> bool:
+    async def _can_start_idle(self) -> bool:
         with contextlib.suppress(MissingSecret):  # the first attempt reports it
             self._resolved = await self.connector.resolve(self.config)
-            await self._recall(self._resolved, 0)
+            await self._load_cached_catalog(self._resolved, 0)
         if self._catalog:
             self._publish("idle")
         return self._catalog is not None
 
-    async def _recall(self, resolved: ServerConfig, after_s: float) -> None:
+    async def _load_cached_catalog(self, resolved: ServerConfig, after_s: float) -> None:
         await asyncio.sleep(after_s)
-        known = self._services.known
-        catalog = self._catalog or await known.recall(known.key(resolved, self._owner))
+        cache = self._services.cache
+        catalog = self._catalog or await cache.get(cache.key(resolved, self._owner))
         if catalog and not self._catalog:
             self._publish(catalog=catalog)
             self.settled.set()
@@ -172,8 +176,8 @@ class Link:
             async with asyncio.timeout(limit_s):
                 return await self._connect()
         except TimeoutError:
-            last_words = self.connector.stderr.last_words(stderr_start)
-            self._fail("down", f"did not finish its handshake within {limit_s:g} s{last_words}")
+            stderr_ending = self.connector.stderr.ending(stderr_start)
+            self._fail("down", f"did not finish its handshake within {limit_s:g} s{stderr_ending}")
         except MissingSecret as error:
             self._fail("disabled", f"cannot start: {error}")
         except UpstreamError as error:
@@ -192,7 +196,7 @@ class Link:
         is_first = self._resolved is None
         self._resolved = await self.connector.resolve(self.config)
         if is_first and not self.config.builtin:
-            self._tasks.start(self._recall(self._resolved, RECALL_AFTER_S))
+            self._tasks.start(self._load_cached_catalog(self._resolved, READ_CACHE_AFTER_S))
         connection = await self.connector.open(self._resolved)
         try:
             await self._list_tools(connection)
@@ -209,12 +213,12 @@ class Link:
         self.settled.set()
 
     def _fail(self, status: Status, cause: object) -> None:
-        self._failure = self._shown(cause)
+        self._failure = self._masked(cause)
         if self._failure != self.state.problem:
             log.warning("Server %s %s", self.config.name, self._failure)
         self._publish(status)
 
-    async def _serve(self, connection: Connection) -> None:
+    async def _hold_until_lost(self, connection: Connection) -> None:
         assert self._current
         signals, usage = connection.signals, self._current[1]
         following = self._tasks.start(self._follow_tools(connection))
@@ -228,7 +232,7 @@ class Link:
             self._current = None
             self._closing.start(self._close_when_unused(connection, usage))
         if signals.cause:
-            self._failure = self._shown(signals.cause)
+            self._failure = self._masked(signals.cause)
             log.warning("Server %s %s", self.config.name, self._failure)
         self._publish("idle")
 
@@ -243,7 +247,7 @@ class Link:
         changed, pauses = connection.signals.tools_changed, growing_pauses()
         while await changed.wait():
             self.settled.clear()
-            patience = asyncio.get_running_loop().call_later(RELIST_WAIT_S, self.settled.set)
+            giving_up = asyncio.get_running_loop().call_later(RELIST_WAIT_S, self.settled.set)
             pause_s = RELIST_GAP_S
             try:
                 async with asyncio.timeout(self.config.connect_timeout_s):
@@ -251,11 +255,11 @@ class Link:
             except ConnectionGone as error:
                 connection.signals.lose(str(error))
             except (UpstreamError, TimeoutError) as error:
-                log.warning("Server %s keeps its earlier tools, as it %s", self.config.name, self._shown(error))
+                log.warning("Server %s keeps its earlier tools, as it %s", self.config.name, self._masked(error))
                 changed.set()
                 pause_s = next(pauses)
             finally:
-                patience.cancel()
+                giving_up.cancel()
                 self.settled.set()
             await asyncio.sleep(pause_s)
 
@@ -264,7 +268,7 @@ class Link:
         connection.signals.tools_changed.clear()
         catalog = (await connection.catalog()).masked(self._services.masker)
         if self.config.lazy or not self.config.builtin:
-            self._services.known.remember(self._services.known.key(self._resolved, self._owner), catalog)
+            self._services.cache.put(self._services.cache.key(self._resolved, self._owner), catalog)
         self._publish("ready", catalog=catalog)
 
     async def _check_secrets(self) -> None:
@@ -291,7 +295,7 @@ class Link:
         self.state = ServerState(config, status, problem, tools, known.instructions, known.has_resources)
         self._services.on_change()
 
-    def _shown(self, cause: object) -> str:
+    def _masked(self, cause: object) -> str:
         return self._services.masker.mask(str(cause) or "did not answer")[:MESSAGE_CHARS]
 
 

@@ -3,12 +3,13 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 import msgspec
 
 from gateway.secrets.masking import Masker
+from hosting.clock import Clock
 from hosting.effects import Effects, current_effects
 from hosting.toolset import Json, Request
 
@@ -20,16 +21,16 @@ log = logging.getLogger(__name__)
 
 
 class UpstreamCall:
+    """Relays progress and questions to the caller, masked. If that fails, the call goes on."""
+
     def __init__(self, request: Request, masker: Masker, on_send: Callable[[], None] | None) -> None:
         self.request = request
         self.effects = current_effects.get() or Effects()
-        self.time_limit: asyncio.Timeout | None = None
+        self.clock: Clock | None = None
         self._masker = masker
         self._on_send = on_send
         self._reports: deque[tuple[float, float | None, str | None]] = deque(maxlen=PROGRESS_BACKLOG)
         self._reporting: asyncio.Task[None] | None = None
-        self._questions = 0
-        self._left_s = 0.0
 
     def sending(self) -> None:
         """The last of it is about to leave. Raises Withdrawn."""
@@ -74,22 +75,8 @@ class UpstreamCall:
             return {**answer, "content": defaults | (answer.get("content") or {})}
         return answer
 
-    @contextmanager
-    def clock_stopped(self) -> Iterator[None]:
-        now = asyncio.get_running_loop().time
-        self._questions += 1
-        if self._questions == 1 and (limit := self._running_limit()):
-            self._left_s = (limit.when() or 0) - now()
-            limit.reschedule(None)
-        try:
-            yield
-        finally:
-            self._questions -= 1
-            if self._questions == 0 and (limit := self._running_limit()):
-                limit.reschedule(now() + self._left_s)
-
-    def _running_limit(self) -> asyncio.Timeout | None:
-        return self.time_limit if self.time_limit and not self.time_limit.expired() else None
+    def clock_stopped(self) -> AbstractContextManager[None]:
+        return self.clock.stopped() if self.clock else nullcontext()
 
     async def _relay_reports(self) -> None:
         try:

@@ -12,7 +12,6 @@ from typing import Protocol
 import msgspec
 
 from gateway.upstreams.errors import ConnectionGone, OutcomeUnknown, UpstreamError
-from gateway.upstreams.links.connection import Signals
 from gateway.upstreams.protocol.call import UpstreamCall
 from gateway.upstreams.protocol.messages import Result, ServerMessage, answered_id, parse, rejection
 from hosting.revisions import METHOD_NOT_FOUND
@@ -30,6 +29,22 @@ log = logging.getLogger(__name__)
 
 Answer = tuple[Result, bytes]
 """A result, and the whole message that it came in."""
+
+
+class Signals:
+    """What a connection tells the link that holds it."""
+
+    def __init__(self) -> None:
+        self.tools_changed = asyncio.Event()
+        self.lost = asyncio.Event()
+        """It must get no new calls. Those in flight may still be answered."""
+        self.cause: str | None = None
+
+    def lose(self, cause: str | None = None) -> None:
+        """Without a cause, it is given up on purpose."""
+        if not self.lost.is_set():
+            self.cause = cause
+            self.lost.set()
 
 
 @dataclass(slots=True, eq=False)
@@ -62,6 +77,8 @@ class Exchange:
 
 
 class Transport(Protocol):
+    """Carries a dispatcher's messages. A failure raises an `UpstreamError` that says whether they arrived."""
+
     has_headers: bool
     """Whether this is streamable HTTP, where the modern protocol uses headers and cancels by hanging up."""
 
@@ -80,6 +97,8 @@ class Transport(Protocol):
 
 
 class Dispatcher:
+    """The requests in flight on one connection. When that ends, each fails by whether it had been sent."""
+
     def __init__(self, transport: Transport) -> None:
         self.signals = Signals()
         self.headers: Mapping[str, str] = {}

@@ -24,6 +24,8 @@ CAPABILITIES: Json = {"elicitation": {"form": {}, "url": {}}}
 
 @dataclass(frozen=True, slots=True)
 class Greeting:
+    """What a server said of itself in the handshake."""
+
     is_modern: bool
     capabilities: Json
     instructions: str

@@ -21,12 +21,14 @@ from hosting.toolset import Json, ToolResult
 MAX_PAGES = 1000
 MAX_QUESTION_ROUNDS = 32
 # A server may ask to be called again with no question, to wait for something of its own.
-RECALL_PAUSE_S = 0.1
+CALL_AGAIN_AFTER_S = 0.1
 
 log = logging.getLogger(__name__)
 
 
 class Session:
+    """Lists and calls tools after the handshake. A failure raises `UpstreamError`, and no call is repeated."""
+
     def __init__(self, name: str, transport: Transport, dispatcher: Dispatcher, greeting: Greeting) -> None:
         self.signals = dispatcher.signals
         self._name = name
@@ -134,7 +136,7 @@ class Session:
 async def _replies(result: Result, call: UpstreamCall) -> Json:
     replies: Json = {} if result.request_state is None else {"requestState": result.request_state}
     if not isinstance(result.input_requests, dict) or not result.input_requests:
-        await asyncio.sleep(RECALL_PAUSE_S)
+        await asyncio.sleep(CALL_AGAIN_AFTER_S)
         return replies
     answers = {}
     for key, question in result.input_requests.items():

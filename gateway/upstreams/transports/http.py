@@ -10,7 +10,6 @@ import aiohttp
 import msgspec
 from aiohttp.abc import AbstractStreamWriter
 from aiohttp.http import StreamWriter
-from multidict import CIMultiDict
 from yarl import URL
 
 from gateway.settings.servers import BearerAuth, HeaderAuth, ServerConfig
@@ -27,7 +26,8 @@ from gateway.upstreams.errors import (
 )
 from gateway.upstreams.protocol.dispatcher import Exchange
 from gateway.upstreams.protocol.messages import rejection
-from gateway.upstreams.transports.sockets import Sockets, describe, proxy_for
+from gateway.upstreams.transports.sockets import Sockets, describe
+from hosting.network import UnusableProxy, proxy_for
 from hosting.revisions import METHOD_NOT_FOUND, own_version
 
 EVENT_STREAM = "text/event-stream"
@@ -50,6 +50,8 @@ _UNKNOWN_SESSION = {
 
 
 class HttpClient:
+    """Sends a request again only when the server provably did not act on it. Else it raises `UpstreamError`."""
+
     def __init__(self, config: ServerConfig, authorizer: Authorizer) -> None:
         self.limit_bytes = int(config.max_result_mb * 2**20)
         self._authorizer = authorizer
@@ -61,7 +63,10 @@ class HttpClient:
             raise NotSent("has a `url` that is not an http:// or https:// address")
         self.url = url.with_user(None)
         self._headers = _own_headers(config, url)
-        self._proxy = proxy_for(url)
+        try:
+            self._proxy = proxy_for(str(url))
+        except UnusableProxy as error:
+            raise NotSent(f"cannot be reached: {error}") from None
         self._moved: dict[tuple[str, URL], URL] = {}
         self._session = aiohttp.ClientSession(
             connector=Sockets(url.scheme),
@@ -84,10 +89,7 @@ class HttpClient:
         redirects = refusals = 0
         is_call = exchange is not None and exchange.call is not None
         while True:
-            sent = self._headers.copy()
-            sent.update(headers)
-            if token:
-                sent["Authorization"] = f"Bearer {token}"
+            sent = _merged(self._headers, headers, {"Authorization": f"Bearer {token}"} if token else {})
             response = await self._request(method, target, sent, body, exchange)
             if response.status < 300:
                 return response
@@ -124,7 +126,7 @@ class HttpClient:
         await self._session.close()
 
     async def _request(
-        self, method: str, url: URL, headers: CIMultiDict[str], body: bytes | None, exchange: Exchange | None = None
+        self, method: str, url: URL, headers: Mapping[str, str], body: bytes | None, exchange: Exchange | None = None
     ) -> aiohttp.ClientResponse:
         if self._session.closed:
             raise ConnectionGone("was disconnected")
@@ -150,7 +152,7 @@ class HttpClient:
         return target
 
     async def _has_lost_session(
-        self, response: aiohttp.ClientResponse, text: str, headers: CIMultiDict[str], *, is_call: bool
+        self, response: aiohttp.ClientResponse, text: str, headers: Mapping[str, str], *, is_call: bool
     ) -> bool:
         """A call is repeated only on proof. If the words give none, a ping that fails in the same way does."""
         if response.status not in _UNKNOWN_SESSION:
@@ -232,16 +234,20 @@ def _alike(one: str, other: str) -> bool:
     return re.sub(r"\w*\d\w*", "", one) == re.sub(r"\w*\d\w*", "", other)
 
 
-def _own_headers(config: ServerConfig, url: URL) -> CIMultiDict[str]:
-    headers = CIMultiDict({"User-Agent": f"codeweir/{own_version()}"})
+def _own_headers(config: ServerConfig, url: URL) -> dict[str, str]:
+    headers = {"User-Agent": f"codeweir/{own_version()}"}
     if url.user or url.password:
         login = base64.b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode()
         headers["Authorization"] = f"Basic {login}"
     given = config.headers | (config.auth.headers if isinstance(config.auth, HeaderAuth) else {})
     if isinstance(config.auth, BearerAuth):
-        given["Authorization"] = f"Bearer {config.auth.token.strip()}"
+        given = _merged(given, {"Authorization": f"Bearer {config.auth.token.strip()}"})
     for name, value in given.items():
         if not (name + value.strip()).isprintable():
             raise NotSent(f"has a line break or a control character in its header {name!r}")
-        headers[name] = value.strip()
-    return headers
+    return _merged(headers, {name: value.strip() for name, value in given.items()})
+
+
+def _merged(*layers: Mapping[str, str]) -> dict[str, str]:
+    """A later header replaces an earlier one, in whatever case their names are written."""
+    return dict({name.lower(): (name, value) for layer in layers for name, value in layer.items()}.values())

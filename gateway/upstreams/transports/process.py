@@ -74,7 +74,7 @@ if sys.platform == "win32":
     import win32con
     import win32job
 
-    class Process:
+    class WindowsProcess:
         def __init__(self, command: Sequence[str], environment: Mapping[str, str], folder: str | None) -> None:
             pipe = subprocess.PIPE
             self._child = windows_utils.Popen(
@@ -100,9 +100,11 @@ if sys.platform == "win32":
                 self._child.wait(GRACE_S)
             self._job.Close()
 
+    Process = WindowsProcess
+
 else:
 
-    class Process:
+    class PosixProcess:
         def __init__(self, command: Sequence[str], environment: Mapping[str, str], folder: str | None) -> None:
             reading, writing = os.pipe()
             with contextlib.ExitStack() as on_failure:
@@ -152,3 +154,5 @@ else:
         def _kill_group(self) -> None:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._child.pid, signal.SIGKILL)
+
+    Process = PosixProcess

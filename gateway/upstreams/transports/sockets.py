@@ -8,13 +8,8 @@ from typing import Any
 
 import aiohttp
 from aiohttp.connector import Connection
-from yarl import URL
 
-from gateway.upstreams.errors import NotSent
-from hosting import network
 from hosting.network import system_trust
-
-__all__ = ["Sockets", "describe", "proxy_for", "system_trust"]
 
 # A call that meets a closing connection has an unknown outcome, so ours must expire before the server's does:
 # after 5 s with Node and uvicorn, and after 60 s or more behind a load balancer.
@@ -33,14 +28,6 @@ class Sockets(aiohttp.TCPConnector):
             connection.close()
         self._used.add(connection.protocol)
         return connection
-
-
-def proxy_for(url: URL) -> URL | None:
-    try:
-        proxy = network.proxy_for(str(url))
-    except network.UnusableProxy as error:
-        raise NotSent(f"cannot be reached: {error}") from None
-    return URL(proxy) if proxy else None
 
 
 def describe(error: Exception) -> str:

@@ -15,6 +15,8 @@ from hosting.tasks import Tasks
 
 
 class SseTransport:
+    """When its one stream ends, so does the connection, with every request in flight."""
+
     has_headers = False
 
     def __init__(self, client: HttpClient) -> None:

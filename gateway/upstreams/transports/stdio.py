@@ -22,7 +22,7 @@ CAUSE_LINES = 5
 CAUSE_CHARS = 600
 LOGGED_STRAY_LINES = 20
 # How long an exit and the ends of the two pipes wait for one another.
-LAST_WORDS_S = 0.5
+LAST_OUTPUT_S = 0.5
 # A pipe takes this much whole, or not at all.
 ATOMIC_BYTES = 4096
 
@@ -46,13 +46,15 @@ class Stderr:
         recent = self._kept[max(0, len(self._kept) - (self.written - since)) :]
         return self._masker.mask(recent.decode(errors="replace"))[-SHOWN_CHARS:]
 
-    def last_words(self, since: int) -> str:
+    def ending(self, since: int) -> str:
         """A sentence to put after the cause of a failure, or nothing."""
         lines = [line.strip() for line in self.text(since).splitlines() if line.strip()]
         return f". Its stderr ends: {' | '.join(lines[-CAUSE_LINES:])[-CAUSE_CHARS:]}" if lines else ""
 
 
 class StdioTransport:
+    """Owns the process. If that exits, the requests in flight fail with the end of its stderr."""
+
     has_headers = False
 
     def __init__(self, config: ServerConfig, masker: Masker, stderr: Stderr) -> None:
@@ -122,9 +124,9 @@ class StdioTransport:
         exited = _in_own_thread(self._process.wait)
         ends: list[asyncio.Future[Any]] = [exited, stdout]
         await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
-        await asyncio.wait([*ends, stderr], timeout=LAST_WORDS_S)
+        await asyncio.wait([*ends, stderr], timeout=LAST_OUTPUT_S)
         cause = process.describe_exit(exited.result()) if exited.done() else "closed its output"
-        cause += self._stderr.last_words(stderr_start)
+        cause += self._stderr.ending(stderr_start)
         unwritten = self._close_input()
         unread = self._process.take_back_input()
         read = self._written if unread is None else self._written - unwritten - unread

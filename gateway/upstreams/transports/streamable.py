@@ -16,10 +16,12 @@ from hosting.tasks import Tasks, growing_pauses
 SESSION_HEADER = "Mcp-Session-Id"
 POST_HEADERS = {"Content-Type": "application/json", "Accept": f"application/json, {EVENT_STREAM}"}
 RESUME_AFTER_S = 0.5
-FAREWELL_S = 1.0
+CLOSING_WAIT_S = 1.0
 
 
 class StreamableTransport:
+    """Each request has a response of its own, so one that breaks off fails no other."""
+
     has_headers = True
 
     def __init__(self, client: HttpClient) -> None:
@@ -77,7 +79,7 @@ class StreamableTransport:
             await self._tasks.stop()
             if self._session:
                 with contextlib.suppress(UpstreamError, TimeoutError):
-                    async with asyncio.timeout(FAREWELL_S):
+                    async with asyncio.timeout(CLOSING_WAIT_S):
                         headers = {**self._dispatcher.headers, **self._session}
                         (await self._client.send("DELETE", self._client.url, headers)).release()
         finally:
@@ -149,7 +151,7 @@ class StreamableTransport:
 
         async def finish() -> None:
             with contextlib.suppress(UpstreamError, TimeoutError):
-                async with response, asyncio.timeout(FAREWELL_S):
+                async with response, asyncio.timeout(CLOSING_WAIT_S):
                     await read_body(response, 2**16)
 
         if response.content.is_eof():

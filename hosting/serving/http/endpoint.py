@@ -1,7 +1,8 @@
 """MCP's streamable HTTP transport: the `/mcp` endpoint."""
 
 import asyncio
-from functools import partial
+import secrets
+from functools import lru_cache, partial
 
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
@@ -10,17 +11,49 @@ from hosting import revisions
 from hosting.caller import Caller
 from hosting.serving import messages
 from hosting.serving.calls import Calls, cancel
-from hosting.serving.client import Client, elicitation_modes
+from hosting.serving.client import Client, bind, elicitation_modes, unbind
 from hosting.serving.http.reply import HttpReply
-from hosting.serving.http.sessions import Sessions
 from hosting.serving.messages import Message, ProtocolError
-from hosting.serving.protocol import TOOLS_CHANGED, Protocol, check_envelope
-from hosting.serving.tracing import TRACE_KEYS
+from hosting.serving.protocol import TOOLS_CHANGED, TRACE_KEYS, Protocol, check_envelope
+
+REMEMBERED_ENDINGS = 10_000
+MAX_ID_CHARS = 100
 
 Headers = dict[str, str]
 
 
+class Sessions:
+    """Sessions of the old revisions.
+
+    An id holds all that is known of its session: whose it is, and how its client can be asked. So an open session
+    takes no memory, and outlives a restart or a move to another replica.
+    """
+
+    def __init__(self) -> None:
+        self._ended: dict[str, None] = {}
+
+    def open(self, caller: Caller, modes: tuple[str, ...]) -> str:
+        return bind(".".join((secrets.token_urlsafe(18), *modes)), caller)
+
+    def modes(self, session: str, caller: Caller) -> tuple[str, ...] | None:
+        """None unless this is an open session of this caller."""
+        return None if session in self._ended or len(session) > MAX_ID_CHARS else _modes_in(session, caller)
+
+    def end(self, session: str) -> None:
+        self._ended[session] = None
+        if len(self._ended) > REMEMBERED_ENDINGS:
+            del self._ended[next(iter(self._ended))]
+
+
+@lru_cache(1024)
+def _modes_in(session: str, caller: Caller) -> tuple[str, ...] | None:
+    text = unbind(session, caller)
+    return None if text is None else tuple(text.split(".")[1:])
+
+
 class Endpoint:
+    """Turns HTTP requests into calls. What is not an MCP request raises `HTTPException`."""
+
     def __init__(self, protocol: Protocol) -> None:
         self.calls = Calls(protocol)
         self._changes = protocol.changes

@@ -128,6 +128,19 @@ async def test_each_callers_key_starts_a_process_of_their_own_which_ends_when_id
             await pool.call("echo", request=Request(ANN))
 
 
+async def test_a_caller_who_stays_away_is_forgotten_and_loses_nothing(sqlite, monkeypatch):
+    monkeypatch.setattr("gateway.upstreams.pool.CALLER_KEPT_S", 0.05)
+    async with pool_of(quirky(auth={"type": "caller_key", "env": "KEY"}, idle_s=0.2), database=sqlite) as pool:
+        await pool.login(caller=ANN).store_key("anns-own-key-123")
+        first = await pool.call("about", request=Request(ANN))
+        pool.now(caller=BOB)
+        upstreams = pool.upstreams
+        await until(lambda: not (upstreams._links or upstreams._states or upstreams._last_seen or upstreams._retiring))
+
+        again = await pool.call("about", request=Request(ANN))
+        assert (again["env"]["KEY"], again["pid"] == first["pid"]) == ("anns-own-key-123", False)
+
+
 async def test_a_grant_that_the_authorization_server_does_not_offer_is_reported(provider):
     client = {"issuer": provider.url.replace("/mcp", "/tenant"), "client_id": "c", "client_secret": "a-wrong-secret"}
     async with pool_of({"name": "s", "url": provider.url, "auth": {"type": "client_credentials"} | client}) as pool:
