@@ -6,11 +6,12 @@ import ssl
 import sys
 import urllib.request
 from fnmatch import fnmatchcase
-from ipaddress import IPv6Address, ip_address, ip_network
+from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 
 import truststore
 
+from hosting.access.addresses import is_this_machine
 from hosting.errors import UserError
 
 
@@ -22,7 +23,7 @@ def proxy_for(url: str) -> str | None:
     """The address of the HTTP proxy to reach `url` through, or None to go directly. Raises UnusableProxy."""
     target = urlsplit(url)
     host = (target.hostname or "").rstrip(".")
-    if _is_this_machine(host):
+    if is_this_machine(host):
         return None
     proxies = urllib.request.getproxies()
     kind = target.scheme if target.scheme in proxies else "all"
@@ -55,16 +56,6 @@ def new_trust() -> ssl.SSLContext:
 @functools.cache
 def _shared_trust(paths: ssl.DefaultVerifyPaths) -> ssl.SSLContext:
     return new_trust()
-
-
-def _is_this_machine(host: str) -> bool:
-    try:
-        address = ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    if isinstance(address, IPv6Address):
-        address = address.ipv4_mapped or address
-    return address.is_loopback or address.is_unspecified
 
 
 def _is_exempt(host: str, port: int) -> bool:

@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 from gateway.secrets.references import with_variables
 from gateway.settings.servers import ServerConfig
-from hosting.access.addresses import host_name, is_loopback
+from hosting.access.addresses import host_name, is_this_machine
 
 _FOLDER_VARIABLE = re.compile(r"(?i)DIR|ROOT|FOLDER|WORKSPACE|_PATH|HOME")
 _MOUNT = re.compile(r"(?:src|source)=([^,]+),(?:dst|destination|target)=([^,]+)|^(?:--volume=)?(.{2,}?):(/[^:]*)")
@@ -29,7 +29,7 @@ def is_local(server: ServerConfig) -> bool:
     if not server.url:
         return server.command is not None
     host = host_name(with_variables(server.url).partition("://")[2].partition("/")[0].rpartition("@")[2])
-    return host is None or is_loopback(host) or host == "0.0.0.0"
+    return host is None or is_this_machine(host)
 
 
 class Locator:

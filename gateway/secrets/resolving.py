@@ -14,12 +14,13 @@ from pydantic import ValidationError
 
 from gateway.secrets.masking import Masker, Secret
 from gateway.secrets.references import Reference, parts, substitute
-from gateway.secrets.sources import MissingSecret, fetch, in_background
+from gateway.secrets.sources import MissingSecret, fetch
 from gateway.settings.key_paths import KeyPath, credentials_at, dotted, map_strings
 from gateway.settings.servers import ServerConfig
 from gateway.settings.validation_errors import mistakes_in
 from hosting.credentials.names import is_credential_name
 from hosting.credentials.settings import in_value, whole_value
+from hosting.tasks import in_background
 
 __all__ = ["MissingSecret", "UnusableServer", "resolve_server", "resolve_settings", "secrets_in"]
 

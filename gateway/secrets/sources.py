@@ -4,23 +4,19 @@ import contextlib
 import os
 import subprocess
 import tempfile
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from gateway.secrets.references import Reference, variable_name
 from hosting.errors import UserError
 from hosting.paths import APP
+from hosting.tasks import in_background
 from hosting.text import nearest_key
 
 TIMEOUT_S = 60  # long enough for a person to unlock a password manager
 _LARGEST_SECRET_BYTES = 65_536
 _KEYCHAIN_SERVICES = (APP, "pctx")
 _KINDS = ("env", "keychain", "command", "input")
-
-T = TypeVar("T")
 
 
 class MissingSecret(UserError):
@@ -60,21 +56,6 @@ def store_in_keychain(names: Sequence[str], secret: str) -> str | None:
         return in_background(store).result(TIMEOUT_S)
     except Exception:  # each backend raises errors of its own
         return None
-
-
-def in_background(work: Callable[[], T]) -> Future[T]:
-    """Runs on a thread of its own, which a prompt that nobody answers cannot keep from exiting."""
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name="secrets", daemon=True).start()
-    return future
 
 
 def _from_environment(name: str, default: str | None) -> str:

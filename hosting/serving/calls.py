@@ -1,8 +1,7 @@
 """The requests in flight: each runs as a task that its client can cancel, and that a shutdown waits for."""
 
 import asyncio
-import contextvars
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from hosting import revisions
@@ -10,6 +9,7 @@ from hosting.serving import messages
 from hosting.serving.client import Client
 from hosting.serving.messages import Id, Message, ProtocolError
 from hosting.serving.protocol import Protocol, subscription_stamp
+from hosting.tasks import Tasks
 
 Finish = Callable[[bytes | ProtocolError | None], Awaitable[None]]
 """Ends a request with its response, its refusal, or nothing if the client cancelled it."""
@@ -27,15 +27,14 @@ class Calls:
 
     def __init__(self, protocol: Protocol) -> None:
         self._protocol = protocol
-        self._working: set[asyncio.Task[None]] = set()
-        self._listening: set[asyncio.Task[None]] = set()
+        self._working = Tasks()
+        self._listening = Tasks()
         self._by_session: dict[str, dict[Id | None, asyncio.Task[None]]] = {}
         self._cut_short = False
 
     def start(self, message: Message, client: Client, finish: Finish) -> asyncio.Task[None]:
-        # A fresh context, so that one request's trace never shows in another's.
-        task = asyncio.create_task(self._serve(message, client, finish), context=contextvars.Context())
-        _hold(self._listening if message.method == "subscriptions/listen" else self._working, task)
+        tasks = self._listening if message.method == "subscriptions/listen" else self._working
+        task = tasks.start(self._serve(message, client, finish))
         if (session := client.session) is not None:
             self._by_session.setdefault(session, {})[message.id] = task
             task.add_done_callback(lambda _: self._forget(session, message.id, task))
@@ -43,7 +42,7 @@ class Calls:
 
     def adopt(self, task: asyncio.Task[Any]) -> None:
         """Has a shutdown wait for other work as it does for a call."""
-        _hold(self._working, task)
+        self._working.adopt(task)
 
     def receive(self, message: Message, session: str) -> None:
         """Takes a notification, or the answer to a question."""
@@ -58,15 +57,16 @@ class Calls:
             cancel(task)
 
     async def settle(self, timeout_s: float | None) -> None:
-        await _wait(self._working, timeout_s)
+        await self._working.wait(timeout_s)
 
     async def close(self) -> None:
         """Ends whatever still runs, telling each client so."""
         self._cut_short = True
-        tasks = self._working | self._listening
+        tasks = {*self._working, *self._listening}
         for task in tasks:
             cancel(task)
-        await _wait({*tasks, *self._protocol.parking.abandon_all()}, CUT_SHORT_WAIT_S)
+        if tasks := {*tasks, *self._protocol.parking.abandon_all()}:
+            await asyncio.wait(tasks, timeout=CUT_SHORT_WAIT_S)
 
     async def _serve(self, message: Message, client: Client, finish: Finish) -> None:
         outcome: bytes | ProtocolError | None
@@ -93,11 +93,6 @@ def cancel(task: asyncio.Task[None]) -> None:
     task.get_loop().call_soon(lambda: task.cancelling() or task.cancel())
 
 
-def _hold(group: set[asyncio.Task[None]], task: asyncio.Task[None]) -> None:
-    group.add(task)
-    task.add_done_callback(group.discard)
-
-
 def _cut_short_response(message: Message, client: Client, stop: asyncio.CancelledError) -> bytes | ProtocolError:
     if message.method == "subscriptions/listen":
         return messages.response(message.id, {"resultType": "complete", **subscription_stamp(message)})
@@ -105,8 +100,3 @@ def _cut_short_response(message: Message, client: Client, stop: asyncio.Cancelle
         result = {"content": [{"type": "text", "text": "\n".join(notes)}], "isError": True}
         return messages.response(message.id, {"resultType": "complete"} | result if client.is_new else result)
     return ProtocolError(revisions.INTERNAL_ERROR, CUT_SHORT, message.id)
-
-
-async def _wait(tasks: Collection[asyncio.Task[Any]], timeout_s: float | None) -> None:
-    if tasks:
-        await asyncio.wait(tasks, timeout=timeout_s)

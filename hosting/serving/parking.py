@@ -14,6 +14,7 @@ from hosting.revisions import INVALID_PARAMS
 from hosting.serving.client import bind, unbind
 from hosting.serving.messages import Message, ProtocolError
 from hosting.serving.questions import IF_LOST, checked_answer, wire_question
+from hosting.tasks import Tasks
 from hosting.toolset import Json, ToolResult
 
 Progress = Callable[[float, float | None, str | None], Awaitable[None]]
@@ -87,7 +88,7 @@ class Parking:
 
     def __init__(self) -> None:
         self._parked: dict[str, tuple[AskingCall, asyncio.TimerHandle]] = {}
-        self._abandoned: set[asyncio.Task[ToolResult]] = set()
+        self._abandoned = Tasks()
 
     async def result_or_questions(self, call: AskingCall, progress: Progress | None) -> ToolResult | Json:
         """Gives the tool's result, or else the reply that carries its questions."""
@@ -124,7 +125,7 @@ class Parking:
         if answered and any(c.caller == caller and c.tool == message.params.name and answered & c.sent for c in calls):
             raise ProtocolError(INVALID_PARAMS, "An answer must come with its requestState.", message.id)
 
-    def abandon_all(self) -> set[asyncio.Task[ToolResult]]:
+    def abandon_all(self) -> Tasks:
         """Gives the handlers that are still unwinding."""
         for state in list(self._parked):
             self._abandon(state)
@@ -142,8 +143,7 @@ class Parking:
         call, expiry = self._parked.pop(state)
         expiry.cancel()
         call.task.cancel()
-        self._abandoned.add(call.task)
-        call.task.add_done_callback(self._abandoned.discard)
+        self._abandoned.adopt(call.task)
 
 
 def _note_in(state: str, caller: Caller) -> str | None:

@@ -17,6 +17,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 
+from gateway.files.locating import is_local
+from gateway.settings.servers import ServerConfig
 from gateway.telemetry.otlp import export_session
 from hosting.access.issuer import _published_keys
 from hosting.network import UnusableProxy, proxy_for
@@ -187,3 +189,10 @@ def test_a_proxy_that_is_no_address_is_named_unless_all_hosts_are_exempt(monkeyp
         proxy_for("https://service.invalid")
     monkeypatch.setenv("NO_PROXY", "*")
     assert proxy_for("https://service.invalid") is None
+
+
+@pytest.mark.parametrize("host", ["localhost", "files.localhost", "127.0.0.2", "0.0.0.0", "[::]", "[::1]", "a.example"])
+def test_a_server_counts_as_on_this_machine_exactly_if_it_takes_no_proxy(host, monkeypatch):
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1:9")
+    url = f"http://{host}:8000/mcp"
+    assert is_local(ServerConfig(name="s", url=url)) == (proxy_for(url) is None) == (host != "a.example")

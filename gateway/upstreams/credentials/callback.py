@@ -11,10 +11,10 @@ from urllib.parse import parse_qs, urlsplit
 
 from aiohttp import web
 
-from gateway.secrets.sources import in_background
 from gateway.settings.servers import OAuth
 from hosting.access.addresses import is_loopback
 from hosting.errors import UserError
+from hosting.tasks import in_background
 
 WAIT_S = 600
 DONE = "Codeweir has the answer. You can close this tab."

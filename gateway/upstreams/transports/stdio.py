@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from gateway.secrets.masking import Masker
-from gateway.secrets.sources import in_background
 from gateway.settings.servers import ServerConfig
 from gateway.upstreams.protocol.dispatcher import Dispatcher, Exchange
 from gateway.upstreams.transports import process
 from gateway.upstreams.transports.lines import Lines, too_large
+from hosting.tasks import in_background
 from hosting.turns import Turns
 
 T = TypeVar("T")

@@ -2,9 +2,8 @@
 
 import asyncio
 import socket
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager
-from typing import TYPE_CHECKING
 
 import uvicorn
 from starlette.routing import BaseRoute
@@ -13,6 +12,7 @@ from hosting.access.addresses import is_loopback
 from hosting.access.callers import Callers
 from hosting.access.hosts import HostGuard
 from hosting.errors import UserError
+from hosting.lazy import LazyDatabase
 from hosting.serving.calls import DRAIN_S, UNWIND_S
 from hosting.serving.changes import ToolChanges
 from hosting.serving.http.app import App
@@ -23,9 +23,6 @@ from hosting.serving.signals import stop_signal
 from hosting.settings import HostingSettings
 from hosting.toolset import Json, Toolset
 
-if TYPE_CHECKING:
-    from hosting.storage.database import Database
-
 NOTICE_S = 1.5
 """How long a busy server that is stopping still takes requests, while `/ready` tells a balancer to look elsewhere."""
 IDLE_CONNECTION_S = 75
@@ -35,7 +32,7 @@ IDLE_CONNECTION_S = 75
 async def serve_http(
     toolset: Toolset,
     settings: HostingSettings,
-    database: Callable[[], Awaitable["Database"]],
+    database: LazyDatabase,
     *,
     host: str,
     port: int,

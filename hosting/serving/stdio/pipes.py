@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from hosting.serving.decoding import MAX_MESSAGE_BYTES
 from hosting.serving.messages import EDGE_BYTES, on_one_line
+from hosting.tasks import in_background
 
 T = TypeVar("T")
 
@@ -83,9 +84,7 @@ class _Descriptor:
 
     async def read(self) -> bytes:
         if not self._polled:
-            from anyio import to_thread
-
-            return await to_thread.run_sync(os.read, self._number, CHUNK_BYTES, abandon_on_cancel=True)
+            return await asyncio.wrap_future(in_background(lambda: os.read(self._number, CHUNK_BYTES)))
         return await self._when_ready(
             lambda: os.read(self._number, CHUNK_BYTES), self._loop.add_reader, self._loop.remove_reader
         )

@@ -7,6 +7,9 @@ import psutil
 import pytest
 from sqlalchemy import select
 
+from gateway.secrets.masking import Masker
+from gateway.settings.servers import ServerConfig
+from gateway.upstreams.catalog_cache import CatalogCache
 from gateway.upstreams.errors import NotSent, OutcomeUnknown
 from gateway.upstreams.tables import upstream_catalogs
 from hosting.caller import LOCAL, Caller
@@ -108,6 +111,13 @@ async def test_the_last_catalog_answers_for_a_lazy_server_and_holds_no_secret(da
 
     async with pool_of(server | {"args": server["args"][:-1]}, database=opener(database)) as pool:
         assert await pool.tools() == TOOLS
+
+
+def test_a_catalog_that_the_first_release_cached_is_not_used():
+    """Its tools would lack the approval that they now declare."""
+    server = ServerConfig(name="s", url="http://127.0.0.1/mcp")
+    released_key = "4be169cdfb7b5f13df4fca2a59252d536e0d3b37c5562fe55cfddc5a9fbd32b9"
+    assert CatalogCache(None, Masker()).key(server, None) != released_key
 
 
 async def test_the_last_catalog_answers_while_a_server_is_slow_to_start(database):
