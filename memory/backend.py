@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import AsyncExitStack
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
+
+from starlette.routing import BaseRoute
 
 from hosting.errors import UserError
 from hosting.storage.database import Database
@@ -13,6 +15,7 @@ from memory.folders.tools import folder_tools
 from memory.graph.records import graph_records
 from memory.graph.store import Graph
 from memory.graph.tools import search, structure, tasks
+from memory.message_route import message_route
 from memory.personal.routes import personal_routes
 from memory.personal.store import UNWIRED, PersonalMemory
 from memory.personal.tools import personal_toolset
@@ -26,9 +29,6 @@ from memory.search.index import SearchIndex
 from memory.settings import MemorySettings
 from memory.tools import MemoryToolset
 from memory.transfer import RecordKind
-
-if TYPE_CHECKING:
-    from starlette.routing import BaseRoute
 
 
 class Backend:
@@ -83,9 +83,8 @@ class Backend:
         tools = (tool for part in parts for tool in part.tools.values())
         return MemoryToolset("memory", "\n".join(part.instructions for part in parts), tools)
 
-    def routes(self) -> "list[BaseRoute]":
+    def routes(self) -> list[BaseRoute]:
         """What is served over HTTP beside `/mcp` and `/health`."""
-        from memory.planning.message import message_route
 
         async def personal() -> PersonalMemory:
             return self.personal

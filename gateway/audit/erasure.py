@@ -35,9 +35,9 @@ ERASED_SCRIPT = f"// {ERASED}"
 # A text is known by its first words, since the audit shortens long ones.
 OPENING_WORDS = 8
 # A single word that is shorter could be in any script.
-TELLING_CHARS = 8
+SHORTEST_LONE_WORD = 8
 CLUES = 3
-MOST_SPARED = 500
+MOST_ARGUMENTS_KEPT = 500
 # An item's time is cut to milliseconds.
 ROUNDING_S = 0.001
 ANSWERED = ("ok", "error", "refused")
@@ -96,7 +96,7 @@ class Erasure:
             return False
         words = _words(text)
         if self.words < 2:
-            words = [word for word in words if len(word) >= TELLING_CHARS]
+            words = [word for word in words if len(word) >= SHORTEST_LONE_WORD]
         return any(_digest(words[at : at + self.words]) == self.digest for at in range(len(words) * bool(self.words)))
 
     def passed_through(self, call: Row[Any]) -> bool:
@@ -151,7 +151,7 @@ def forget_old(connection: Connection) -> None:
 
 
 def _may_hold(erasure: Erasure) -> ColumnElement[bool]:
-    """Narrows a large audit down to the few runs that `_handled` need look at."""
+    """Narrows a large audit down to the few runs that `_may_have_handled` need look at."""
 
     clues = erasure.clues
 
@@ -191,7 +191,7 @@ def _erase_runs(
     if ids := [id for id in connection.scalars(suspects.order_by(runs.c.started_at)) if only is None or id in only]:
         results = set(map(result_id_of, connection.scalars(select(runs.c.id).where(theirs, runs.c.erased))))
         for run_id in ids:
-            if _handled(connection, erasure, run_id, results):
+            if _may_have_handled(connection, erasure, run_id, results):
                 erased.append(run_id)
                 results.add(result_id_of(run_id))
                 script = connection.scalar(select(runs.c.script).where(runs.c.id == run_id)) or ""
@@ -210,7 +210,7 @@ def _is_free_of(script: str, erasure: Erasure) -> bool:
     )
 
 
-def _handled(connection: Connection, erasure: Erasure, run_id: str, erased_results: set[str]) -> bool:
+def _may_have_handled(connection: Connection, erasure: Erasure, run_id: str, erased_results: set[str]) -> bool:
     run = connection.execute(select(runs).where(runs.c.id == run_id)).first()
     if run is None:
         return False
@@ -238,7 +238,9 @@ def _blank(connection: Connection, run_ids: Iterable[str], script: str = ERASED_
         blank = {"script": script, "logs": "", "error": error, "erased": True, "size": None}
         connection.execute(runs.update().where(runs.c.id == id).values(blank))
         call = run_calls.c
-        given = connection.scalars(select(call.arguments).where(call.run_id == id).distinct().limit(MOST_SPARED))
+        given = connection.scalars(
+            select(call.arguments).where(call.run_id == id).distinct().limit(MOST_ARGUMENTS_KEPT)
+        )
         spared = [each for each in given if script != ERASED_SCRIPT and spelt_out.issuperset(_words(each))]
         arguments = case((call.arguments.in_(spared), call.arguments), else_=f'"{ERASED}"')
         error = case((call.error.is_not(None), ERASED))

@@ -133,7 +133,7 @@ class AuditLog:
     async def _flush_and_trim(self) -> None:
         await self.flush(patience_s=None)
         if self._presence and self._running:
-            await asyncio.to_thread(self._presence.show)
+            await asyncio.to_thread(self._presence.hold)
             self._changed.set()  # to come back, since the lock is lost if its connection breaks
         await self._trim()
 
@@ -148,7 +148,7 @@ class AuditLog:
             run_rows, call_rows = await asyncio.to_thread(self._rows, runs.values(), calls.items())
             running = {row["id"] for row in run_rows if row["outcome"] == "running"}
             if running and not self._running:
-                await asyncio.to_thread(presence.show)
+                await asyncio.to_thread(presence.hold)
             await database.write(self._save, run_rows, call_rows, presence.id)
         except BaseException:
             self._runs, self._calls = runs | self._runs, calls | self._calls

@@ -20,18 +20,21 @@ SWEPT_AFTER_S = 60
 
 
 class Presence:
-    """This process's lock: an advisory one on PostgreSQL, and a file beside the database on SQLite."""
+    """This process's lock: an advisory one on PostgreSQL, and a file beside the database on SQLite.
+
+    While it is not held, others take this process's running runs for cut off.
+    """
 
     def __init__(self, database: Database) -> None:
         self.id = secrets.randbits(62) + 1
         self._database = database
         self._file: FileLock | None = None
         self._session: Connection | None = None
-        self._turn = threading.Lock()
+        self._mutex = threading.Lock()
 
-    def show(self) -> None:
+    def hold(self) -> None:
         """Takes the lock, or takes it again if it went with a broken connection."""
-        with self._turn:
+        with self._mutex:
             if self._database.is_postgres:
                 self._lock_session()
             elif self._file is None:
@@ -39,7 +42,7 @@ class Presence:
                     self._lock_file()
 
     def close(self) -> None:
-        with self._turn:
+        with self._mutex:
             if self._session:
                 self._session.close()
             if self._file:

@@ -18,6 +18,8 @@ CUT_OFF = (
 
 
 class CallRecord(msgspec.Struct):
+    """One call by a script. It is changed in place as the call goes on."""
+
     number: int
     function: str
     arguments: str
@@ -32,6 +34,8 @@ class CallRecord(msgspec.Struct):
 
 
 class RunRecord(msgspec.Struct):
+    """One script, from its start to its end, across any pauses."""
+
     id: str
     caller: str
     agent: str | None

@@ -309,12 +309,6 @@ async def _wait_for_commit(job: Job, running: Future[Any]) -> None:
             ended.exception()  # nobody is left to be told
 
 
-def forget_deleted_words(connection: Connection) -> None:
-    """SQLite's keyword index keeps the words of a deleted document until it is rewritten. A full disk puts that off."""
-    if connection.dialect.name == "sqlite" and connection.exec_driver_sql("PRAGMA secure_delete").scalar() == 1:
-        connection.exec_driver_sql("INSERT INTO search_text (search_text) VALUES ('optimize')")
-
-
 def upsert(connection: Connection, table: Table) -> "sqlite.Insert | postgresql.Insert":
     """An INSERT that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
     if connection.dialect.name == "postgresql":

@@ -5,6 +5,14 @@ from typing import Literal
 from hosting.caller import Caller, Profile
 from hosting.errors import UserError
 
+Action = Literal["read", "propose", "remember", "decide on candidates", "delete", "export", "manage tokens"]
+
+ALLOWED: dict[Profile, set[Action]] = {
+    "read": {"read"},
+    "propose": {"read", "propose"},
+    "agent": {"read", "propose", "remember", "decide on candidates"},
+}
+
 
 class Refusal(UserError):
     """It has an HTTP status of its own."""
@@ -26,15 +34,6 @@ class Conflict(Refusal):
 
 class HoldsCredential(UserError):
     """The text looks as if it has a secret in it."""
-
-
-Action = Literal["read", "propose", "remember", "decide on candidates", "delete", "export", "manage tokens"]
-
-ALLOWED: dict[Profile, set[Action]] = {
-    "read": {"read"},
-    "propose": {"read", "propose"},
-    "agent": {"read", "propose", "remember", "decide on candidates"},
-}
 
 
 def account_for(caller: Caller, action: Action) -> str:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from hosting.caller import Caller
-from hosting.storage.database import forget_deleted_words
 from hosting.toolset import Json
 from memory.graph.model import timestamp
 from memory.personal.account_rows import AccountRows, space_of
@@ -88,7 +87,7 @@ class PersonalWriter:
             created_at = datetime.fromisoformat(each.created_at).timestamp()
             self.run_records.erase(self.rows.connection, each.account, each.text, created_at, PERSONAL_FUNCTIONS)
         self.index.remove(self.rows.connection, space_of(self.rows.account), [item.id])
-        forget_deleted_words(self.rows.connection)
+        self.index.forget_deleted_words(self.rows.connection)
 
     def _same_as(self, text: str) -> tuple[Item | None, Item | None]:
         """The candidate and the memory that have this text."""

@@ -148,7 +148,7 @@ async def _give_preambles(graph: Graph, chat: Chat, tasks: Sequence[Json]) -> No
 
 
 def check_order(dependencies: Mapping[str, Sequence[str]]) -> None:
-    """Takes what each task depends on. Raises ValueError."""
+    """Takes what each task depends on. Raises ValueError unless they can be done in some order."""
     for task, needed in dependencies.items():
         if unknown := [id for id in needed if id not in dependencies]:
             raise ValueError(f"task {task} depends on {unknown[0]}, which is neither in the plan nor completed")

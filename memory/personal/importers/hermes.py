@@ -13,8 +13,16 @@ import msgspec
 
 from hosting.errors import UserError
 from hosting.toolset import Json
-from memory.personal.importers.sources import ImportSource, SourceRecord, SourceText, read_text, tidied
-from memory.personal.importers.statements import date_of, kind_of, statements
+from memory.personal.importers.sources import (
+    ImportSource,
+    SourceRecord,
+    SourceText,
+    date_of,
+    kind_of,
+    read_text,
+    statements,
+    tidied,
+)
 
 UNATTENDED = ("cron", "subagent", "kanban")
 PARTS_PREFIX = "\0json:"

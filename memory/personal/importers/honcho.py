@@ -6,8 +6,15 @@ from pathlib import Path
 
 from hosting.errors import UserError
 from hosting.toolset import Json
-from memory.personal.importers.sources import ImportSource, SourceRecord, SourceText, tidied
-from memory.personal.importers.statements import date_of, kind_of, statements
+from memory.personal.importers.sources import (
+    ImportSource,
+    SourceRecord,
+    SourceText,
+    date_of,
+    kind_of,
+    statements,
+    tidied,
+)
 
 CONTAINERS = ("items", "sessions", "messages", "conclusions")
 

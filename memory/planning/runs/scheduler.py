@@ -25,6 +25,9 @@ from memory.tools import ToolError
 # How soon workers stop after a cancel, or the deletion of their plan. They can start nothing new in the meantime.
 CANCEL_NOTICED_S = 0.2
 REPORTED_CHARS = 12_000
+LOCK_RETRY_S = 1.0
+LOCK_RENEWAL_S = locks.DEFAULT_TIMEOUT_MS / 1000 / 3
+ANOTHERS_SCRIPT = "(sent for another person, and not shown)"
 
 log = logging.getLogger(__name__)
 
@@ -99,13 +102,6 @@ async def _closing(lease: RunLease, status: RunStatus) -> Closing:
     except (TaskError, ValueError) as error:
         log.warning("The report of %s lacks the reporter's summary: %s", run.list_id, error)
         return Closing(f"The reporter gave no summary: {error}")
-
-
-LOCK_RETRY_S = 1.0
-LOCK_RENEWAL_S = locks.DEFAULT_TIMEOUT_MS / 1000 / 3
-ANOTHERS_SCRIPT = "(sent for another person, and not shown)"
-
-log = logging.getLogger(__name__)
 
 
 class TaskRunner:

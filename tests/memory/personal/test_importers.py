@@ -9,8 +9,7 @@ from hosting.errors import UserError
 from memory.personal.importers import hermes, honcho
 from memory.personal.importers.obsidian import read_vault
 from memory.personal.importers.running import run_import
-from memory.personal.importers.sources import ImportSource, SourceRecord, SourceText
-from memory.personal.importers.statements import statements
+from memory.personal.importers.sources import ImportSource, SourceRecord, SourceText, statements
 from tests.support.deadlocks import deadlock_once, postgres_only
 from tests.support.mimir import sqlite_only, write_files
 
@@ -192,7 +191,7 @@ def test_hermes_sessions_give_only_what_the_human_said(hermes_db, tmp_path):
 
 async def test_a_later_run_reads_only_new_messages(personal, hermes_db, tmp_path):
     async def since_last_run(caller):
-        last = await personal.read(caller, "read", lambda shelf: shelf.bookmark(hermes.bookmark_of(tmp_path)))
+        last = await personal.read(caller, "read", lambda rows: rows.bookmark(hermes.bookmark_of(tmp_path)))
         counts = await run_import(personal, caller, hermes.read_sessions(tmp_path, last))
         return counts["scanned"], counts["created"]
 
@@ -239,6 +238,6 @@ async def test_an_import_that_loses_a_deadlock_counts_and_links_each_candidate_o
     has_struck = deadlock_once(database, "INSERT ON personal_bookmarks")
     said = [SourceText(text=text, ref="s/1", rationale="Said.", thread="s") for text in ("I row.", "I sing.")]
     counts = await run_import(personal, ANN, ImportSource("hermes", 1, [SourceRecord(said)], "state.db"))
-    first, second = await personal.read(ANN, "read", lambda shelf: shelf.page())
+    first, second = await personal.read(ANN, "read", lambda rows: rows.page())
     assert (has_struck(), counts["created"], counts["duplicates"]) == (True, 2, 0)
     assert (first.follows, second.follows) == (None, first.id.replace("cand", "mem"))

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from hosting.access import accounts, tokens
-from memory.planning.message import message_route
+from memory.message_route import message_route
 from tests.support.mimir import sqlite_only
 from tests.support.serving import bearer, call, connected
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from memory.planning.message import message_route
+from memory.message_route import message_route
 from tests.support.chat import Raw, plan
 from tests.support.gateway import codeweir, started, write_config
 from tests.support.mimir import KEYWORDS_ONLY, sqlite_only
