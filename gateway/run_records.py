@@ -9,8 +9,8 @@ from sqlalchemy import Connection
 
 from gateway.audit import erasure, store
 from gateway.audit.erasure import Erasure, MemoryFunctions
+from gateway.audit.records import result_id_of
 from gateway.calls import stored_results
-from gateway.calls.stored_results import result_id_of
 from gateway.pauses import stored_pauses
 from hosting.toolset import Json
 
@@ -20,7 +20,7 @@ withdraw_pauses = stored_pauses.withdraw
 
 def erase(connection: Connection, account: str, text: str, created_at: float, functions: MemoryFunctions) -> None:
     deleted = Erasure.of(account, text, created_at, functions)
-    _drop_copies(connection, erasure.erase(connection, deleted, result_id_of))
+    _drop_copies(connection, erasure.erase(connection, deleted))
     # These may hold the text although the audit no longer has their runs.
     stored_results.drop_holding(connection, deleted.owners, deleted.is_in)
     stored_pauses.end_holding(connection, deleted.owners, deleted.is_in)
@@ -33,7 +33,7 @@ def save_audit(
     erasure.hold_off(connection)
     store.save(connection, runs, calls, process)
     earliest_start = min(run["started_at"] for run in runs)
-    erased = erasure.erase_from_batch(connection, {run["id"] for run in runs}, earliest_start, functions, result_id_of)
+    erased = erasure.erase_from_batch(connection, {run["id"] for run in runs}, earliest_start, functions)
     _drop_copies(connection, erased)
 
 

@@ -8,7 +8,7 @@ import hashlib
 import re
 import secrets
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -28,6 +28,7 @@ from sqlalchemy import (
     true,
 )
 
+from gateway.audit.records import result_id_of
 from gateway.audit.tables import erasures, run_calls, runs
 
 ERASED = "(erased with a personal memory)"
@@ -108,12 +109,12 @@ class Erasure:
         return bool(self.created_at <= ended_at and call.started_at <= self.deleted_at)
 
 
-def erase(connection: Connection, erasure: Erasure, result_id_of: Callable[[str], str]) -> list[str]:
+def erase(connection: Connection, erasure: Erasure) -> list[str]:
     """In the transaction that deletes the item. Gives the ids of the runs that lost their texts."""
     if connection.dialect.name == "postgresql":  # or this and a gateway's batch could each miss the other
         connection.execute(select(func.pg_advisory_xact_lock(POSTGRES_LOCK)))
     connection.execute(erasures.insert().values({column: getattr(erasure, column.name) for column in erasures.c}))
-    return _erase_runs(connection, erasure, _may_hold(erasure), result_id_of)
+    return _erase_runs(connection, erasure, _may_hold(erasure))
 
 
 def hold_off(connection: Connection) -> None:
@@ -123,11 +124,7 @@ def hold_off(connection: Connection) -> None:
 
 
 def erase_from_batch(
-    connection: Connection,
-    run_ids: Collection[str],
-    earliest_start: float,
-    functions: MemoryFunctions,
-    result_id_of: Callable[[str], str],
+    connection: Connection, run_ids: Collection[str], earliest_start: float, functions: MemoryFunctions
 ) -> list[str]:
     """For runs just written by a gateway, which may have held them in memory while an item was deleted."""
     recent = connection.execute(select(erasures).where(erasures.c.deleted_at >= earliest_start)).mappings().all()
@@ -136,7 +133,7 @@ def erase_from_batch(
     batch = runs.c.started_at >= earliest_start
     for row in recent:
         erasure = Erasure(**row, functions=functions)
-        _erase_runs(connection, erasure, batch & (runs.c.started_at <= erasure.deleted_at), result_id_of, only=run_ids)
+        _erase_runs(connection, erasure, batch & (runs.c.started_at <= erasure.deleted_at), only=run_ids)
     erased = [id for id in connection.scalars(select(runs.c.id).where(batch, runs.c.erased)) if id in run_ids]
     _blank(connection, erased)
     return erased
@@ -178,11 +175,7 @@ def _may_hold(erasure: Erasure) -> ColumnElement[bool]:
 
 
 def _erase_runs(
-    connection: Connection,
-    erasure: Erasure,
-    among: ColumnElement[bool],
-    result_id_of: Callable[[str], str],
-    only: Collection[str] | None = None,
+    connection: Connection, erasure: Erasure, among: ColumnElement[bool], only: Collection[str] | None = None
 ) -> list[str]:
     theirs = runs.c.caller.in_(erasure.owners)
     suspects = select(runs.c.id).where(theirs, runs.c.script != ERASED_SCRIPT, among)

@@ -1,5 +1,6 @@
 """What is noted of a run and of each of its calls."""
 
+import hashlib
 import secrets
 import time
 from typing import Literal
@@ -61,3 +62,8 @@ class RunRecord(msgspec.Struct):
 def owner_of(caller: Caller) -> str:
     """The key of a caller's private things. One worker may serve many people, and must not mix their things."""
     return f"worker for {owner_of(caller.on_behalf_of)}" if caller.on_behalf_of else caller.name
+
+
+def result_id_of(run_id: str) -> str:
+    """The id that a run's result has, if it is stored."""
+    return f"r_{hashlib.blake2b(run_id.encode(), digest_size=6).hexdigest()}"

@@ -1,6 +1,5 @@
 """Results too large for an answer, kept for a later script of the same caller."""
 
-import hashlib
 import secrets
 import time
 from collections import Counter, defaultdict, deque
@@ -8,16 +7,12 @@ from collections.abc import Callable, Sequence
 
 from sqlalchemy import Connection, delete, insert, select
 
+from gateway.audit.records import result_id_of
 from gateway.calls.tables import stored_results as results
 from gateway.settings.config import Limits
 from hosting.errors import UserError
 
 LARGEST_KEPT_PER_CALLER = 4
-
-
-def result_id_of(run_id: str) -> str:
-    """The id that a run's result has, if it is stored."""
-    return f"r_{hashlib.blake2b(run_id.encode(), digest_size=6).hexdigest()}"
 
 
 def keep(connection: Connection, owner: str, json: bytes, limits: Limits, run_id: str | None = None) -> str:
