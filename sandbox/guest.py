@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -23,7 +24,7 @@ REMEMBERED_CATALOGS = 64
 
 
 class Sandbox:
-    """Entering returns at once. The engine loads in the background, and the first step waits for it."""
+    """Gives each script a guest. The engine loads in the background; if that fails, the first step raises."""
 
     def __init__(self, cache_dir: Path, total_memory_mb: int) -> None:
         self._cache_dir = cache_dir
@@ -62,10 +63,8 @@ class Sandbox:
             self._factory.close()
 
     def _preload(self) -> None:
-        try:
+        with suppress(Exception):  # the first step tries again, and raises where somebody is listening
             self._load()
-        except Exception:
-            return  # the first step tries again, and raises where somebody is listening
 
     def _load(self) -> "Factory":
         with self._loading:

@@ -14,7 +14,7 @@ NOTE_CHARS = 600
 MOST_NOTES = 20
 _MOST_LINES = 500
 # A script that can compute a global's name is given every namespace.
-_REACHES_ANY_GLOBAL = re.compile(r"globalThis|eval|Function|\\u")
+_REACH_ANY_GLOBAL = ("globalThis", "eval", "Function", "\\u")
 # JSON.stringify escapes a surrogate only when it stands alone. An escaped backslash is matched to be stepped over.
 _LONE_SURROGATE = re.compile(rb"(\\\\)|\\ud[89a-f][0-9a-f]{2}")
 ASKS_FOR_REHEARSAL = b'{"rehearse":true}'
@@ -110,7 +110,7 @@ class Conversation(msgspec.Struct, array_like=True):
     long_integers: LongIntegers = msgspec.field(default_factory=LongIntegers)
 
     def start(self, javascript: str, namespaces: Mapping[str, bytes]) -> bytes:
-        every = _REACHES_ANY_GLOBAL.search(javascript)
+        every = any(map(javascript.__contains__, _REACH_ANY_GLOBAL))
         parts = [("namespace", name, members) for name, members in namespaces.items() if every or name in javascript]
         limits = _encode((self.limits.log_chars, self.limits.waiting_calls, self.limits.longest_wait_s))
         source = _utf8(javascript)
@@ -211,12 +211,8 @@ class Conversation(msgspec.Struct, array_like=True):
         return Failed(failure.kind, message, position, failure.call_id, failure.name[:100], notes)
 
 
-def rehearse() -> bytes:
-    return _message([("rehearse", 0, b"")])
-
-
-def rehearsed(verdict: bytes) -> bytes:
-    return _message([("rehearsed", 0, verdict)])
+def rehearsal_message(kind: Literal["rehearse", "rehearsed"], verdict: bytes = b"") -> bytes:
+    return _message([(kind, 0, verdict)])
 
 
 def _well_formed(data: bytes) -> bytes:

@@ -88,6 +88,8 @@ class CoreTurn:
 
 
 class CoreTurns:
+    """Shares the cores among long steps, the one that has used least going first."""
+
     def __init__(self) -> None:
         self._free = CORES
         self._waiting: list[tuple[float, int, CoreTurn]] = []

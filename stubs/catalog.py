@@ -32,15 +32,17 @@ class ServerListing:
 
 
 class Catalog:
+    """The servers' tools under the names that scripts use. A malformed tool is left out, and harms no other."""
+
     _declarations: str | None
 
     def __init__(self, servers: Sequence[ServerListing]) -> None:
         names = namespace_names(server.name for server in servers)
         self.namespaces: Mapping[str, ServerListing] = {names[server.name]: server for server in servers}
-        self._whole = _Whole(
+        self._shared = _SharedWork(
             [function for namespace, server in self.namespaces.items() for function in _functions(namespace, server)]
         )
-        self._show(self._whole.functions)
+        self._set_functions(self._shared.functions)
 
     def without(self, names: Collection[str]) -> "Catalog":
         """The catalog less these functions. The others keep their names, and work already done is shared."""
@@ -48,14 +50,14 @@ class Catalog:
             return self
         hidden = set(names)
         rest = copy.copy(self)
-        rest._show([function for name, function in self.functions.items() if name not in hidden])
+        rest._set_functions([function for name, function in self.functions.items() if name not in hidden])
         return rest
 
     @property
     def declarations(self) -> str:
         """For the checker: exact, and free of documentation."""
         if self._declarations is None:
-            types, texts = self._whole.stubs
+            types, texts = self._shared.stubs
             self._declarations = "\n".join(
                 declare_namespace(namespace, types[namespace], (texts[f"{namespace}.{name}"] for name in names))
                 for namespace, names in self.members.items()
@@ -79,7 +81,7 @@ class Catalog:
         """By its name, its tool's name or a near form of either, as long as only one function is meant."""
         if name in self.functions:
             return self.functions[name]
-        near = [found for found in self._whole.by_near_form.get(bare(name), ()) if found.qualified in self.functions]
+        near = [found for found in self._shared.by_near_form.get(bare(name), ()) if found.qualified in self.functions]
         if len(near) > 1:
             near = [
                 found
@@ -99,7 +101,7 @@ class Catalog:
 
     def search(self, query: str) -> list[tuple[Function, float]]:
         """The functions that match, with their scores, best first."""
-        found = [match for match in self._whole.index.search(query) if match[0].qualified in self.functions]
+        found = [match for match in self._shared.index.search(query) if match[0].qualified in self.functions]
         if named := self.find(query):
             found = [(named, found[0][1] if found else 1), *(match for match in found if match[0] is not named)]
         return found
@@ -112,7 +114,7 @@ class Catalog:
         """What `get_function_details` answers. `observed` holds learned result shapes by qualified name."""
         return details(self, names, observed or {})
 
-    def _show(self, functions: Sequence[Function]) -> None:
+    def _set_functions(self, functions: Sequence[Function]) -> None:
         members: dict[str, list[str]] = {namespace: [] for namespace in self.namespaces}
         for function in functions:
             members[function.namespace].append(function.name)
@@ -122,7 +124,7 @@ class Catalog:
 
 
 @dataclass(frozen=True)
-class _Whole:
+class _SharedWork:
     """What a catalog shares with those made from it by `without`."""
 
     functions: Sequence[Function]

@@ -20,6 +20,8 @@ _Members = dict[str, msgspec.Raw]
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Function:
+    """A tool's name, types and effects, read from its definition on first use. A malformed field counts as absent."""
+
     server: str
     tool: str
     namespace: str

@@ -49,7 +49,7 @@ def function_names(tool_names: Iterable[str]) -> dict[str, str]:
 
 def function_name(tool: str) -> str:
     """The name that a tool has as long as no other on its server asks for the same."""
-    first, *rest = _words(tool) or [f"tool_{_mark(tool)}"]
+    first, *rest = _words(tool) or [f"tool_{_short_hash(tool)}"]
     name = _LEADING_CAPITALS.sub(lambda capitals: capitals[0].lower(), first, count=1) + _joined(rest)
     if name in _TAKEN_MEMBERS:
         return f"{name}_"
@@ -76,7 +76,7 @@ def bare(name: str) -> str:
 def _namespace_name(server: str) -> str:
     if server == GATEWAY:
         return server
-    name = _joined(_words(server)) or f"Server_{_mark(server)}"
+    name = _joined(_words(server)) or f"Server_{_short_hash(server)}"
     if not name.isidentifier():
         return f"Server{name}"
     return f"{name}Server" if name in _GLOBALS or name.lower() == GATEWAY.lower() else name
@@ -88,12 +88,12 @@ def _distinct(originals: Iterable[str], convert: Callable[[str], str]) -> dict[s
     wanted = {original: convert(original) for original in originals}
     claims = Counter(name.casefold() for name in wanted.values())
     return {
-        original: name if claims[name.casefold()] == 1 else f"{name.rstrip('_')}_{_mark(original)}"
+        original: name if claims[name.casefold()] == 1 else f"{name.rstrip('_')}_{_short_hash(original)}"
         for original, name in wanted.items()
     }
 
 
-def _mark(original: str) -> str:
+def _short_hash(original: str) -> str:
     return hashlib.sha256(original.encode(errors="replace")).hexdigest()[:8]
 
 

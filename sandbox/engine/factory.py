@@ -20,7 +20,7 @@ LARGE_INSTANCES = 2
 
 
 class Factory:
-    """Safe to use from any thread."""
+    """Hands out pristine instances, on any thread. One that was stopped or has grown is closed, not used again."""
 
     def __init__(self, cache_dir: Path) -> None:
         self._engine = new_engine()

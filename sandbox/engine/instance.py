@@ -56,6 +56,8 @@ running = _Running()
 
 
 class Instance:
+    """A WebAssembly instance and its memory. A trap raises `Stopped`, after which it cannot run again."""
+
     def __init__(self, store: Store, driver: WasmInstance) -> None:
         exports = driver.exports(store)
         self._store = store

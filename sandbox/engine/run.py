@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from sandbox import snapshots
 from sandbox.engine.factory import Factory
 from sandbox.engine.instance import DATA_START, PAGE, Image, Instance, Stopped
-from sandbox.messages import ASKS_FOR_REHEARSAL, Conversation, Malformed, rehearse, rehearsed
+from sandbox.messages import ASKS_FOR_REHEARSAL, Conversation, Malformed, rehearsal_message
 from sandbox.steps import Failed, GuestLimits, LogLine, Reply, Step
 from sandbox.workers import CoreTurn, CoreTurns, MemoryBudget, Workers
 
@@ -22,6 +22,8 @@ _STACK_OVERFLOW = Failed("error", "Maximum call stack size exceeded", name="Rang
 
 
 class GuestRun:
+    """Holds one guest to its limits. Passing one, or breaking the runtime, ends the step with a `Failed` outcome."""
+
     def __init__(
         self, limits: GuestLimits, factory: Factory, budget: MemoryBudget, workers: Workers, turns: CoreTurns
     ) -> None:
@@ -121,7 +123,7 @@ class GuestRun:
             finally:
                 logs = self._conversation.logs(self._instance.log())
             if report == ASKS_FOR_REHEARSAL:
-                report = self._timed_step(self._instance, rehearsed(self._rehearse()))
+                report = self._timed_step(self._instance, rehearsal_message("rehearsed", self._rehearse()))
                 logs += self._conversation.logs(self._instance.log())
             step = self._conversation.step(report, logs)
         except Stopped as stopped:
@@ -139,7 +141,7 @@ class GuestRun:
             copy.supervisor, copy.allowed = self, self._instance.allowed
             copy.limit_memory(max(self._most_bytes + 2 * MIB, self._instance.pages * PAGE))
             copy.load(self._instance.image())
-            return self._timed_step(copy, rehearse())
+            return self._timed_step(copy, rehearsal_message("rehearse"))
         finally:
             self._factory.give_back(copy)
 

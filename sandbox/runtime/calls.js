@@ -1,12 +1,12 @@
 // Namespaces, and the calls that their functions queue for the host.
 const { text, makeAbsent } = require("host");
 const { callIds, positionOf } = require("errors");
+const { nativeStringify: quote } = require("globals");
 const { parseAt } = require("json");
 const timers = require("timers");
 const { encodeArguments } = require("values");
 const watch = require("watch");
 
-const quote = JSON.stringify;
 const withResolvers = Promise.withResolvers.bind(Promise);
 const open = { __proto__: null };
 const namespaces = { __proto__: null };
@@ -104,7 +104,7 @@ function caller(name, raw) {
     const id = ++lastId;
     const position = positionOf(`${error.stack}`);
     const more = raw || doubt ? `,${raw},${quote(doubt || null)}` : "";
-    queued += `${queued && ","}[${id},${quotedName},${position},${json},[${floats}]${more}]`;
+    queued += `${queued && ","}[${id},${quotedName},${position},${json},[${floats.length ? floats : ""}]${more}]`;
     open[id] = { call, error, name, key, position, raw };
     openCount++;
     return call.promise;

@@ -12,6 +12,7 @@ const uses = require("watch/uses");
 const writes = require("watch/writes");
 
 const { isArray } = Array;
+const { values } = Object;
 const { parse, stringify } = JSON;
 const PLAIN = Object.prototype;
 const MOST_SOURCE_CHARS = 2 ** 20;
@@ -39,23 +40,27 @@ function receiving(size, read) {
 }
 
 /** A result that is a list, and the rows of a table where they are lists too. */
-function watchLists(value) {
+function watchLists(value, parts) {
   if (isArray(value)) watchList(value);
-  for (const list of isArray(value) ? [value] : Object.values(value)) {
+  // By index, since this runs for every call and an iterator costs more than the rest of it.
+  for (let i = 0; i < parts.length; i++) {
+    const list = parts[i];
     if (isArray(list) && list.length && isArray(list[0])) list.filter(isArray).forEach(watchList);
   }
 }
 
 /** Remembers which call gave `value`, and gives it back. `text` is what it was parsed from, or a function for that. */
 function noteResult(value, { name, position, blocks, text }) {
-  if (results.isObject(value)) watchLists(value);
+  // The values of a record's fields; anything else is its own only part.
+  const parts = results.isObject(value) && !isArray(value) ? values(value) : [value];
+  watchLists(value, parts);
   if (typeof text === "function") text = text();
   // Of a long text only the beginning is ever shown.
   const isCut = text?.length > MOST_SOURCE_CHARS;
   if (isCut) text = text.slice(0, 100);
   const result = { value, name, position, blocks, text, isCut, size: receivedBytes };
-  results.keep(result, fields.settle);
-  notices.onResult(result);
+  results.keep(result, parts, fields.settle);
+  notices.onResult(result, parts);
   return value;
 }
 

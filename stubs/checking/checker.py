@@ -1,4 +1,4 @@
-"""The checker's front door."""
+"""The checker as the gateway uses it."""
 
 import asyncio
 from collections.abc import Hashable, Sequence
@@ -8,11 +8,12 @@ from typing import Self
 
 import msgspec
 
+from hosting.tasks import by_size
 from stubs.checking.api import Api
 from stubs.checking.compiler import library_files
 from stubs.checking.pool import CheckLimits, CompilerPool
 from stubs.checking.problems import Problem, Refused
-from stubs.checking.review import Review, by_size
+from stubs.checking.review import INLINE_CHARS, Review
 from stubs.checking.script.source import Source
 from stubs.checking.script.tree import notable_query
 
@@ -28,6 +29,8 @@ class Script:
 
 
 class Checker:
+    """Checks scripts and turns them into JavaScript. A compiler that fails is replaced, and the script tried again."""
+
     def __init__(self, runtime_declarations: str, libs: Sequence[str], limits: CheckLimits | None = None) -> None:
         self._runtime_declarations, self._libs = runtime_declarations, libs
         self._library: dict[str, str] = {}
@@ -41,12 +44,12 @@ class Checker:
 
     async def check(self, source: str, api: Api, caller: Hashable = None) -> Script:
         """Raises `Refused` if the script must not run. Callers take turns, however many scripts each has waiting."""
-        review = await by_size(source, lambda: Review(source, api))
+        review = await by_size(len(source), lambda: Review(source, api), inline_up_to=INLINE_CHARS)
         verdict = await self._pool.run(api.declarations, review.consult, caller)
         if verdict.faults:
             raise review.refusal(verdict.faults)
         lines = msgspec.structs.replace(review.source.lines, mappings=verdict.mappings)
-        javascript = await by_size(source, lambda: review.prepared(verdict.javascript))
+        javascript = await by_size(len(source), lambda: review.prepared(verdict.javascript), inline_up_to=INLINE_CHARS)
         return Script(javascript, review.hints(verdict.hints), msgspec.json.encode(lines).decode())
 
     async def warm(self, api: Api) -> None:
@@ -60,7 +63,7 @@ class Checker:
     async def namespaces_used(self, source: str) -> set[str]:
         """The capitalised names that a script uses and does not declare."""
         try:
-            return await by_size(source, lambda: _free_capitalised_names(source))
+            return await by_size(len(source), lambda: _free_capitalised_names(source), inline_up_to=INLINE_CHARS)
         except Refused:
             return set()
 

@@ -16,8 +16,8 @@ import msgspec
 
 HOME = Path(__file__).parents[1] / "_vendor" / "typescript"
 PROGRAM = HOME / ("tsc.exe" if sys.platform == "win32" else "tsc")
-# Checking one file uses one thread: more of them only spend CPU on waking each other. Nobody reads its heap profile.
-ENVIRONMENT = {"GOMAXPROCS": "1", "GODEBUG": "memprofilerate=0"}
+# Checking one file uses one thread: more of them, or signals to interrupt it, only cost CPU. Nobody reads its profile.
+ENVIRONMENT = {"GOMAXPROCS": "1", "GODEBUG": "memprofilerate=0,asyncpreemptoff=1"}
 
 API, SCRIPT = "/api.d.ts", "/script.ts"
 OPTIONS = {
@@ -123,7 +123,7 @@ class Compiler(asyncio.SubprocessProtocol):
         self._projects: dict[str, _Project] = {}
         self._last_snapshot = 0
         self._script: dict[str, Any] = {}
-        self._spent: list[int] = []
+        self._to_release: list[int] = []
         self._received = bytearray()
         self._answer: asyncio.Future[bytes] | None = None
         self._lifeline: int | None = None
@@ -153,7 +153,7 @@ class Compiler(asyncio.SubprocessProtocol):
         await self._ask(("initialize", None))
 
     @property
-    def is_asked(self) -> bool:
+    def owes_answer(self) -> bool:
         return bool(self._answer and not self._answer.done())
 
     def stop(self) -> None:
@@ -169,7 +169,7 @@ class Compiler(asyncio.SubprocessProtocol):
         while projects and (
             len(projects) >= MAX_PROJECTS or len(declarations) + sum(map(len, projects)) > MAX_PROJECT_CHARS
         ):
-            self._spent.append(projects.pop(next(iter(projects))).snapshot)
+            self._to_release.append(projects.pop(next(iter(projects))).snapshot)
         projects[declarations] = self._project = project
 
     async def compile(self, text: str, *, emit: bool = False) -> Report:
@@ -179,7 +179,7 @@ class Compiler(asyncio.SubprocessProtocol):
         self._script = {"snapshot": self._last_snapshot, "project": project.handle}
         script = self._script | {"files": [SCRIPT]}
         changes = {"fileSystem": {"kind": "layer", "files": {SCRIPT: text}}, "ensurePrograms": [project.id]}
-        spent, self._spent = self._spent, [self._last_snapshot]
+        spent, self._to_release = self._to_release, [self._last_snapshot]
         update, syntactic, semantic, *rest = await self._ask(
             ("updateSnapshot", {"snapshot": project.snapshot, "changes": changes}),
             ("getSyntacticDiagnostics", script),

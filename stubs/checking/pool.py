@@ -5,14 +5,14 @@ from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
-from weakref import WeakValueDictionary
 
+from hosting.turns import Turns
 from stubs.checking.compiler import Compiler, CompilerFailed, CompilerLost
 from stubs.checking.problems import Problem, Refused
 
-WATCH_EVERY_S = 0.025
-PATIENCE_CPU_S = 0.05
-PATIENCE_WALL_S = 0.5
+SAMPLE_EVERY_S = 0.025
+SLOW_AFTER_CPU_S = 0.05
+SLOW_AFTER_WALL_S = 0.5
 FROZEN_WALL_S = 3
 """A compiler that owes an answer and uses no CPU for so long is replaced."""
 MOST_ATTEMPTS = 30
@@ -37,8 +37,8 @@ class _Displaced(Exception):
     """There was no room for one more slow script."""
 
 
-class _Watch:
-    """Looks in on a compiler at work. Most scripts are done before its first look."""
+class _Monitor:
+    """Samples a working compiler, and stops it if it freezes or passes a limit. Most scripts end before one sample."""
 
     def __init__(self, compiler: Compiler, limits: CheckLimits) -> None:
         self._compiler, self._limits = compiler, limits
@@ -47,22 +47,22 @@ class _Watch:
         self._began = self._loop.time()
         self._progress = (0.0, self._began)
         """The compiler's CPU time, and when it was last seen to grow."""
-        self._first_look: tuple[float, int] | None = None
-        self._timer = self._loop.call_later(WATCH_EVERY_S, self._look)
+        self._first_sample: tuple[float, int] | None = None
+        self._timer = self._loop.call_later(SAMPLE_EVERY_S, self._sample)
         self.exceeded = ""
         self.grown_mb = 0
 
     def script_begins(self, on_slow: Callable[[], None] | None) -> None:
         """The time spent so far went on the declarations."""
-        self._first_look, self._on_slow = None, on_slow
+        self._first_sample, self._on_slow = None, on_slow
 
     def end(self) -> None:
         self._timer.cancel()
 
-    def _look(self) -> None:
+    def _sample(self) -> None:
         import psutil
 
-        self._timer = self._loop.call_later(WATCH_EVERY_S, self._look)
+        self._timer = self._loop.call_later(SAMPLE_EVERY_S, self._sample)
         if not self._compiler.pid or not self._compiler.alive:
             return
         with suppress(psutil.NoSuchProcess):
@@ -70,14 +70,14 @@ class _Watch:
             # CPU time, since a busy machine is no fault of the script's.
             cpu, memory_mb = sum(process.cpu_times()[:2]), process.memory_info().rss >> 20
             now = self._loop.time()
-            if cpu > self._progress[0] or not self._compiler.is_asked:
+            if cpu > self._progress[0] or not self._compiler.owes_answer:
                 self._progress = (cpu, now)
             if process.status() == psutil.STATUS_STOPPED or now - self._progress[1] > FROZEN_WALL_S:
                 self._compiler.stop()
                 return
-            self._first_look = self._first_look or (cpu, memory_mb)
-            cpu -= self._first_look[0]
-            self.grown_mb = memory_mb - self._first_look[1]
+            self._first_sample = self._first_sample or (cpu, memory_mb)
+            cpu -= self._first_sample[0]
+            self.grown_mb = memory_mb - self._first_sample[1]
             waited = now - self._began
             if memory_mb > self._limits.memory_mb:
                 self.exceeded = f"{self._limits.memory_mb} MB"
@@ -85,7 +85,7 @@ class _Watch:
                 self.exceeded = f"{self._limits.cpu_s:g} s"
             if self.exceeded:
                 self._compiler.stop()
-            elif self._on_slow and (cpu >= PATIENCE_CPU_S or waited > PATIENCE_WALL_S):
+            elif self._on_slow and (cpu >= SLOW_AFTER_CPU_S or waited > SLOW_AFTER_WALL_S):
                 self._on_slow()
 
 
@@ -95,11 +95,10 @@ class CompilerPool:
     def __init__(self, library: Callable[[], Awaitable[dict[str, str]]], limits: CheckLimits) -> None:
         self._library = library
         self._limits = limits
-        self._turn = asyncio.Lock()
+        self._shared_turns = Turns(1)
         self._shared: Compiler | None = None
         self._all: set[Compiler] = set()
-        self._overflow = asyncio.Lock()
-        self._queues: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
+        self._alone_turns = Turns(1)
         self._waiting = self._slow = 0
         self._closed = False
 
@@ -120,11 +119,6 @@ class CompilerPool:
                 alone = True
         raise Refused([Problem(None, f"The gateway's compiler is not available: {cause}.", NOT_THE_SCRIPT)])
 
-    async def _acquire(self, lock: asyncio.Lock, caller: Hashable) -> None:
-        """Only one of a caller's scripts stands in the common queue, so callers are served in rotation."""
-        async with self._queues.setdefault((lock, caller), asyncio.Lock()):
-            await lock.acquire()
-
     async def close(self) -> None:
         self._closed = True
         for compiler in self._all:
@@ -141,7 +135,7 @@ class CompilerPool:
                 return
             stood_aside = True
             self._shared = None
-            self._turn.release()
+            self._shared_turns.leave(caller)
             self._slow += 1
             if self._slow > SLOW_SCRIPTS_AT_ONCE:
                 displaced = True
@@ -149,7 +143,7 @@ class CompilerPool:
 
         self._waiting += 1
         try:
-            await self._acquire(self._turn, caller)
+            await self._shared_turns.enter(caller)
         finally:
             self._waiting -= 1
         try:
@@ -166,10 +160,10 @@ class CompilerPool:
                 self._slow -= 1
                 compiler.stop()
             else:
-                self._turn.release()
+                self._shared_turns.leave(caller)
 
     async def _run_alone(self, declarations: str, job: Job[T], caller: Hashable) -> T:
-        await self._acquire(self._overflow, caller)
+        await self._alone_turns.enter(caller)
         try:
             compiler = await self._start()
             try:
@@ -177,31 +171,31 @@ class CompilerPool:
             finally:
                 compiler.stop()
         finally:
-            self._overflow.release()
+            self._alone_turns.leave(caller)
 
     async def _watched(
         self, compiler: Compiler, declarations: str, job: Job[T], on_slow: Callable[[], None] | None
     ) -> T:
-        watch = _Watch(compiler, self._limits)
+        monitor = _Monitor(compiler, self._limits)
         try:
             await compiler.use(declarations)
-            watch.script_begins(on_slow)
+            monitor.script_begins(on_slow)
             return await job(compiler)
         except BaseException as error:
             compiler.stop()  # It may be part of the way through a request.
-            if watch.exceeded and isinstance(error, CompilerFailed):
-                raise Refused([Problem(None, f"Checking the script took over {watch.exceeded}.", SIMPLIFY)]) from None
+            if monitor.exceeded and isinstance(error, CompilerFailed):
+                raise Refused([Problem(None, f"Checking the script took over {monitor.exceeded}.", SIMPLIFY)]) from None
             raise
         finally:
-            watch.end()
-            if watch.grown_mb > BLOAT_MB:
+            monitor.end()
+            if monitor.grown_mb > BLOAT_MB:
                 compiler.stop()
 
     async def _start(self) -> Compiler:
         compiler = Compiler(await self._library())
         if self._closed:
             raise CompilerLost("the gateway is stopping")
-        watch = _Watch(compiler, self._limits)
+        monitor = _Monitor(compiler, self._limits)
         try:
             await compiler.start()
         except BaseException as error:
@@ -210,7 +204,7 @@ class CompilerPool:
                 raise CompilerLost(str(error)) from error
             raise
         finally:
-            watch.end()
+            monitor.end()
         self._all.add(compiler)
         compiler.ended.add_done_callback(lambda _: self._all.discard(compiler))
         return compiler

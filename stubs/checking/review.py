@@ -1,16 +1,16 @@
 """Decides, for one script, which of the compiler's objections stop it and which are only hints."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import TypeVar
 
+from hosting.tasks import by_size
 from stubs.checking.api import Api
 from stubs.checking.compiler import Compiler, Diagnostic
 from stubs.checking.problems import MAX_PROBLEMS, Problem, Refused
-from stubs.checking.rules.arguments import Literals, doubted_calls, doubted_keys
+from stubs.checking.rules.arguments import LiteralArguments, doubted_calls, doubted_keys
 from stubs.checking.rules.calls import ToolCall, tool_calls
 from stubs.checking.rules.fields import has_fields, is_doubtful, misspelt_field
 from stubs.checking.rules.findings import Fault, Finding, byte_offsets, place
@@ -36,12 +36,6 @@ MAX_HINTS = 5
 INLINE_CHARS = 2000
 """A script of this size is read in about a millisecond. Larger ones go to a thread."""
 
-T = TypeVar("T")
-
-
-async def by_size(source: str, work: Callable[[], T]) -> T:
-    return work() if len(source) <= INLINE_CHARS else await asyncio.to_thread(work)
-
 
 @dataclass
 class Verdict:
@@ -51,21 +45,35 @@ class Verdict:
     mappings: str = ""
 
 
+class _TreeFindings:
+    """What the rules find in the syntax tree alone."""
+
+    def __init__(self, tree: Tree, api: Api) -> None:
+        self.calls, unknown = tool_calls(tree, api)
+        self.doubted_keys = doubted_keys(tree, self.calls, api)
+        missing = (missing_function(call.member, call.name.partition(".")[0], tree, api) for call in unknown)
+        self.unawaited = list(islice(chain(unawaited_calls(tree, self.calls), always_true_tests(tree)), MAX_FAULTS))
+        self.faults = [*module_faults(tree), *islice(filter(None, missing), MAX_FAULTS), *self.unawaited]
+        self.faults += islice(unreported_members(tree, api), MAX_FAULTS)
+
+
 class Review:
+    """The check of one script. Faults go into the verdict; a script that cannot even be read raises `Refused`."""
+
     def __init__(self, sent: str, api: Api) -> None:
-        """Does the part that needs no compiler."""
         self._api = api
         self.source = Source(sent)
         self._tree = tree = self.source.tree
         self._wrapped = Wrapped(tree, with_result=not tree.root.has_error)
         self._javascript = (self._wrapped.javascript or b"").decode()
         self._prepared: dict[str, str] = {}
-        self._calls, unknown = tool_calls(tree, api)
-        self._keys = doubted_keys(tree, self._calls, api)
-        missing = (missing_function(call.member, call.name.partition(".")[0], tree, api) for call in unknown)
-        self._unawaited = list(islice(chain(unawaited_calls(tree, self._calls), always_true_tests(tree)), MAX_FAULTS))
-        self._certain = [*module_faults(tree), *islice(filter(None, missing), MAX_FAULTS), *self._unawaited]
-        self._certain += islice(unreported_members(tree, api), MAX_FAULTS)
+        # A large script is read now, on its thread. A small one is read while the compiler works.
+        self._tree_findings = _TreeFindings(tree, api) if len(sent) > INLINE_CHARS else None
+
+    @property
+    def _found(self) -> _TreeFindings:
+        self._tree_findings = self._tree_findings or _TreeFindings(self._tree, self._api)
+        return self._tree_findings
 
     async def consult(self, compiler: Compiler) -> Verdict:
         tree = self._tree
@@ -73,35 +81,41 @@ class Review:
         if verdict.faults:
             return verdict
         if self._javascript and len(self._javascript) <= INLINE_CHARS:
-            asyncio.get_running_loop().call_soon(self._prepare_early)  # while the compiler works
+            asyncio.get_running_loop().call_soon(self._prepare_meanwhile)  # while the compiler works
         report = await compiler.compile(self._wrapped.text.decode(), emit=not verdict.javascript)
         if bad := next(filter(is_bad_syntax, report.syntactic), None):
             # Later syntax errors are mostly echoes of the first.
             return Verdict([syntax_fault(tree, place([bad], self._wrapped, tree)[0].offset, bad)])
         if not verdict.javascript:
             verdict.javascript, verdict.mappings = report.javascript, report.mappings
-        verdict.faults += self._certain
-        doubted = list(self._keys.values())
+        verdict.faults += self._found.faults
+        doubted = list(self._found.doubted_keys.values())
         if report.semantic:
-            fields, mismatched = await by_size(self.source.sent, lambda: self._sort(report.semantic, verdict))
+            fields, mismatched = await by_size(
+                len(self.source.sent), lambda: self._classify(report.semantic, verdict), inline_up_to=INLINE_CHARS
+            )
             doubted += mismatched
             offers = await compiler.choices([finding.diagnostic.pos + 1 for finding in fields])
             for finding, choices in zip(fields, offers, strict=True):
                 if fault := misspelt_field(finding, choices, tree, self._api):
                     verdict.faults.append(fault)
         if doubted:
-            literals = await by_size(self.source.sent, lambda: Literals(tree, list(dict.fromkeys(doubted))))
-            verdict.faults += await literals.faults(compiler, self._keys)
+            literals = await by_size(
+                len(self.source.sent),
+                lambda: LiteralArguments(tree, list(dict.fromkeys(doubted))),
+                inline_up_to=INLINE_CHARS,
+            )
+            verdict.faults += await literals.faults(compiler, self._found.doubted_keys)
         return verdict
 
     def prepared(self, javascript: str) -> str:
         """The JavaScript as the sandbox runs it."""
         if javascript not in self._prepared:
-            optional = set().union(*map(self._api.optional_fields, {call.name for call in self._calls}))
+            optional = set().union(*map(self._api.optional_fields, {call.name for call in self._found.calls}))
             self._prepared[javascript] = watched(keep_digits(javascript), optional)
         return self._prepared[javascript]
 
-    def _prepare_early(self) -> None:
+    def _prepare_meanwhile(self) -> None:
         with suppress(Refused):  # It is raised again when the result is needed.
             self.prepared(self._javascript)
 
@@ -122,10 +136,12 @@ class Review:
         report = await compiler.compile(text.decode() + "\nexport {}", emit=True)
         if bad := next(filter(is_bad_syntax, report.syntactic), None):
             return Verdict([syntax_fault(self._tree, byte_offsets(text, [bad.pos])[bad.pos], bad)])
-        wrapped = await by_size(report.javascript, lambda: Wrapped(Tree(report.javascript.encode())))
+        wrapped = await by_size(
+            len(report.javascript), lambda: Wrapped(Tree(report.javascript.encode())), inline_up_to=INLINE_CHARS
+        )
         return Verdict([], [], wrapped.text.decode(), report.mappings)
 
-    def _sort(self, diagnostics: list[Diagnostic], verdict: Verdict) -> tuple[list[Finding], list[ToolCall]]:
+    def _classify(self, diagnostics: list[Diagnostic], verdict: Verdict) -> tuple[list[Finding], list[ToolCall]]:
         """Adds what is clear to the verdict. Gives the fields and the calls that need another look."""
         tree, api = self._tree, self._api
         findings = place(list(filter(is_bad_syntax, diagnostics)), self._wrapped, tree)
@@ -138,7 +154,7 @@ class Review:
             elif fault := unknown_name(finding, tree, api) or unknown_member(finding, tree, api):
                 verdict.faults.append(fault)
             elif fault := promise_misuse(finding, tree):
-                if not self._unawaited:  # Or else it is likely the same missing `await` again.
+                if not self._found.unawaited:  # Or else it is likely the same missing `await` again.
                     verdict.faults.append(fault)
             elif finding.code not in UNKNOWN_PROPERTY:
                 verdict.hints.append(finding.as_reported())
@@ -146,7 +162,7 @@ class Review:
                 verdict.hints.append(finding.as_reported())
                 if has_fields(finding):
                     fields.setdefault(finding.diagnostic.text, finding)
-        return list(fields.values())[:MAX_FIELD_LOOK_UPS], doubted_calls(self._calls, findings)
+        return list(fields.values())[:MAX_FIELD_LOOK_UPS], doubted_calls(self._found.calls, findings)
 
     def _problems(self, faults: Iterable[Fault], limit: int) -> list[Problem]:
         """In the script's order, with each message once."""

@@ -13,6 +13,8 @@ _MAX_NESTING = 200
 
 
 class Arguments:
+    """A tool's input schema, and the check of a call against it. What cannot be read of a schema allows anything."""
+
     def __init__(self, input_schema: object, *, open_arguments: bool) -> None:
         read = read_schema(input_schema, arguments=True)
         self.schema = Schema({**read.root, "type": ["object"]}, read.definitions)

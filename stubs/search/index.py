@@ -19,7 +19,7 @@ _SATURATION = 1.5
 _LENGTH_EFFECT = 0.5
 _MISSPELT = 0.8
 _CUT_SHORT = 0.7
-_FURTHER_READING = 0.6
+_SECOND_WORD = 0.6
 """What it adds when a function has a second word for the same idea."""
 _PHRASE = 0.2
 
@@ -36,6 +36,8 @@ _DELETING = frozenset(terms("delete remove"))
 
 
 class Index:
+    """The words of all functions, built once and then only read."""
+
     def __init__(self, functions: Sequence[Function]) -> None:
         self._functions = functions
         self._servers = {function.namespace: set(terms(function.namespace)) for function in functions}
@@ -80,7 +82,7 @@ class Index:
                     if number in best:
                         if (low := best[number]) > high:
                             low, high = high, low
-                        high += _FURTHER_READING * low * (1 - high)
+                        high += _SECOND_WORD * low * (1 - high)
                     best[number] = high
             # A word is as telling as the idea behind it is rare, whichever word a function uses for that idea.
             worth = share * self._rarity(sum(best.values()))

@@ -18,14 +18,15 @@ _FILLER = frozenset(
     also anything just like really something still very want yet
     """.split()  # noqa: SIM905
 )
-_READING = frozenset(
+# These only rank matches, so they are generous. `name_reads` keeps calls in order, and has stricter lists.
+_OPENS_A_QUESTION = frozenset(
     """
     what which who whom whose when where why is are was were has does did any get fetch retrieve read load list show
     view see display print inspect check find search look lookup locate browse query describe count dump export compare
     recall download know
     """.split()  # noqa: SIM905
 )
-_CHANGING = frozenset(
+_OPENS_A_CHANGE = frozenset(
     """
     accept add append approve archive assign attach book bring cancel change clear click close commit complete copy
     create define delete deploy disable discard dismiss drop edit enable enter erase fill fix forget give insert invite
@@ -106,9 +107,9 @@ def intent_of(written: Sequence[str]) -> Intent | None:
     """Judged by the opening, which is the verb of a request or of a tool's name."""
     if not written:
         return None
-    if written[0] in _READING:
+    if written[0] in _OPENS_A_QUESTION:
         return Intent.READ
-    if written[0] in _CHANGING:
+    if written[0] in _OPENS_A_CHANGE:
         return Intent.CHANGE
     if written[0].endswith("ed"):  # "Modified files" describes them, and asks for no change.
         return Intent.READ
@@ -119,7 +120,12 @@ def intent_of(written: Sequence[str]) -> Intent | None:
 @cache
 def everyday_words() -> frozenset[str]:
     """All that the tables hold, as they are spelt."""
-    return _FILLER | _READING | _CHANGING | set(words(" ".join(_lines("synonyms.txt") + _lines("topics.txt"))))
+    return (
+        _FILLER
+        | _OPENS_A_QUESTION
+        | _OPENS_A_CHANGE
+        | set(words(" ".join(_lines("synonyms.txt") + _lines("topics.txt"))))
+    )
 
 
 @cache

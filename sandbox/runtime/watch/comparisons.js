@@ -10,7 +10,7 @@ const MOST_FIELDS = 10;
 const typeOf = (value) => (typeof value === "bigint" ? "number" : typeof value);
 
 function noteVainComparisons() {
-  if (!results.count() || !results.isComplete() || !uses.mentions(/[!=]==/) || uses.mentions(MAKES_RECORDS)) return;
+  if (!results.count() || !results.isComplete() || !uses.includes("==") || uses.mentions(MAKES_RECORDS)) return;
   const byField = Map.groupBy(uses.comparisons(), ([name]) => name);
   for (const comparisons of [...byField.values()].slice(0, MOST_FIELDS)) {
     const [name, type, line, column] = comparisons[0];

@@ -21,8 +21,8 @@ function fail(text, position) {
 }
 
 function asJson() {
-  const listed = Array.from(notes, ([position, text]) => `[${stringify(text)},${position}]`);
-  return listed.length ? `,"notes":[${listed}]` : "";
+  if (!notes.size) return "";
+  return `,"notes":[${Array.from(notes, ([position, text]) => `[${stringify(text)},${position}]`)}]`;
 }
 
 module.exports = { asJson, fail, note, positionOf: (error) => positions.get(error) };

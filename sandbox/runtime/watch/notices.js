@@ -21,25 +21,28 @@ let cut;
 /** The call that gave each sentence or bare heading which stands for an empty list. */
 const nothings = new Map();
 
-function onResult(result) {
+function onResult(result, parts) {
   const { value } = result;
   if (typeof value === "string") return onText(value, result);
   if (!results.isObject(value) || Array.isArray(value) || result.name === "JSON.parse") return;
-  const fields = Object.keys(value);
-  const flag = CUT_FLAGS.find((name) => fields.includes(name) && value[name] === true);
+  const flag = parts.includes(true) && CUT_FLAGS.find((name) => Object.hasOwn(value, name) && value[name] === true);
   if (flag) cut ??= { result, words: `${flag}: true` };
   // Many servers wrap their text in a record of one field.
-  if (fields.length === 1 && typeof value[fields[0]] === "string") onText(value[fields[0]], result);
+  if (parts.length === 1 && typeof parts[0] === "string") onText(parts[0], result);
 }
 
 function onText(text, result) {
   const ending = text.slice(-ENDING_CHARS);
-  const [words] = (ending.includes("runcated") && (CUT_NOTICE.exec(ending) ?? CUT_JSON.exec(ending))) || [];
-  if (words) cut ??= { result, words: words.replace(/\s+/g, " ").trim() };
-  const isNothing = text.length < ENDING_CHARS && (NOTHING_FOUND.test(text.trim()) || ONLY_HEADING.test(text.trim()));
-  if (!isNothing || uses.mentions(SIFTS_LINES)) return;
+  const notice = ending.includes("runcated") && (CUT_NOTICE.exec(ending) ?? CUT_JSON.exec(ending));
+  if (notice) cut ??= { result, words: notice[0].replace(/\s+/g, " ").trim() };
+  if (text.length >= ENDING_CHARS || !meansNothing(text.trim()) || uses.mentions(SIFTS_LINES)) return;
   if (!nothings.size) String.prototype.split = watchedSplit;
   nothings.set(text.trim(), result);
+}
+
+/** A pattern is slow to start, so one character first rules out most texts. */
+function meansNothing(text) {
+  return ("nN".includes(text.charAt(0)) && NOTHING_FOUND.test(text)) || (text.endsWith(":") && ONLY_HEADING.test(text));
 }
 
 function watchedSplit(separator, limit) {
@@ -50,6 +53,7 @@ function watchedSplit(separator, limit) {
 
 /** There is no need if the model is about to read the server's own words. */
 function noteUnheeded(resultJson) {
+  if (!cut && !nothings.size) return;
   for (const [text, result] of nothings) {
     const isMisread = uses.mentions(TESTS_EMPTINESS) && !resultJson.includes(text);
     if (isMisread) note(`${results.gave({ result }, text)}. That means no items, but is not empty.`, result.position);

@@ -20,7 +20,7 @@ const textLengths = new Set();
 
 const isObject = (value) => typeof value === "object" && value !== null;
 
-function keep(result, beforeForgetting) {
+function keep(result, parts, beforeForgetting) {
   if (keptBytes > MOST_KEPT_BYTES) {
     beforeForgetting();
     [kept, keptBytes] = [[], 0];
@@ -31,11 +31,8 @@ function keep(result, beforeForgetting) {
   anyFromText ||= result.text !== undefined;
   kept.push(result);
   keptBytes += result.size + ENTRY_BYTES;
-  const { value } = result;
-  wholes.set(value, result);
-  const texts = isObject(value) && !isArray(value) ? values(value) : [value];
-  // By index, since this runs for every call and an iterator costs more than the rest of it.
-  for (let i = 0; i < texts.length; i++) if (typeof texts[i] === "string") textLengths.add(texts[i].length);
+  wholes.set(result.value, result);
+  for (let i = 0; i < parts.length; i++) if (typeof parts[i] === "string") textLengths.add(parts[i].length);
 }
 
 /** Gives the first truthy answer of `visit(holder, result)` over the objects and arrays of results, latest first. */

@@ -74,6 +74,7 @@ module.exports = {
     /^\w+$/.test(name) && new RegExp(`\\b${name}\\s*(:|=[^=>])|[{,]\\s*${name}\\s*[,}](?!\\s*[)=])`).test(script),
   comparisons: () => known().comparisons,
   literals: () => known().literals,
+  includes: (text) => script.includes(text),
   mentions: (pattern) => pattern.test(script),
   textOfLine: (line) => asWritten(script.split("\n", line)[line - 1] ?? ""),
   place(index) {

@@ -15,7 +15,7 @@ from stubs.checking.api import Api
 from stubs.checking.compiler import Compiler, Diagnostic
 from stubs.checking.rules.calls import ToolCall
 from stubs.checking.rules.findings import Fault, Finding, byte_offsets
-from stubs.checking.script.tree import Tree, innermost, operator_of, parent, parts, plays
+from stubs.checking.script.tree import Tree, has_role, innermost, operator_of, parent, parts
 
 UNKNOWN_KEY = {2353, 2561}
 MISSING_KEY = {2739, 2740, 2741}
@@ -58,7 +58,7 @@ def doubted_keys(tree: Tree, calls: Sequence[ToolCall], api: Api) -> dict[Node, 
     return doubted
 
 
-class Literals:
+class LiteralArguments:
     """A script of the given calls alone, in which whatever is computed has the type `any`."""
 
     def __init__(self, tree: Tree, calls: Sequence[ToolCall]) -> None:
@@ -120,7 +120,7 @@ class Literals:
         return Fault(key.start_byte, f"{call.name} has no argument '{name}'.", fix)
 
     def _mismatch(self, cause: Diagnostic, node: Node, call: ToolCall) -> Fault:
-        is_key = plays(node, "key") or node.type == "shorthand_property_identifier"
+        is_key = has_role(node, "key") or node.type == "shorthand_property_identifier"
         key = f"'{_name_of(node, self._tree)}'" if is_key else ""
         if cause.code in MISSING_KEY and (missing := MISSING.search(cause.text)):
             names = (missing[1] or missing[2]).replace(", ", "', '")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from stubs.checking.api import Api
-from stubs.checking.script.tree import Tree, parent, parts, plays
+from stubs.checking.script.tree import Tree, has_role, parent, parts
 
 
 class ToolCall(NamedTuple):
@@ -27,9 +27,9 @@ def tool_calls(tree: Tree, api: Api) -> tuple[list[ToolCall], list[ToolCall]]:
                 node = parent(node)
             access = parent(node)
             member = _member(access)
-            if plays(access, "object") and tree.text_of(_member(parent(access))) == "raw":
+            if has_role(access, "object") and tree.text_of(_member(parent(access))) == "raw":
                 access = parent(access)
-            arguments = parent(access).child_by_field_name("arguments") if plays(access, "function") else None
+            arguments = parent(access).child_by_field_name("arguments") if has_role(access, "function") else None
             if member and arguments and arguments.type == "arguments":
                 name = tree.text_of(member)
                 call = ToolCall(f"{namespace}.{name}", parent(access), member, next(iter(parts(arguments)), None))

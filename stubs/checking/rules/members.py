@@ -8,8 +8,7 @@ from tree_sitter import Node
 from stubs.checking.api import Api
 from stubs.checking.rules.findings import Fault, Finding
 from stubs.checking.rules.uses import PROPERTIES, is_asked_about, is_assigned, is_provided_for, is_tested, reference
-from stubs.checking.script.quoted import is_quoted
-from stubs.checking.script.tree import Tree, ancestors, outermost, parent, plays
+from stubs.checking.script.tree import Tree, ancestors, has_role, is_quoted, outermost, parent
 
 SUGGESTION = re.compile(r"Did you mean [^?]*\?")
 GLOBAL_TYPE = re.compile(
@@ -48,13 +47,13 @@ def unreported_members(tree: Tree, api: Api) -> Iterator[Fault]:
 
 
 def is_class(tree: Tree, name: str) -> bool:
-    return any(node.type == "type_identifier" and plays(node, "name") for node in tree.named(name))
+    return any(node.type == "type_identifier" and has_role(node, "name") for node in tree.named(name))
 
 
 def is_optional(tree: Tree, name: str) -> bool:
     """`if (Ns.name)` or `Ns.name?.()`."""
     for access in (reference(node) for node in tree.named(name) if node.type in PROPERTIES):
-        is_called = plays(access, "function")
+        is_called = has_role(access, "function")
         if is_tested(access) or (is_called and any(token.type == "?." for token in parent(access).children)):
             return True
     return False
@@ -74,7 +73,7 @@ def _fault(owner: str, member: Node, tree: Tree, api: Api, advice: str | None) -
 def _is_tried_out(member: Node, tree: Tree, api: Api) -> bool:
     """A `try` with no tool call in it is there to fall back on something else."""
     for block in ancestors(member):
-        if plays(block, "body") and parent(block).child_by_field_name("handler"):
+        if has_role(block, "body") and parent(block).child_by_field_name("handler"):
             return not any(word in api.functions for word in re.findall(r"([\w$]+)\.", tree.text_of(block)))
     return False
 
@@ -95,7 +94,7 @@ def _is_relied_on(member: Node, tree: Tree) -> bool:
 
 def _fails_if_undefined(value: Node) -> bool:
     is_optional = any(token.type in ("?.", "optional_chain") for token in parent(value).children)
-    return not is_optional and any(plays(value, role) for role in ("function", "constructor", "object"))
+    return not is_optional and any(has_role(value, role) for role in ("function", "constructor", "object"))
 
 
 def _may_be_added(tree: Tree, name: str) -> bool:

@@ -10,8 +10,7 @@ from stubs.checking.rules.findings import Fault, Finding
 from stubs.checking.rules.members import SUGGESTION, is_class, is_optional, undeclared_member
 from stubs.checking.rules.syntax import NO_MODULES, NOT_PYTHON
 from stubs.checking.rules.uses import PROPERTIES, is_asked_about, is_assigned, is_provided_for, reference
-from stubs.checking.script.quoted import is_quoted
-from stubs.checking.script.tree import VARIABLES, Tree, ancestors, operator_of, parent, plays
+from stubs.checking.script.tree import VARIABLES, Tree, ancestors, has_role, is_quoted, operator_of, parent
 
 UNKNOWN_NAME = {2304, 2311, 2552, 2580, 2581, 2582, 2583, 2584, 2585, 2591, 2592, 2593, 2662, 2663, 2693, 2708}
 UNKNOWN_NAME |= {2867, 2868, 18004}
@@ -55,7 +54,7 @@ def unknown_name(finding: Finding, tree: Tree, api: Api) -> Fault | None:
         return None
     if is_quoted(tree, node):
         return None
-    member = tree.text_of(parent(node).child_by_field_name("property")) if plays(node, "object") else ""
+    member = tree.text_of(parent(node).child_by_field_name("property")) if has_role(node, "object") else ""
     if cause := api.unavailable.get(f"{name}.{member}"):
         return Fault(finding.offset, f"{name}.{member} is unavailable: {cause}")
     if cause := api.unavailable.get(name):
@@ -114,7 +113,7 @@ def _advice(name: str, member: str, finding: Finding, api: Api) -> str:
         return f"Did you mean {(member and _function_meant(namespace, member, api)) or namespace}?"
     if suggestion := SUGGESTION.search(finding.diagnostic.text):
         return suggestion[0]
-    is_called = plays(parent(finding.node) if member else finding.node, "function")
+    is_called = has_role(parent(finding.node) if member else finding.node, "function")
     if is_called and (meant := _anywhere(member or name, api)):
         return f"Did you mean {meant}?"
     if is_called and (member or name[0].isupper()):

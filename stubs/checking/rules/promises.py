@@ -8,7 +8,7 @@ from tree_sitter import Node
 from stubs.checking.rules.calls import ToolCall
 from stubs.checking.rules.findings import Fault, Finding
 from stubs.checking.rules.uses import LOGICAL, is_assigned, is_provided_for, is_rewritten, is_tested
-from stubs.checking.script.tree import Tree, declaring_scope, operator_of, outermost, parent, parts, plays
+from stubs.checking.script.tree import Tree, declaring_scope, has_role, operator_of, outermost, parent, parts
 
 PROMISE_MEMBERS = {"then", "catch", "finally", "constructor"}
 READERS = {"JSON.stringify", "JSON.parse", "String", "Number", "parseInt", "parseFloat", "Array.from", "Array.isArray"}
@@ -49,7 +49,7 @@ def always_true_tests(tree: Tree) -> Iterator[Fault]:
             continue
         for use in (outermost(function), *_uses_of_function(tree, function)):
             above = parent(use)
-            if use.type == "identifier" and plays(use, "function") and _is_only_tested(tree, outermost(above)):
+            if use.type == "identifier" and has_role(use, "function") and _is_only_tested(tree, outermost(above)):
                 message = "Missing await: an async function returns a promise, which is always true."
                 yield Fault(above.start_byte, message, "Await the call.")
             elif above.type == "arguments" and parts(above)[0] == use and (method := _testing_method(tree, above)):
@@ -65,7 +65,7 @@ def promise_misuse(finding: Finding, tree: Tree) -> Fault | None:
     node = finding.node
     if node.type == "property_identifier" and is_provided_for(tree, tree.text_of(node)):
         return None
-    holder = parent(node) if plays(node, "property") else node
+    holder = parent(node) if has_role(node, "property") else node
     if parent(node).type in ("object_pattern", "pair_pattern") or node.type == "array_pattern":
         pattern = node if node.type == "array_pattern" else parent(node)
         holder = parent(pattern).child_by_field_name("value") or holder
@@ -100,7 +100,7 @@ def _testing_method(tree: Tree, arguments: Node) -> str | None:
 
 def _is_only_called(tree: Tree, name: str) -> bool:
     properties = (node for node in tree.named(name) if node.type.endswith("property_identifier"))
-    return all(plays(node, "property") and not is_assigned(parent(node)) for node in properties)
+    return all(has_role(node, "property") and not is_assigned(parent(node)) for node in properties)
 
 
 def _later_uses(tree: Tree, value: Node) -> list[Node]:
@@ -131,7 +131,7 @@ def _is_read(tree: Tree, node: Node, tool_arguments: set[Node | None]) -> bool:
         case "spread_element":
             return True
         case "for_in_statement" | "augmented_assignment_expression":
-            return plays(node, "right") and operator_of(above) not in ("??=", "||=", "&&=")
+            return has_role(node, "right") and operator_of(above) not in ("??=", "||=", "&&=")
         case "binary_expression" | "unary_expression":
             compared_with_literal = any(child.type in LITERALS for child in above.children)
             operator = operator_of(above)

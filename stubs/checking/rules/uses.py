@@ -2,7 +2,7 @@
 
 from tree_sitter import Node
 
-from stubs.checking.script.tree import VARIABLES, Tree, operator_of, outermost, parent, plays, whole_pattern
+from stubs.checking.script.tree import VARIABLES, Tree, has_role, operator_of, outermost, parent, whole_pattern
 
 ACCESSES = ("member_expression", "subscript_expression")
 ASSIGNMENTS = ("assignment_expression", "augmented_assignment_expression", "for_in_statement")
@@ -13,26 +13,28 @@ LOGICAL = ("&&", "||", "??")
 def reference(name: Node) -> Node:
     """For a property's name, the whole of `a.name` or `a["name"]`. For a variable, itself."""
     node = parent(name) if name.type == "string_fragment" else name
-    return outermost(parent(node) if plays(node, "property") or plays(node, "index") else node)
+    return outermost(parent(node) if has_role(node, "property") or has_role(node, "index") else node)
 
 
 def is_assigned(node: Node) -> bool:
     node = whole_pattern(node)
-    return parent(node).type in ASSIGNMENTS and plays(node, "left")
+    return parent(node).type in ASSIGNMENTS and has_role(node, "left")
 
 
 def is_asked_about(name: Node) -> bool:
     """`typeof name`, `typeof a.name` or `"name" in a`."""
     node = reference(name)
     operator = operator_of(parent(node))
-    return operator == "typeof" or (operator == "in" and name.type == "string_fragment" and plays(node, "left"))
+    return operator == "typeof" or (operator == "in" and name.type == "string_fragment" and has_role(node, "left"))
 
 
 def is_tested(node: Node) -> bool:
     """Whether only the truth of this value decides what happens next."""
     above = parent(node)
     return (
-        plays(node, "condition") or operator_of(above) == "!" or (operator_of(above) in LOGICAL and plays(node, "left"))
+        has_role(node, "condition")
+        or operator_of(above) == "!"
+        or (operator_of(above) in LOGICAL and has_role(node, "left"))
     )
 
 
@@ -56,7 +58,7 @@ def _is_provided_for(tree: Tree, name: str) -> bool:
 def _is_rewritten(tree: Tree, name: str) -> bool:
     for node in tree.named(name):
         if node.type in VARIABLES:
-            while parent(node).type in ACCESSES and plays(node, "object"):
+            while parent(node).type in ACCESSES and has_role(node, "object"):
                 node = parent(node)
             if is_assigned(node) and not parent(node).child_by_field_name("kind"):
                 return True

@@ -4,7 +4,7 @@ import re
 
 from tree_sitter import Node
 
-from stubs.checking.script.tree import FUNCTIONS, Tree, parent, plays
+from stubs.checking.script.tree import FUNCTIONS, Tree, has_role, parent
 
 ANNOTATED = FUNCTIONS | {"required_parameter", "optional_parameter", "variable_declarator", "catch_clause"}
 STATEMENT_LISTS = ("program", "statement_block", "export_statement")
@@ -47,7 +47,7 @@ def _is_simple(tree: Tree, node: Node) -> bool:
         case "type_parameters":
             return above.type in FUNCTIONS and _within_a_line(node)
         case "as_expression" | "satisfies_expression":
-            return bool(END_OF_OPERAND.match(tree.text, node.end_byte)) and not plays(node, "left")
+            return bool(END_OF_OPERAND.match(tree.text, node.end_byte)) and not has_role(node, "left")
         case "non_null_expression":
             return True
     return node.type == "?" and above.type == "optional_parameter"

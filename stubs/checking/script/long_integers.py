@@ -9,8 +9,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from stubs.checking.script.quoted import is_quoted
-from stubs.checking.script.tree import Tree, operator_of, outermost, parent, plays
+from stubs.checking.script.tree import Tree, has_role, is_quoted, operator_of, outermost, parent
 
 MAX_SAFE_INTEGER = 2**53 - 1
 LONG_INTEGER = re.compile(
@@ -75,7 +74,7 @@ def _numbers_in(expression: Node) -> list[Node]:
 def _edits(tree: Tree, node: Node, long_value: int | None) -> list[Edit]:
     start, end = node.start_byte, node.end_byte
     if long_value:
-        return [(start, end, f'"{long_value}"' if plays(node, "key") else f"{long_value}n")]
+        return [(start, end, f'"{long_value}"' if has_role(node, "key") else f"{long_value}n")]
     operator = node.child_by_field_name("operator")
     if not operator or node.has_error:
         return []

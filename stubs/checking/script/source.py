@@ -16,11 +16,13 @@ OPENING_FENCE = re.compile(rb"^[ \t]*+%b(?:[ \t]*+[\w+-]*+(?: \w++=.*+)?[ \t]*+$
 CLOSING_FENCE = re.compile(rb"(?<![`~\\])%b[ \t]*+$" % FENCE, re.M)
 SHEBANG = re.compile(rb"\A\s*#!.*")
 SEPARATORS = {"\u2028".encode(): rb"\u2028", "\u2029".encode(): rb"\u2029"}
-DISTURBING = re.compile(b"|".join([b"@ts-", *SEPARATORS]))
+DIRECTIVE_OR_SEPARATOR = re.compile(b"|".join([b"@ts-", *SEPARATORS]))
 BLANKS = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
 
 
 class Source:
+    """A script as it was sent, and its tree once cleared of fences. Several fences raise `Refused`."""
+
     def __init__(self, sent: str) -> None:
         self.sent = sent
         # Half a surrogate pair cannot be UTF-8. As an escape, it means the same.
@@ -28,7 +30,7 @@ class Source:
         if b"```" in text or b"~~~" in text:
             text = _unfenced(text)
         self.tree = Tree(SHEBANG.sub(lambda line: blank(line[0]), text))
-        added = self._settle() if DISTURBING.search(text) else []
+        added = self._neutralise() if DIRECTIVE_OR_SEPARATOR.search(text) else []
         self._read_last_block_as_object()
         self.lines = LineMap(self.tree.text.count(b"\n") + 1, added)
 
@@ -45,7 +47,7 @@ class Source:
     def _line_starts(self) -> list[int]:
         return [0, *(match.end() for match in re.finditer(b"\n", self.tree.text))]
 
-    def _settle(self) -> list[int]:
+    def _neutralise(self) -> list[int]:
         """Disarms `@ts-` comments and replaces the line separators that parsers count differently."""
         tree = self.tree
         added: list[int] = []
@@ -65,7 +67,7 @@ class Source:
             added.append(line)
             return b"\n"
 
-        self.tree = Tree(DISTURBING.sub(replace, tree.text))
+        self.tree = Tree(DIRECTIVE_OR_SEPARATOR.sub(replace, tree.text))
         return added
 
     def _read_last_block_as_object(self) -> None:

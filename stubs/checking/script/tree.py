@@ -1,6 +1,7 @@
 """A script's syntax tree, and the questions that are asked of it."""
 
 import re
+import threading
 import time
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -26,6 +27,8 @@ VARIABLES = {"identifier", "shorthand_property_identifier", "shorthand_property_
 PATTERNS = {"array_pattern", "object_pattern", "rest_pattern", "pair_pattern"}
 WITH_DEFAULT = {"assignment_pattern", "object_assignment_pattern"}
 TRANSPARENT = {"parenthesized_expression", "non_null_expression", "satisfies_expression"}
+QUOTABLE = FUNCTION_DECLARATIONS | FUNCTION_EXPRESSIONS | {"class", "class_declaration"}
+TEXT_CONVERTERS = ("String", "Function.prototype.toString.call")
 
 # One pass in C finds what JavaScript lacks. Patterns with children would take much longer to compile.
 NOTABLE = """
@@ -41,12 +44,24 @@ NOTABLE = """
 T = TypeVar("T")
 
 
+class _PerThread(threading.local):
+    """A parser that is used again keeps its buffers, which matters for a short script."""
+
+    def __init__(self) -> None:
+        self.parser = Parser(LANGUAGE)
+
+
+_this_thread = _PerThread()
+
+
 @cache
 def notable_query() -> Query:
     return Query(LANGUAGE, NOTABLE)
 
 
 class Tree:
+    """A parsed script. Bad syntax gives error nodes; too much depth or parsing time raises `Refused`."""
+
     def __init__(self, text: bytes) -> None:
         self.text = text
         self.root = parse(text)
@@ -112,7 +127,7 @@ def parts(node: Node) -> list[Node]:
     return [child for child in node.named_children if not child.is_extra or child.is_error]
 
 
-def plays(node: Node, role: str) -> bool:
+def has_role(node: Node, role: str) -> bool:
     """Whether the node is its parent's `left`, `condition`, and so on."""
     return parent(node).child_by_field_name(role) == node
 
@@ -137,7 +152,7 @@ def operator_of(node: Node) -> str:
 
 def whole_pattern(node: Node) -> Node:
     """The destructuring pattern that gives this node a value, or the node itself."""
-    while parent(node).type in PATTERNS or (parent(node).type in WITH_DEFAULT and plays(node, "left")):
+    while parent(node).type in PATTERNS or (parent(node).type in WITH_DEFAULT and has_role(node, "left")):
         node = parent(node)
     return node
 
@@ -149,12 +164,12 @@ def declaring_scope(name: Node) -> Node | None:
     node = whole_pattern(name)
     owner = parent(node)
     if owner.type in ("required_parameter", "optional_parameter"):
-        return parent(parent(owner)) if plays(node, "pattern") else None
-    if plays(node, "parameter"):
+        return parent(parent(owner)) if has_role(node, "pattern") else None
+    if has_role(node, "parameter"):
         return owner
     if owner.type == "for_in_statement":
-        return owner if plays(node, "left") and owner.child_by_field_name("kind") else None
-    if not plays(node, "name") or "ambient_declaration" in (parent(owner).type, parent(parent(owner)).type):
+        return owner if has_role(node, "left") and owner.child_by_field_name("kind") else None
+    if not has_role(node, "name") or "ambient_declaration" in (parent(owner).type, parent(parent(owner)).type):
         return None
     if owner.type in FUNCTION_EXPRESSIONS or owner.type == "class":
         return owner
@@ -166,16 +181,15 @@ def declaring_scope(name: Node) -> Node | None:
 
 
 def parse(text: bytes) -> Node:
-    parser = Parser(LANGUAGE)
     if len(text) <= CHUNK_BYTES:
-        return parser.parse(text).root_node
+        return _this_thread.parser.parse(text).root_node
     deadline = time.thread_time() + PARSE_CPU_S
 
     # Reading in pieces lets other threads run, and lets a parse that has gone astray be ended.
     def read(offset: int, _: object) -> bytes:
         return text[offset : offset + CHUNK_BYTES] if time.thread_time() < deadline else b""
 
-    root = parser.parse(read).root_node
+    root = Parser(LANGUAGE).parse(read).root_node
     if time.thread_time() >= deadline:
         raise Refused([Problem(None, "The script takes too long to parse.", "Look for bad syntax, or split it up.")])
     return root
@@ -189,3 +203,45 @@ def _limit_depth(root: Node) -> None:
             return
     message = f"The script is nested more than {MAX_DEPTH} levels deep."
     raise Refused([Problem(None, message, "Split long expressions into statements.")])
+
+
+def is_quoted(tree: Tree, node: Node) -> bool:
+    """Whether the node is in a function that the script only turns into text, to be run elsewhere, as in a browser."""
+    return any(_is_only_text(tree, above) for above in ancestors(node) if above.type in QUOTABLE)
+
+
+def _is_only_text(tree: Tree, function: Node) -> bool:
+    holder = function if function.type.endswith("_declaration") else parent(outermost(function))
+    if holder != function and holder.type != "variable_declarator":
+        return _becomes_text(tree, function)
+    name = holder.child_by_field_name("name")
+    return (
+        name is not None
+        and name.type != "array_pattern"
+        and holder in tree.once(_declared_for_text, tree.text_of(name))
+    )
+
+
+def _declared_for_text(tree: Tree, name: str) -> set[Node]:
+    """The declarations of this name that are used, and never but as text."""
+    found = set()
+    for declared in tree.named(name):
+        if scope := declaring_scope(declared):
+            holder = parent(declared)
+            uses = tree.uses(name).get(scope, ())
+            outside = [use for use in uses if not holder.start_byte <= use.start_byte < holder.end_byte]
+            if outside and all(_becomes_text(tree, use) for use in outside):
+                found.add(holder)
+    return found
+
+
+def _becomes_text(tree: Tree, value: Node) -> bool:
+    value = outermost(value)
+    above = parent(value)
+    if above.type == "template_substitution":
+        tag = parent(parent(above)).child_by_field_name("function") if has_role(parent(above), "arguments") else None
+        return tag is None or tree.text_of(tag) == "String.raw"
+    if above.type == "arguments":
+        return tree.text_of(parent(above).child_by_field_name("function")) in TEXT_CONVERTERS
+    is_asked = has_role(value, "object") and tree.text_of(above.child_by_field_name("property")) == "toString"
+    return is_asked or (above.type == "binary_expression" and operator_of(above) == "+")

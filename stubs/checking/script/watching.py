@@ -11,7 +11,7 @@ from collections.abc import Collection
 import msgspec
 from tree_sitter import Node
 
-from stubs.checking.script.tree import TRANSPARENT, operator_of, parent, parse, plays
+from stubs.checking.script.tree import TRANSPARENT, has_role, operator_of, parent, parse
 
 TABLE = b"\n//$uses "
 COMPUTED = "[]"
@@ -199,7 +199,7 @@ class _Uses:
         kind, operator = above.type, operator_of(above)
         if kind == "call_expression":
             return "call"
-        if kind == "variable_declarator" or (kind == "assignment_expression" and plays(node, "right")):
+        if kind == "variable_declarator" or (kind == "assignment_expression" and has_role(node, "right")):
             return self._use_of_variable(above.named_children[0])
         if kind == "augmented_assignment_expression" and operator in ("??=", "||=", "&&="):
             return "try"
@@ -209,7 +209,7 @@ class _Uses:
             return "test" if FAILURE.search(name) else "compare"
         if operator in EQUALITY:
             return "test" if any(PROBED_FOR.fullmatch(self._of(side)) for side in above.named_children) else "compare"
-        if operator == "&&" or self._of(read) in self._tested or plays(node, "condition"):
+        if operator == "&&" or self._of(read) in self._tested or has_role(node, "condition"):
             return "try" if self._falls_back(read, above) and kind == "ternary_expression" else "test"
         if kind == "spread_element" and parent(above).type == "object":
             return "test"
@@ -228,7 +228,7 @@ class _Uses:
             node = parent(node)
         if self._falls_back(read, node):
             return "try"
-        return "test" if plays(node, "condition") else "default"
+        return "test" if has_role(node, "condition") else "default"
 
     def _falls_back(self, read: Node, around: Node) -> bool:
         """Whether the expression also names the field's holder by itself."""
@@ -237,7 +237,7 @@ class _Uses:
 
 
 def _whole_chain(node: Node) -> Node:
-    while plays(node, "object") or plays(node, "function"):
+    while has_role(node, "object") or has_role(node, "function"):
         node = parent(node)
     return node
 
@@ -249,7 +249,7 @@ def _position(node: Node) -> tuple[int, int]:
 
 def _is_a_bound(length: Node) -> bool:
     """`i < text.length` runs for every character, which is too often to watch it."""
-    return operator_of(parent(length)) in ("<", "<=") and plays(length, "right")
+    return operator_of(parent(length)) in ("<", "<=") and has_role(length, "right")
 
 
 def _is_predicate(node: Node, text: bytes) -> bool:

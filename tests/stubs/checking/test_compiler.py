@@ -81,14 +81,16 @@ async def test_scripts_survive_the_death_of_the_compiler():
 async def test_scripts_survive_one_compiler_after_another_being_harmed(harm):
     before = compilers()
     async with Checker("", LIBS) as checker:
-        checks = asyncio.gather(*(checker.check(INNOCENT, API) for _ in range(10)))
-        harmed = set()
-        while len(harmed) < 4 and not checks.done():
+        checks, harmed = [], set()
+        while len(harmed) < 4:
+            # A compiler may answer them all before it heeds a signal.
+            if all(check.done() for check in checks):
+                checks += [asyncio.create_task(checker.check(INNOCENT, API)) for _ in range(10)]
             for compiler in compilers() - before - harmed:
                 getattr(compiler, harm)()
                 harmed.add(compiler)
             await asyncio.sleep(0.002)
-        assert all(await checks)
+        assert all(await asyncio.gather(*checks))
         assert len(harmed) == 4
 
 
