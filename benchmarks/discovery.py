@@ -15,6 +15,8 @@ from pathlib import Path
 from benchmarks.tokens import count_tokens
 from gateway.definitions import DEFINITIONS
 from stubs.catalog import Catalog, ServerListing
+from stubs.details import details
+from stubs.listing import listing
 
 REFERENCE_SERVERS = ("filesystem", "memory", "everything")
 TASKS = {"read a text file": "Filesystem.readTextFile", "create entities": "Memory.createEntities"}
@@ -48,25 +50,25 @@ def listed(answer: str) -> list[str]:
 def misses(catalog: Catalog, half: str, top: int = 5) -> list[str]:
     """The wordings whose answer, as the model sees it, has no right function among its first lines."""
     return [
-        query for query, right in wordings(half).items() if not set(right) & set(listed(catalog.listing(query))[:top])
+        query for query, right in wordings(half).items() if not set(right) & set(listed(listing(catalog, query))[:top])
     ]
 
 
 def print_tokens(servers: list[ServerListing]) -> None:
     definitions = count_tokens(json.dumps(DEFINITIONS, separators=(",", ":")))
     catalog = Catalog([server for server in servers if server.name in REFERENCE_SERVERS])
-    details = catalog.details(list(TASKS.values()))
-    searches = [catalog.listing(query) for query in TASKS]
-    search = catalog.listing(" and ".join(TASKS))
+    types = details(catalog, list(TASKS.values()))
+    searches = [listing(catalog, query) for query in TASKS]
+    search = listing(catalog, " and ".join(TASKS))
     for answer in ("\n".join(searches), search):
         assert set(TASKS.values()) <= set(listed(answer)), answer
     print(f"three tool definitions: {definitions} tokens")
     print(f"to the full types of two of {len(catalog.functions)} tools, definitions included:")
     for path, answers in {
         "a search for each": searches,
-        "one search, then details": [search, details],
-        "a search for each, then details": [*searches, details],
-        "the whole list, then details": [catalog.listing(), details],
+        "one search, then details": [search, types],
+        "a search for each, then details": [*searches, types],
+        "the whole list, then details": [listing(catalog), types],
     }.items():
         costs = [definitions, *map(count_tokens, answers)]
         print(f"  {path}: {' + '.join(map(str, costs))} = {sum(costs)}")
@@ -81,7 +83,7 @@ def print_accuracy(servers: list[ServerListing], show_misses: bool) -> None:
         print(f"  {half} wordings: top five {five}/{total} ({five / total:.1%}), first {one}")
     if show_misses:
         for query in misses(catalog, "tuning") + misses(catalog, "extra"):
-            print(f"  {query}: {' '.join(listed(catalog.listing(query))[:5])}")
+            print(f"  {query}: {' '.join(listed(listing(catalog, query))[:5])}")
 
 
 def print_scale(servers: list[ServerListing]) -> None:
@@ -92,12 +94,12 @@ def print_scale(servers: list[ServerListing]) -> None:
     catalog, building = timed(lambda: Catalog(servers))
     _, declaring = timed(lambda: catalog.declarations)
     _, hiding = timed(lambda: catalog.without(list(catalog.functions)[::10]).declarations)
-    _, indexing = timed(lambda: catalog.listing("first"))
+    _, indexing = timed(lambda: listing(catalog, "first"))
     searches = [
-        timed(lambda query=query: catalog.listing(query)) for query in wordings("tuning") | wordings("held-out")
+        timed(lambda query=query: listing(catalog, query)) for query in wordings("tuning") | wordings("held-out")
     ]
     times = sorted(took for _, took in searches)
-    answers = [catalog.listing(), *(catalog.listing(namespace=name) for name in catalog.namespaces)]
+    answers = [listing(catalog), *(listing(catalog, namespace=name) for name in catalog.namespaces)]
     print(f"with {len(catalog.functions)} tools (CPU ms):")
     print(f"  build {building:.1f}, declarations {declaring:.0f}, without {hiding:.1f}, first search {indexing:.0f}")
     print(

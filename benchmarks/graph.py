@@ -26,6 +26,7 @@ from sqlalchemy import func, select, update
 
 from benchmarks.scratch import scratch_url
 from benchmarks.search import DIMENSIONS, VOCABULARY, draw_words, spell
+from gateway import run_records
 from hosting.caller import LOCAL
 from hosting.storage.database import Database
 from hosting.toolset import Request
@@ -157,7 +158,7 @@ async def measure(url, embeddings, count):
         "search with types": (50, "vector_search_nodes", search(types=["todo"])),
     }
     with closing(Database(url)) as database:
-        async with Backend(database, MemorySettings(embeddings=embeddings)) as backend:
+        async with Backend(database, MemorySettings(embeddings=embeddings), run_records) as backend:
             timer = Timer(backend)
             for label, case in cases.items():
                 assert any(await timer.report(label, *case)) == (label != NO_MATCH)
@@ -173,7 +174,7 @@ def measure_in_this_process(*arguments):
 async def measure_folder(url, folder):
     settings = MemorySettings(embeddings={"enabled": False}, folders={"allowed": [folder]})
     with closing(Database(url)) as database:
-        async with Backend(database, settings) as backend:
+        async with Backend(database, settings, run_records) as backend:
             timer, waits = Timer(backend), []
             indexing = asyncio.create_task(
                 timer.report("index_folder, keywords only", 1, "index_folder", lambda: {"path": folder, "wait": True})

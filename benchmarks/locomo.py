@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.scratch import scratch_url
+from gateway import run_records
 from hosting.caller import LOCAL
 from hosting.storage.database import Database
 from hosting.toolset import Request
@@ -102,7 +103,7 @@ async def main() -> None:
     shares = defaultdict(lambda: defaultdict(list))
     for number, conversation in enumerate(load_conversations(options.data)[: options.conversations]):
         with scratch_url(options.postgres) as url, closing(Database(url)) as database:
-            async with Backend(database, MemorySettings()) as backend:
+            async with Backend(database, MemorySettings(), run_records) as backend:
                 for way, found in (await recalls(backend, conversation)).items():
                     for part in ("all", "tuned on" if number < TUNED_ON else "held out"):
                         shares[way][part] += found

@@ -26,6 +26,7 @@ from sqlalchemy import select
 from benchmarks.locomo import TUNED_ON, load_conversations
 from benchmarks.scratch import scratch_url
 from codeweir.cli.progress import follow_embedding
+from gateway import run_records
 from hosting.caller import LOCAL
 from hosting.storage.database import Database
 from hosting.toolset import Request
@@ -48,7 +49,7 @@ async def empty_store(options, *, embedding=True):
     with scratch_url(options.postgres) as url, closing(Database(url)) as database:
         index = SearchIndex(database, EmbeddingSettings())
         async with index if embedding else nullcontext():
-            yield PersonalMemory(database, index)
+            yield PersonalMemory(database, index, run_records)
 
 
 async def dictate(personal, conversation):

@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 
+from gateway import run_records
 from hosting.caller import LOCAL
 from hosting.storage.database import Database
 from hosting.toolset import Request
@@ -50,7 +51,7 @@ async def main():
     with tempfile.TemporaryDirectory() as folder:
         database = Database(f"sqlite:///{folder}/planning.db")
         try:
-            async with Backend(database, MemorySettings.model_validate(settings)) as backend:
+            async with Backend(database, MemorySettings.model_validate(settings), run_records) as backend:
                 await check(options, backend)
         finally:
             database.close()

@@ -40,7 +40,7 @@ MEMORY_COMMANDS: Commands = {
     "index": ("codeweir.cli.memory.index:index", "Allow a folder and index it."),
     "export": ("codeweir.cli.memory.transfer:export", "Write the graph and the RDF graphs as JSON Lines."),
     "import": ("codeweir.cli.memory.transfer:import_", "Read an export back."),
-    "rdf": ("codeweir.cli.memory.rdf:rdf", "Import and export RDF files."),
+    "rdf": ("codeweir.cli.memory.transfer:rdf", "Import and export RDF files."),
 }
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
 from codeweir.console.tables import console_links as links
 from codeweir.console.tables import console_sessions as sessions
-from hosting.access import tables, tokens
+from hosting.access import tokens
 from hosting.errors import UserError
 
 SESSION_LIFETIME_S = 12 * 3600
@@ -47,11 +47,12 @@ def change_account(connection: Connection, old: ConsoleSession, token_id: str | 
 
 def find(connection: Connection, secret: str) -> ConsoleSession:
     row = connection.execute(
-        select(sessions.c.secret_hash, sessions.c.operator, tables.tokens.c.account, sessions.c.expires_at)
-        .outerjoin(tables.tokens, tables.tokens.c.id == sessions.c.token_id)
-        .where(sessions.c.secret_hash == _hash(secret), sessions.c.expires_at > time.time())
+        select(sessions).where(sessions.c.secret_hash == _hash(secret), sessions.c.expires_at > time.time())
     ).first()
-    return ConsoleSession(*row) if row else ConsoleSession()
+    if row is None:
+        return ConsoleSession()
+    account = row.token_id and tokens.account_of(connection, row.token_id)
+    return ConsoleSession(row.secret_hash, row.operator, account, row.expires_at)
 
 
 def close(connection: Connection, session: ConsoleSession) -> None:

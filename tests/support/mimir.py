@@ -8,6 +8,7 @@ from operator import itemgetter
 import jsonschema_rs
 import pytest
 
+from gateway import run_records
 from hosting.caller import LOCAL
 from hosting.toolset import Request
 from memory.backend import Backend
@@ -56,7 +57,7 @@ class Client:
 
 @asynccontextmanager
 async def open_mimir(database, **settings):
-    async with Backend(database, MemorySettings.model_validate(KEYWORDS_ONLY | settings)) as backend:
+    async with Backend(database, MemorySettings.model_validate(KEYWORDS_ONLY | settings), run_records) as backend:
         yield Client(backend.toolset("mimir"))
 
 

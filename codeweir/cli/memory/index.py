@@ -50,7 +50,7 @@ async def _index(loaded: LoadedConfig, folder: Path, options: watches.Options) -
         if options == watches.Options():
             earlier = await backend.database.read(watches.every)
             options = next((watch.options for watch in earlier if watch.folder == folder), options)
-        backend.toolset("mimir")
+        backend.watch_folders()
         with progress_bars() as bars:
             bar = bars.add_task("Reading files", total=None)
             done = await backend.folders.index(

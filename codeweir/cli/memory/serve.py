@@ -9,6 +9,7 @@ import click
 
 from codeweir.cli.common import config_option
 from codeweir.cli.personal.store import named_caller
+from gateway import run_records
 from gateway.config.loading import LoadedConfig, load_config
 from gateway.secrets.masking import Masker
 from hosting.errors import UserError
@@ -41,7 +42,7 @@ async def open_backend(loaded: LoadedConfig) -> AsyncIterator[tuple[Backend, Laz
     configure_logging(loaded.config.logger, Masker(loaded.secrets).mask)
     database = LazyDatabase(loaded.config.database)
     try:
-        async with Backend(await database(), loaded.config.memory) as backend:
+        async with Backend(await database(), loaded.config.memory, run_records) as backend:
             yield backend, database
     finally:
         await database.close()

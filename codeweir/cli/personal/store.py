@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 import msgspec
 
+from gateway import run_records
 from gateway.config.loading import load_config
 from gateway.secrets.masking import Masker
 from hosting.access import accounts
@@ -51,7 +52,7 @@ class StoreChoice:
             index = SearchIndex(database, loaded.config.memory.embeddings)
             if embeds:
                 await stack.enter_async_context(index)
-            yield PersonalMemory(database, index), await named_caller(database, self.user, self.agent)
+            yield PersonalMemory(database, index, run_records), await named_caller(database, self.user, self.agent)
 
 
 async def named_caller(database: Database, user: str | None, agent: str | None) -> Caller:

@@ -1,24 +1,24 @@
 """Memory: search, a node's neighbourhood, todo lists and plans. It only reads."""
 
+from dataclasses import dataclass
 from typing import get_args
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 from starlette.responses import Response
 
-from codeweir.console import neighbourhood
 from codeweir.console.page_request import PageRequest
 from hosting.toolset import Json
-from memory.graph import nodes, retrieval
+from memory.graph import edges, nodes, queries, retrieval, todos
 from memory.graph.documents import text_of
-from memory.graph.model import Node, NodeType, node_from, own_properties
-from memory.graph.tables import graph_edges, graph_nodes, graph_terms
-from memory.graph.terms import term
+from memory.graph.model import Edge, Node, NodeType, own_properties
 
 PAGE = 30
 LISTS_A_PAGE = 12
 TODOS_IN_A_CARD = 8
 TODOS_A_PAGE = 200
 PLANS = 10
+MOST_NODES = 30
+MOST_EDGES_OF_A_NEIGHBOUR = 5
 
 
 async def show(request: PageRequest) -> Response:
@@ -26,7 +26,7 @@ async def show(request: PageRequest) -> Response:
         return await request.render("absent.html", builtin="mimir")
     tab = request.text("tab")
     if node_id := request.fields.get("node"):
-        near = await request.database.read(neighbourhood.around, node_id)
+        near = await request.database.read(neighbourhood_of, node_id)
         properties = own_properties(near.centre.properties)
         return await request.render("node.html", near=near, properties=properties, label=label)
     if tab == "lists":
@@ -44,7 +44,7 @@ async def _show_nodes(request: PageRequest) -> Response:
         by_id = await request.database.read(nodes.get_many, [hit["id"] for hit in hits])
         found = [(by_id[hit["id"]], hit.get("chunk_text")) for hit in hits if hit["id"] in by_id]
     else:
-        found = [(node, None) for node in await request.database.read(_newest, node_type, start, PAGE + 1)]
+        found = [(node, None) for node in await request.database.read(queries.newest, node_type, start, PAGE + 1)]
     return await request.render(
         "memory.html", found=found, start=start, page=PAGE, types=get_args(NodeType), label=label, excerpt=excerpt
     )
@@ -53,15 +53,15 @@ async def _show_nodes(request: PageRequest) -> Response:
 async def _show_lists(request: PageRequest) -> Response:
     start, list_id = int(request.number("from")), request.fields.get("list")
 
-    def look(connection: Connection) -> list[Json]:
+    def read_lists(connection: Connection) -> list[Json]:
         if list_id:
-            return [_todo_list(connection, nodes.get(connection, list_id), start, TODOS_A_PAGE)]
-        lists = _newest(connection, "todoList", start, LISTS_A_PAGE + 1)
-        return [_todo_list(connection, each, 0, TODOS_IN_A_CARD) for each in lists]
+            return [todos.list_page(connection, nodes.get(connection, list_id), start, TODOS_A_PAGE)]
+        lists = queries.newest(connection, "todoList", start, LISTS_A_PAGE + 1)
+        return [todos.list_page(connection, each, 0, TODOS_IN_A_CARD) for each in lists]
 
     page = TODOS_A_PAGE if list_id else LISTS_A_PAGE
     return await request.render(
-        "lists.html", lists=await request.database.read(look), start=start, page=page, label=label
+        "lists.html", lists=await request.database.read(read_lists), start=start, page=page, label=label
     )
 
 
@@ -75,28 +75,44 @@ def excerpt(node: Node) -> str:
     return next((text for text in texts if text and text != label(node)), "")
 
 
-def _newest(connection: Connection, node_type: str, offset: int, limit: int) -> list[Node]:
-    page = select(graph_nodes.c.seq).order_by(graph_nodes.c.seq.desc())
-    if node_type:
-        of_type = graph_terms.c.term == term("type", node_type)
-        page = select(graph_terms.c.node).where(of_type).order_by(graph_terms.c.node.desc())
-    seqs = connection.scalars(page.offset(offset).limit(limit)).all()
-    statement = select(graph_nodes).where(graph_nodes.c.seq.in_(seqs)).order_by(graph_nodes.c.seq.desc())
-    return [node_from(row) for row in connection.execute(statement)]
+@dataclass(frozen=True)
+class Neighbourhood:
+    """As much of the graph around one node as a picture can hold, however many edges that node has."""
+
+    centre: Node
+    nodes: dict[str, Node]
+    """The centre first."""
+    own_edges: list[Edge]
+    further_edges: list[Edge]
+    is_cut: bool
+    """Whether the centre has edges that are left out."""
 
 
-def _todo_list(connection: Connection, todo_list: Node, offset: int, limit: int) -> Json:
-    """Counts in the database and reads one page, since a list may be long and several are shown."""
-    in_list = select(graph_edges.c.target).where(graph_edges.c.source == todo_list.id, graph_edges.c.type == "contains")
-    members = select(graph_nodes).where(graph_nodes.c.id.in_(in_list))
-    is_done = select(graph_terms).where(
-        graph_terms.c.term == term("status", "completed"), graph_terms.c.node == graph_nodes.c.seq
-    )
-    total, done = connection.execute(
-        members.with_only_columns(func.count(), func.count().filter(is_done.exists()), maintain_column_froms=True)
-    ).one()
-    rows = connection.execute(members.order_by(graph_nodes.c.seq).offset(offset).limit(limit))
-    return {"node": todo_list, "total": total, "done": done, "todos": [node_from(row) for row in rows]}
+def neighbourhood_of(connection: Connection, node_id: str) -> Neighbourhood:
+    centre = nodes.get(connection, node_id)
+    outgoing, incoming = edges.sample(connection, node_id, MOST_NODES + 1)
+    # Each direction gets half of the room, and what the other leaves.
+    taken = outgoing[: max(MOST_NODES // 2, MOST_NODES - len(incoming))]
+    taken += incoming[: MOST_NODES - len(taken)]
+    own = {edge.id: edge for edge in taken}
+    ids = dict.fromkeys([node_id, *(end for edge in taken for end in (edge.source, edge.target))])
+    further: dict[str, Edge] = {}
+    for neighbour in list(ids)[1:]:
+        for side in edges.sample(connection, neighbour, MOST_EDGES_OF_A_NEIGHBOUR):
+            for edge in side:
+                ends = dict.fromkeys((edge.source, edge.target))
+                if node_id not in ends and (len(ids) < MOST_NODES or ends.keys() <= ids.keys()):
+                    ids |= ends
+                    further[edge.id] = edge
+    found = nodes.get_many(connection, ids)
+
+    def with_both_ends(some: dict[str, Edge]) -> list[Edge]:
+        """On PostgreSQL a node may be deleted between two of these statements."""
+        return [edge for edge in some.values() if edge.source in found and edge.target in found]
+
+    shown = {id: found[id] for id in ids if id in found}
+    is_cut = len(taken) < len(outgoing) + len(incoming)
+    return Neighbourhood(centre, shown, with_both_ends(own), with_both_ends(further), is_cut)
 
 
 ACTIONS: dict[str, object] = {}

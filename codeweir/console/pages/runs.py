@@ -3,21 +3,15 @@
 from collections.abc import Sequence
 from typing import get_args
 
-from sqlalchemy import Connection, RowMapping, case, func, select
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from codeweir.console.page_request import PageRequest
 from gateway.audit import store
 from gateway.audit.records import CallRecord, RunOutcome, RunRecord
-from gateway.audit.tables import runs
 
 PAGE = 50
 CALLS_A_PAGE = 200
-SUMMED = 1000
-OPENING_CHARS = 2000
-
-_KEPT_OUT = case((runs.c.received_bytes > runs.c.answer_bytes, runs.c.received_bytes - runs.c.answer_bytes), else_=0)
 
 
 async def show(request: PageRequest) -> Response:
@@ -25,12 +19,12 @@ async def show(request: PageRequest) -> Response:
     if run_id := request.text("id"):
         return await _show_one(request, run_id)
     filters = {key: value for key in ("caller", "outcome") if (value := request.text(key))}
-    found = await request.database.read(_latest, filters, request.number("before"))
+    found = await request.database.read(store.run_summaries, filters, request.number("before"), PAGE + 1)
     return await request.render(
         "runs.html",
         runs=found[:PAGE],
         more=len(found) > PAGE,
-        totals=await request.database.read(_totals),
+        totals=await request.database.read(store.totals),
         outcomes=get_args(RunOutcome),
         gist=_gist,
     )
@@ -75,33 +69,6 @@ def timeline(run: RunRecord, calls: Sequence[CallRecord]) -> list[tuple[CallReco
 
 def _gist(opening: str) -> str:
     return next((line for line in opening.splitlines() if line.strip() and not line.startswith("```")), "")
-
-
-def _latest(connection: Connection, filters: dict[str, str], before: float) -> Sequence[RowMapping]:
-    """Without whole scripts and logs, which may be large."""
-    columns = [column for column in runs.c if column.name not in ("script", "logs", "error", "outcome")]
-    outcome = store.outcome(connection)
-    opening = func.substr(runs.c.script, 1, OPENING_CHARS).label("opening")
-    query = select(*columns, outcome.label("outcome"), opening, _KEPT_OUT.label("kept_out"))
-    query = query.where(
-        *({"caller": runs.c.caller, "outcome": outcome}[key] == value for key, value in filters.items())
-    )
-    if before:
-        query = query.where(runs.c.started_at < before)
-    return connection.execute(query.order_by(runs.c.started_at.desc()).limit(PAGE + 1)).mappings().all()
-
-
-def _totals(connection: Connection) -> dict[str, int]:
-    parts = {
-        "calls": runs.c.call_count,
-        "failed": case((runs.c.outcome.in_(("failed", "refused")), 1), else_=0),
-        "received": runs.c.received_bytes,
-        "kept_out": _KEPT_OUT,
-    }
-    latest = select(*(part.label(name) for name, part in parts.items()))
-    summed = latest.order_by(runs.c.started_at.desc()).limit(SUMMED).subquery()
-    row = connection.execute(select(func.count(), *map(func.sum, summed.c))).one()
-    return {name: int(total or 0) for name, total in zip(("runs", *parts), row, strict=True)}
 
 
 ACTIONS: dict[str, object] = {}

@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 
 from benchmarks.discovery import load_servers
 from benchmarks.tokens import count_tokens
-from codeweir.console import neighbourhood
 from codeweir.console.clients import snippets
+from codeweir.console.pages import memory
 from codeweir.console.pages.runs import timeline
 from gateway.audit.records import CallRecord, RunRecord
 from hosting.text import estimate_tokens
 from stubs.catalog import Catalog
+from stubs.details import details
 from tests.support.gateway import CODEWEIR
 from tests.support.mimir import open_mimir
 
@@ -37,7 +38,7 @@ def test_every_bar_is_visible_and_inside_the_timeline(run_ms, calls):
 
 def test_token_estimates_are_near_a_real_tokenizers_count(shared):
     catalog = Catalog(load_servers(shared / "catalogs"))
-    texts = [catalog.details([name]) for name in catalog.functions]
+    texts = [details(catalog, [name]) for name in catalog.functions]
     errors = sorted(abs(estimate_tokens(text) / count_tokens(text) - 1) for text in texts)
     assert errors[len(errors) * 9 // 10] < 0.15
 
@@ -63,6 +64,6 @@ async def test_the_neighbourhood_of_a_hub_is_bounded_and_shows_both_directions(d
         await mimir.memory_batch("add_nodes", nodes=[{"properties": {"id": f"n{n}"}} for n in range(100)])
         pairs = [("n0", f"n{n}") for n in range(1, 98)] + [("n98", "n0"), ("n99", "n98")]
         await mimir.memory_batch("add_edges", edges=[{"source": a, "target": b, "type": "calls"} for a, b in pairs])
-    hub, leaf = [await database.read(neighbourhood.around, id) for id in ("n0", "n99")]
-    assert (hub.is_cut, len(hub.own_edges), "n98" in hub.nodes) == (True, neighbourhood.MOST_NODES, True)
+    hub, leaf = [await database.read(memory.neighbourhood_of, id) for id in ("n0", "n99")]
+    assert (hub.is_cut, len(hub.own_edges), "n98" in hub.nodes) == (True, memory.MOST_NODES, True)
     assert (leaf.is_cut, list(leaf.nodes)) == (False, ["n99", "n98", "n0"])
