@@ -9,6 +9,7 @@ import click
 
 from codeweir.cli.common import config_option
 from codeweir.cli.personal.store import named_caller
+from codeweir.console.state import Console
 from gateway import run_records
 from gateway.config.loading import LoadedConfig, load_config
 from gateway.secrets.masking import Masker
@@ -59,7 +60,6 @@ async def _on_stdio(loaded: LoadedConfig, user: str | None, agent: str | None) -
 
 async def _on_http(loaded: LoadedConfig, host: str, port: int, sockets: Sequence[socket.socket]) -> None:
     from codeweir.console.mount import console_routes
-    from codeweir.console.state import Console
     from hosting.serving.http.server import serve_http
 
     async with open_backend(loaded) as (backend, database), AsyncExitStack() as stack:

@@ -23,7 +23,7 @@ def _expanded(text: str) -> Path:
 @pass_store
 def import_obsidian(store: StoreChoice, vault: Path) -> None:
     """Make a candidate of each heading in a vault's notes."""
-    from memory.personal.importers.obsidian import read_vault
+    from memory.personal.importers.obsidian import read_vault  # YAML is slow to import
 
     source = read_vault(vault)
     store.answer(lambda personal, caller: _imported(personal, caller, source))

@@ -1,8 +1,8 @@
 """Opens a user's personal memory for one command, and prints the command's answer."""
 
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,16 +35,9 @@ class StoreChoice:
 
     def answer(self, work: Work, *, embeds: bool = False) -> None:
         """Without `embeds` no model is loaded, and what is written gets its vectors at the next search."""
+        run(self._answer(work, embeds))
 
-        async def main() -> None:
-            async with self._opened(embeds) as (personal, caller):
-                text = msgspec.json.encode(await work(personal, caller))
-            click.echo(msgspec.json.format(text, indent=2) if sys.stdout.isatty() else text)
-
-        run(main())
-
-    @asynccontextmanager
-    async def _opened(self, embeds: bool) -> AsyncIterator[tuple[PersonalMemory, Caller]]:
+    async def _answer(self, work: Work, embeds: bool) -> None:
         loaded = load_config(self.config_path)
         configure_logging(loaded.config.logger, Masker(loaded.secrets).mask)
         async with AsyncExitStack() as stack:
@@ -52,7 +45,9 @@ class StoreChoice:
             index = SearchIndex(database, loaded.config.memory.embeddings)
             if embeds:
                 await stack.enter_async_context(index)
-            yield PersonalMemory(database, index, run_records), await named_caller(database, self.user, self.agent)
+            caller = await named_caller(database, self.user, self.agent)
+            text = msgspec.json.encode(await work(PersonalMemory(database, index, run_records), caller))
+        click.echo(msgspec.json.format(text, indent=2) if sys.stdout.isatty() else text)
 
 
 async def named_caller(database: Database, user: str | None, agent: str | None) -> Caller:

@@ -1,6 +1,7 @@
 """Approvals: the calls that wait for a person."""
 
 import hashlib
+from functools import partial
 
 from sqlalchemy import Connection
 from starlette.responses import JSONResponse, Response
@@ -31,15 +32,7 @@ async def count(request: PageRequest) -> Response:
     return JSONResponse(len(await request.database.read(pauses.waiting_ids)))
 
 
-async def approve(request: PageRequest) -> Response:
-    return await _decide(request, approve=True)
-
-
-async def deny(request: PageRequest) -> Response:
-    return await _decide(request, approve=False)
-
-
-async def _decide(request: PageRequest, *, approve: bool) -> Response:
+async def decide(request: PageRequest, *, approve: bool) -> Response:
     pause_id = request.text("id")
     await request.database.write(pauses.decide, pause_id, approve=approve, by="console")
     if await request.database.read(_began_in_playground, pause_id):  # so no agent will resume it
@@ -60,4 +53,4 @@ def _find_each(connection: Connection, ids: list[str]) -> list[Pause]:
     return [pause for pause_id in ids if (pause := pauses.find(connection, pause_id))]
 
 
-ACTIONS = {"count": count, "approve": approve, "deny": deny}
+ACTIONS = {"count": count, "approve": partial(decide, approve=True), "deny": partial(decide, approve=False)}

@@ -1,7 +1,6 @@
 """Personal memory: candidates to review, memories, agents' tokens and the export, of one account."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
 import msgspec
 from starlette.exceptions import HTTPException
@@ -11,9 +10,7 @@ from codeweir.console.page_request import PageRequest
 from hosting.caller import LOCAL, Caller, Profile
 from hosting.errors import UserError
 from memory.personal.items import KINDS
-
-if TYPE_CHECKING:
-    from memory.personal.store import PersonalMemory
+from memory.personal.store import PersonalMemory
 
 PAGE = 25
 PROFILES: dict[Profile, str] = {"propose": "Read and propose", "read": "Read only", "agent": "Read and write"}
@@ -100,7 +97,7 @@ async def export(request: PageRequest) -> Response:
     )
 
 
-async def _personal_memory(request: PageRequest) -> tuple["PersonalMemory", Caller]:
+async def _personal_memory(request: PageRequest) -> tuple[PersonalMemory, Caller]:
     """The operator has the store of `local`, and needs a password for anyone else's."""
     name = request.session.account or (LOCAL.name if request.session.operator else None)
     if name is None or not request.has_builtin("mimesis"):
