@@ -20,7 +20,7 @@ class Effects:
 
     def __init__(self, run: Hashable = None) -> None:
         self.run = run
-        """Whose turn the call takes at whatever runs share."""
+        """The call's run. Shared threads and processes are divided fairly between runs."""
         self.begun = False
         self.in_doubt = False
         """An effect was begun, and whether it came about cannot be known."""
@@ -42,4 +42,4 @@ class Effects:
 
 
 current_effects: ContextVar[Effects | None] = ContextVar("effects", default=None)
-"""Those of the call that this code works for. A task that outlives the call must start with a context of its own."""
+"""The current call's effects. A task that outlives the call must start with a context of its own."""

@@ -10,7 +10,7 @@ class DatabaseUnavailable(UserError):
 
 
 class DatabaseSilent(DatabaseUnavailable):
-    """It was waited for in vain."""
+    """The database did not answer in time. Work that is queued behind it fails at once."""
 
 
 class DatabaseConflict(DatabaseUnavailable):

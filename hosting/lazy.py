@@ -2,9 +2,14 @@
 
 import asyncio
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+
+from hosting.paths import DATABASE_FILE, data_dir
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -39,6 +44,8 @@ class LazyDatabase:
         self.url = url
         self.opened: Database | None = None
         self._opening = asyncio.Lock()
+        self._file_reader = ThreadPoolExecutor(1, "database-file")
+        self._file: Path | None = None
 
     async def __call__(self) -> "Database":
         if self.opened is None:
@@ -52,6 +59,13 @@ class LazyDatabase:
     async def write(self, work: Callable[Concatenate["Connection", P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await (await self()).write(work, *args, **kwargs)
 
+    async def first_row(self, table: str, columns: Sequence[str], *, timeout_s: float) -> Sequence[Any]:
+        """Empty if there is none. The default file is read without SQLAlchemy, to spare a start its import."""
+        query = f"SELECT {', '.join(columns)} FROM {table}"
+        if self.url:
+            return await self.read(lambda connection: connection.exec_driver_sql(query).first() or ())
+        return await asyncio.wrap_future(self._file_reader.submit(self._read_file, table, query, timeout_s))
+
     async def close(self) -> None:
         if self.opened is not None:
             await asyncio.to_thread(self.opened.close)
@@ -60,3 +74,21 @@ class LazyDatabase:
         from hosting.storage.database import Database
 
         return Database(self.url)
+
+    def _read_file(self, table: str, query: str, timeout_s: float) -> Sequence[Any]:
+        """No file, or no table yet, counts as no row. Any other failure is raised."""
+        import sqlite3
+
+        file = self._file = self._file or data_dir() / DATABASE_FILE
+        try:
+            if file.stat().st_size:
+                with closing(sqlite3.connect(f"{file.as_uri()}?mode=rw", uri=True, timeout=timeout_s)) as connection:
+                    if connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table]).fetchone():
+                        return connection.execute(query).fetchone() or ()
+        except FileNotFoundError:
+            pass
+        except sqlite3.Error as error:
+            from hosting.storage.engines.sqlite import explain
+
+            raise explain(error, file) or error from None
+        return ()

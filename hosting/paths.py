@@ -9,7 +9,8 @@ import platformdirs
 from hosting.errors import UserError
 
 APP = "codeweir"
-OWN_DATA = ("codeweir.db*", "encryption.key*", "editing.lock", "running", "trust")
+DATABASE_FILE = "codeweir.db"
+OWN_DATA = (f"{DATABASE_FILE}*", "encryption.key*", "editing.lock", "running", "trust")
 OPEN_TO_OTHERS = 0o077
 
 
@@ -20,7 +21,7 @@ def data_dir() -> Path:
         for pattern in OWN_DATA:
             for path in folder.glob(pattern):
                 with contextlib.suppress(OSError):  # it has gone meanwhile, or the disk is read-only
-                    _close(path)
+                    _make_private(path)
     return folder
 
 
@@ -32,7 +33,7 @@ def cache_dir() -> Path:
     own = _made(folder / f"{APP}-{os.getuid()}")
     if own.is_symlink() or own.stat().st_uid != os.getuid():
         raise UserError(f"{own} is not this user's own folder. Remove it, or set CODEWEIR_CACHE_DIR to another.")
-    _close(own)
+    _make_private(own)
     return own
 
 
@@ -46,6 +47,6 @@ def _made(name: str | Path) -> Path:
     return folder
 
 
-def _close(path: Path) -> None:
+def _make_private(path: Path) -> None:
     if (mode := path.stat().st_mode) & OPEN_TO_OTHERS and not path.is_symlink():
         path.chmod(mode & 0o700)

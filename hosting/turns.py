@@ -17,7 +17,7 @@ def current_party() -> Hashable:
 class Turns:
     """A number of places, given to the waiting parties in rotation, so that a long queue delays only its own party.
 
-    The last `reserved` places are kept for parties that hold next to none, since the others' work may be slow.
+    The last `reserved` places are kept for parties that hold few or none, since the others' work may be slow.
     """
 
     def __init__(self, places: int, *, reserved: int | None = None) -> None:
@@ -33,7 +33,7 @@ class Turns:
     async def enter(self, party: Hashable) -> None:
         """Waits for a place, which `leave` gives back. If this is cancelled, it holds none."""
         if self.has_room_for(party):
-            return self._seat(party)
+            return self._give_place(party)
         turn = asyncio.get_running_loop().create_future()
         self._waiting.setdefault(party, deque()).append(turn)
         try:
@@ -48,30 +48,30 @@ class Turns:
         self._held[party] -= 1
         if not self._held[party]:
             del self._held[party]
-        self._fill()
+        self._admit_waiting()
 
     def resize(self, places: int, *, reserved: int) -> None:
         self._free += places - self._places
         self._places, self._reserved = places, reserved
-        self._fill()
+        self._admit_waiting()
 
-    def _fill(self) -> None:
+    def _admit_waiting(self) -> None:
         while self._waiting and (chosen := next(([p] for p in self._waiting if self.has_room_for(p)), None)):
-            self._call_up(*chosen)
+            self._admit_next(*chosen)
 
     def has_room_for(self, party: Hashable) -> bool:
         return self._free > (self._reserved if self._held.get(party, 0) > self._reserved // 4 else 0)
 
-    def _seat(self, party: Hashable) -> None:
+    def _give_place(self, party: Hashable) -> None:
         self._free -= 1
         self._held[party] = self._held.get(party, 0) + 1
 
-    def _call_up(self, party: Hashable) -> None:
-        """Seats the first of its queue that still waits, and sends the rest to the back."""
+    def _admit_next(self, party: Hashable) -> None:
+        """Gives a place to the party's first waiter, and moves its other waiters behind all other parties."""
         queue = self._waiting.pop(party)
         while queue:
             if not (turn := queue.popleft()).done():
-                self._seat(party)
+                self._give_place(party)
                 turn.set_result(None)
                 break
         if queue:

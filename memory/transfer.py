@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import Any, BinaryIO, Generic, TypeVar
 
 import msgspec
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection
 
 from hosting.errors import UserError
 from hosting.storage.database import Database
@@ -40,9 +40,7 @@ def write_export(database: Database, kinds: Sequence[RecordKind[Any]], output: B
     """Everything as it was at one moment."""
     counts: Counter[str] = Counter()
     encoder = msgspec.json.Encoder()
-    with database.reading() as connection:
-        if database.is_postgres:
-            connection.execute(text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"))
+    with database.reading(one_moment=True) as connection:
         for kind in kinds:
             for batch in batches(kind.dump(connection)):
                 output.write(encoder.encode_lines(batch))

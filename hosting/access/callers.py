@@ -12,16 +12,18 @@ from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
 from hosting.access.addresses import host_name, is_loopback, origin_of_request
-from hosting.access.state import TOKEN_PREFIX, AccessState, OpenDatabase
+from hosting.access.state import TOKEN_PREFIX, AccessState
 from hosting.caller import LOCAL, Caller
 from hosting.errors import UserError
+from hosting.lazy import LazyDatabase, Queries
 from hosting.settings import HostingSettings
 from hosting.toolset import Json
 
 if TYPE_CHECKING:
-    from sqlalchemy import Connection
-
+    from hosting.access import tokens
     from hosting.access.issuer import Issuer
+else:
+    tokens = Queries("hosting.access.tokens")
 
 Headers = Mapping[str, str]
 
@@ -69,7 +71,7 @@ def header_map(scope: Scope) -> dict[str, str]:
 class Callers:
     """Tells the caller of each request. A refusal is an HTTPException, or DatabaseUnavailable if it cannot check."""
 
-    def __init__(self, settings: HostingSettings, database: OpenDatabase) -> None:
+    def __init__(self, settings: HostingSettings, database: LazyDatabase) -> None:
         self.settings = settings
         self.state = AccessState(database)
         self._database = database
@@ -152,8 +154,7 @@ class Callers:
         known = self._known
         found = None if afresh else known.get(token)
         if found is None:
-            database = await self._database()
-            found = await database.read(_find_token, token)
+            found = await self._database.read(tokens.find, token)
             if found is None:
                 return None
             known[token] = found
@@ -172,12 +173,6 @@ class Callers:
 
     def _base_url(self, headers: Headers) -> str:
         return self.settings.public_url or f"http://{headers['host']}"
-
-
-def _find_token(connection: "Connection", token: str) -> tuple[Caller, float | None] | None:
-    from hosting.access import tokens
-
-    return tokens.find(connection, token)
 
 
 def _peer(scope: Scope) -> str:

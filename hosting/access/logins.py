@@ -29,10 +29,10 @@ async def sign_up(
     database: Database, address: str, *, user: str, email: str, password: str, agent: str | None = None
 ) -> Login:
     """Only for `"signup": "open"`. Raises a 409 or 429 HTTPException, or UserError for bad input."""
-    await database.write(_count, f"signup {address}", SIGN_UPS, SIGN_UP_WINDOW_S, "Too many sign-ups.")
+    await database.write(_count_attempt, f"signup {address}", SIGN_UPS, SIGN_UP_WINDOW_S, "Too many sign-ups.")
     password_hash = await passwords.hash_password(password)
     try:
-        return await database.write(lambda c: _open(c, accounts.register(c, user, email, password_hash), agent))
+        return await database.write(lambda c: _new_login(c, accounts.register(c, user, email, password_hash), agent))
     except accounts.Taken as error:
         raise HTTPException(409, str(error)) from None
 
@@ -51,14 +51,14 @@ async def log_in(
 
     def look_up(connection: Connection) -> tuple[accounts.Account | None, str | None]:
         # Counted before the check and taken back after it, so that guesses sent together cannot pass the limit.
-        _count(connection, key, FAILED_LOGINS, LOGIN_WINDOW_S, "Too many failed logins.")
+        _count_attempt(connection, key, FAILED_LOGINS, LOGIN_WINDOW_S, "Too many failed logins.")
         account = accounts.find(connection, user) if user else accounts.find_by_email(connection, email or "")
         return account, accounts.password_hash_of(connection, account.name) if account else None
 
     def succeed(connection: Connection, account: accounts.Account) -> Login:
         fewer = access_attempts.c.attempts - 1
         connection.execute(update(access_attempts).where(access_attempts.c.key == key).values(attempts=fewer))
-        return _open(connection, account, agent)
+        return _new_login(connection, account, agent)
 
     account, stored = await database.write(look_up)
     if not await passwords.matches(password, stored) or account is None:
@@ -66,12 +66,12 @@ async def log_in(
     return await database.write(succeed, account)
 
 
-def _open(connection: Connection, account: accounts.Account, agent: str | None) -> Login:
+def _new_login(connection: Connection, account: accounts.Account, agent: str | None) -> Login:
     issued = tokens.issue_for_login(connection, account.name, agent=agent, lifetime_s=LOGIN_LIFETIME_S)
     return Login(account, issued)
 
 
-def _count(connection: Connection, key: str, limit: int, window_s: float, problem: str) -> None:
+def _count_attempt(connection: Connection, key: str, limit: int, window_s: float, problem: str) -> None:
     now = time.time()
     connection.execute(delete(access_attempts).where(access_attempts.c.resets_at < now))
     first = upsert(connection, access_attempts).values(key=key, attempts=1, resets_at=now + window_s)

@@ -14,7 +14,8 @@ from sqlalchemy import inspect
 
 from hosting.backup.exclusive_access import alone_with_postgres, alone_with_sqlite
 from hosting.errors import DatabaseUnavailable, UserError
-from hosting.storage.database import FILE_NAME, LOCK_WAIT_S, Database
+from hosting.paths import DATABASE_FILE
+from hosting.storage.database import LOCK_WAIT_S, Database
 from hosting.storage.engines.sqlite import file_of
 
 DUMP_NAME = "codeweir.dump"
@@ -34,7 +35,7 @@ def back_up(database: Database, key: Path | None, folder: Path) -> None:
         if database.is_postgres:
             _run_postgres_program("pg_dump", database, "--format=custom", f"--file={draft / DUMP_NAME}")
         else:
-            _copy_sqlite(file_of(database.url), draft / FILE_NAME)
+            _copy_sqlite(file_of(database.url), draft / DATABASE_FILE)
         if key:
             shutil.copyfile(key, draft / key.name)
         for file in draft.iterdir():
@@ -46,7 +47,7 @@ def back_up(database: Database, key: Path | None, folder: Path) -> None:
 
 def restore(database: Database, key: Path, folder: Path) -> list[Path]:
     """Gives the files that were in the way, under their new names. Nothing is overwritten."""
-    wanted, other = (DUMP_NAME, FILE_NAME) if database.is_postgres else (FILE_NAME, DUMP_NAME)
+    wanted, other = (DUMP_NAME, DATABASE_FILE) if database.is_postgres else (DATABASE_FILE, DUMP_NAME)
     if (folder / other).is_file():
         kinds = ("SQLite", "PostgreSQL") if database.is_postgres else ("PostgreSQL", "SQLite")
         raise UserError(f"{folder} is a backup of {kinds[0]}, but the configuration's database is {kinds[1]}.")
@@ -81,7 +82,7 @@ def _restore_postgres(database: Database, dump: Path) -> list[Path]:
 def _restore_sqlite(database: Database, backup: Path) -> list[Path]:
     file = file_of(database.url)
     with tempfile.TemporaryDirectory(dir=file.parent, prefix=".restore-") as scratch:
-        draft = Path(scratch, FILE_NAME)
+        draft = Path(scratch, DATABASE_FILE)
         _copy_sqlite(backup, draft)
         _make_private_and_durable(draft)
         with contextlib.closing(Database(database.url.set(database=str(draft)).render_as_string())) as restored:

@@ -12,6 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import URL, Connection, Table, event, exc, make_url
+from sqlalchemy.dialects import sqlite
 
 from hosting.effects import current_effects
 from hosting.errors import (
@@ -22,7 +23,7 @@ from hosting.errors import (
     DatabaseUnavailable,
     UserError,
 )
-from hosting.paths import data_dir
+from hosting.paths import DATABASE_FILE, data_dir
 from hosting.storage.engines import THREADS, DatabaseKind
 from hosting.storage.engines.sqlite import Sqlite, without_overwriting
 from hosting.storage.jobs import Contention, Job, stop_if_withdrawn
@@ -30,12 +31,11 @@ from hosting.storage.schema import is_current, upgrade
 from hosting.turns import Turns
 
 if TYPE_CHECKING:
-    from sqlalchemy.dialects import postgresql, sqlite
+    from sqlalchemy.dialects import postgresql
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-FILE_NAME = "codeweir.db"
 RETRIES = 3
 BEGIN_READING = "BEGIN TRANSACTION"
 LOCK_WAIT_S = 30
@@ -60,7 +60,7 @@ class Database:
     """
 
     def __init__(self, url: str | None = None) -> None:
-        self.url = _parsed(url) if url else URL.create("sqlite", database=str(data_dir() / FILE_NAME))
+        self.url = _parsed(url) if url else URL.create("sqlite", database=str(data_dir() / DATABASE_FILE))
         self.is_postgres = self.url.get_backend_name() != "sqlite"
         self._kind = _postgres(self.url) if self.is_postgres else Sqlite(self.url)
         self.engine = self._kind.engine
@@ -108,7 +108,7 @@ class Database:
 
         On a full disk there is room to delete a few thousand rows at a time.
         """
-        if not isinstance(sqlite := self._kind, Sqlite):
+        if not isinstance(kind := self._kind, Sqlite):
             return await self.write(work, *args, **kwargs)
         bound = _bound(work, *args, **kwargs)
 
@@ -116,12 +116,12 @@ class Database:
             try:
                 return self._with_retries(job, self._kind.begin_impatiently, bound)
             except DatabaseFull:
-                with self.explaining(), sqlite.spending_the_reserve():
+                with self.explaining(), kind.spending_the_reserve():
                     return self._with_retries(job, self._kind.begin_impatiently, partial(without_overwriting, bound))
 
         def shrink(job: Job) -> bool:
             with self.explaining(), job.running(None):
-                return sqlite.shrink_a_little()
+                return kind.shrink_a_little()
 
         job = Job(current_effects.get())
         result = await self._run(self._writers, job, partial(delete, job))
@@ -131,9 +131,12 @@ class Database:
         return result
 
     @contextmanager
-    def reading(self) -> Iterator[Connection]:
+    def reading(self, *, one_moment: bool = False) -> Iterator[Connection]:
+        """With `one_moment`, every statement sees the same state, as it always does on SQLite."""
         self.migrate()
         with self.unmigrated() as connection:
+            if one_moment and self.is_postgres:
+                connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
 
     @contextmanager
@@ -315,8 +318,6 @@ def upsert(connection: Connection, table: Table) -> "sqlite.Insert | postgresql.
         from sqlalchemy.dialects import postgresql
 
         return postgresql.insert(table)
-    from sqlalchemy.dialects import sqlite
-
     return sqlite.insert(table)
 
 

@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 from hosting.storage.database import Database
 from hosting.storage.lineage import lineage
 from memory.rdf.messages import Copy, Forget, Settle
-from memory.rdf.storage import RdfGraph, Scope, active, all_graphs, freeze_view, lines_of
+from memory.rdf.storage import RdfGraph, Scope, active, all_graphs, lines_of
 from memory.rdf.tables import rdf_graphs, rdf_removals
 from memory.rdf.worker import SparqlProcess
 
@@ -18,8 +18,7 @@ def versions_of(graphs: dict[str, RdfGraph], scope: Scope) -> dict[str, int]:
 
 def refresh(worker: SparqlProcess, database: Database, *, union: bool = False) -> dict[str, RdfGraph]:
     """Gives the graphs as of the moment that the copies now show."""
-    with database.reading() as connection:
-        freeze_view(connection)
+    with database.reading(one_moment=True) as connection:
         graphs = all_graphs(connection)
         catch_up(worker, connection, graphs, union=union)
     return graphs

@@ -14,7 +14,7 @@ from hosting.errors import UserError
 from hosting.storage.database import Database
 from memory.rdf.messages import Parse, Parsed, Row, Text, read_frame, write_frame
 from memory.rdf.names import checked_id
-from memory.rdf.storage import RdfWriter, active, all_graphs, freeze_view, lines_of
+from memory.rdf.storage import RdfWriter, active, all_graphs, lines_of
 from memory.rdf.worker import SparqlProcess
 
 FORMATS = {"turtle": RdfFormat.TURTLE, "ntriples": RdfFormat.N_TRIPLES, "jsonld": RdfFormat.JSON_LD}
@@ -59,8 +59,7 @@ def import_file(
 
 
 def export_file(database: Database, output: BinaryIO, format_name: str, graph_id: str, progress: Progress) -> int:
-    with database.reading() as connection:
-        freeze_view(connection)
+    with database.reading(one_moment=True) as connection:
         graphs = active(all_graphs(connection))
         if graph_id not in graphs:
             raise UserError(f"There is no graph {graph_id}. The graphs are: {', '.join(graphs) or 'none'}.")

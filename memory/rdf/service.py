@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from datetime import UTC, datetime, timedelta
+import time
 
 from sqlalchemy import Connection
 
@@ -10,7 +10,7 @@ from hosting.errors import DatabaseUnavailable
 from hosting.storage.database import Database
 from hosting.storage.jobs import Contention
 from hosting.tasks import Tasks
-from memory.graph.model import iso
+from memory.graph.model import timestamp
 from memory.rdf.copies import refresh, retire_if_worn
 from memory.rdf.messages import SparqlAnswer, SparqlQuery
 from memory.rdf.names import unknown_graph
@@ -23,7 +23,7 @@ from memory.settings import RdfSettings
 log = logging.getLogger(__name__)
 
 # So that reading seldom costs a write.
-QUERY_TIME_PRECISION = timedelta(minutes=1)
+QUERY_TIME_PRECISION_S = 60
 
 
 class RdfGraphs:
@@ -66,7 +66,7 @@ class RdfGraphs:
             return answer, graphs
 
         answer, graphs = await self._pool.run(run)
-        recently = iso(datetime.now(UTC) - QUERY_TIME_PRECISION)
+        recently = timestamp(time.time() - QUERY_TIME_PRECISION_S)
         for graph in active(graphs).values():
             if mark and query.graph_id in (None, graph.graph_id) and (graph.last_query_at or "") < recently:
                 self._queried.add(graph.graph_id)

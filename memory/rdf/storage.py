@@ -3,12 +3,11 @@
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, fields
-from datetime import UTC, datetime
 
-from sqlalchemy import ColumnElement, Connection, Table, func, insert, literal, select, text
+from sqlalchemy import ColumnElement, Connection, Table, func, insert, literal, select
 
 from hosting.storage.database import upsert
-from memory.graph.model import iso
+from memory.graph.model import timestamp
 from memory.graph.rows import batches
 from memory.rdf.messages import Row
 from memory.rdf.names import DEFAULT_ID, checked_id, unknown_graph
@@ -46,10 +45,6 @@ class RdfGraph:
 _GRAPHS = select(*(rdf_graphs.c[field.name] for field in fields(RdfGraph)))
 
 
-def now() -> str:
-    return iso(datetime.now(UTC))
-
-
 def all_graphs(connection: Connection) -> dict[str, RdfGraph]:
     """Deleted ones included, in order of id."""
     return {row.graph_id: RdfGraph(*row) for row in sorted(connection.execute(_GRAPHS), key=lambda row: row.graph_id)}
@@ -57,12 +52,6 @@ def all_graphs(connection: Connection) -> dict[str, RdfGraph]:
 
 def active(graphs: dict[str, RdfGraph]) -> dict[str, RdfGraph]:
     return {graph_id: graph for graph_id, graph in graphs.items() if graph.status == "active"}
-
-
-def freeze_view(connection: Connection) -> None:
-    """Makes the rest of a reading transaction see one moment, as it always does on SQLite."""
-    if connection.dialect.name == "postgresql":
-        connection.execute(text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"))
 
 
 def lines_of(
@@ -118,7 +107,7 @@ class RdfWriter:
             raise ToolError(f"The graph {graph_id} exists already.", "Choose another graph_id.")
         if "\0" in title + description:
             raise ToolError("A graph's title and description cannot hold the character NUL.")
-        graph = RdfGraph(checked_id(graph_id), title, description, moment := now(), moment)
+        graph = RdfGraph(checked_id(graph_id), title, description, moment := timestamp(), moment)
         if earlier := self.graphs.get(graph_id):
             graph.version = graph.log_start = earlier.version + 1
         self.graphs[graph_id] = graph
@@ -170,7 +159,7 @@ class RdfWriter:
     def mark_queried(self, graph_ids: Collection[str]) -> None:
         for batch in batches(graph_ids):
             self.connection.execute(
-                rdf_graphs.update().where(rdf_graphs.c.graph_id.in_(batch)), {"last_query_at": now()}
+                rdf_graphs.update().where(rdf_graphs.c.graph_id.in_(batch)), {"last_query_at": timestamp()}
             )
 
     def save(self, graph: RdfGraph) -> None:
@@ -190,7 +179,7 @@ class RdfWriter:
     def _changed(self, graph: RdfGraph, version: int, delta: int) -> None:
         graph.version = version
         graph.triple_count += delta
-        graph.updated_at = graph.last_update_at = now()
+        graph.updated_at = graph.last_update_at = timestamp()
         self.save(graph)
 
     def _log(self, graph: RdfGraph, lines: list[str]) -> None:

@@ -27,9 +27,9 @@ class SparqlProcess:
 
     def __init__(self) -> None:
         self.versions: dict[str, int] = {}
-        """Of the graphs that it holds."""
+        """The version of each graph that it holds."""
         self.lineage: Hashable = None
-        """Of the database, within which alone those versions mean something."""
+        """The database's lineage when it copied them. Under another, those versions mean nothing."""
         self.abandoned = False
         """Nobody waits for its present job any more."""
         self.lines_copied = 0

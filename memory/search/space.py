@@ -1,21 +1,25 @@
-"""Searches one space: gathers candidates by keyword, by meaning and from context, and ranks them."""
+"""Searches one space: gathers candidates by keyword, by meaning and from context, and ranks them by one score."""
 
 import threading
-from collections.abc import Hashable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from hosting.storage.lineage import lineage
-from memory.search import fusion
 from memory.search.arrays import Floats, Integers, Mask, smallest
 from memory.search.document_table import DocumentTable
 from memory.search.keywords import Keywords
-from memory.search.results import Context, Hit, Meaning, Query
+from memory.search.results import Context, Hit, Meaning, Query, Rrf
 from memory.search.sql import Statement, is_postgres, prefer_indexes
 from memory.search.tables import documents
 from memory.search.vectors import SignIndex, cosines, pgvector_shortlist
 
+KEYWORD_SHARE = 0.5
+# How much of the gap to a better document is closed by lying one link from it, and two.
+PULLS = (0.6, 0.5)
 # How many documents keywords and meaning each put forward, at least.
 KEYWORD_CANDIDATES = 100
 VECTOR_CANDIDATES = 300
@@ -23,6 +27,8 @@ RRF_CANDIDATES = 1000
 CONTEXT_SEEDS = 40
 # Up to this many documents, comparing all their signs here is quicker than pgvector's index, and misses fewer.
 SIGNS_IN_MEMORY_UP_TO = 500_000
+
+Scores = NDArray[np.float64]
 
 NAMES = Statement("SELECT number, id, kind FROM search_documents WHERE number IN :numbers AND id IS NOT NULL")
 NUMBERS = Statement("SELECT number, id FROM search_documents WHERE space = :space AND id IN :ids")
@@ -86,7 +92,7 @@ class _Search:
         depth = min(max(2 * end, RRF_CANDIDATES if rrf else 0), len(self.allowed))
         self._gather(max(depth, KEYWORD_CANDIDATES), max(depth, VECTOR_CANDIDATES))
         if rrf:
-            scores = fusion.reciprocal_rank(rrf, self.bm25[self.places], self.cosines, depth)
+            scores = _reciprocal_rank(rrf, self.bm25[self.places], self.cosines, depth)
         else:
             scores = self._scores_in(query.context) if query.context else self._scores()
         similarity = np.nan_to_num(self.cosines).astype(np.float64).round(6)
@@ -115,10 +121,10 @@ class _Search:
         self.places = np.concatenate([self.places, new])
         self.cosines = np.concatenate([self.cosines, found])
 
-    def _scores(self) -> fusion.Scores:
-        return fusion.blend(self.bm25[self.places], self.cosines)
+    def _scores(self) -> Scores:
+        return _blend(self.bm25[self.places], self.cosines)
 
-    def _scores_in(self, context: Context) -> fusion.Scores:
+    def _scores_in(self, context: Context) -> Scores:
         # A neighbour never overtakes its seed, so a seed from below the page could lift nothing into it.
         seeds = smallest(-self._scores(), min(CONTEXT_SEEDS, self.query.offset + self.query.limit))
         links = _links_near(self.connection, context, [id for id, _ in self._names(seeds).values()])
@@ -130,7 +136,7 @@ class _Search:
         numbers = self.table.numbers[self.places].tolist()
         index_of = {ids[number]: index for index, number in enumerate(numbers) if number in ids}
         pairs = [(index_of[one], index_of[other]) for one, other in links if one in index_of and other in index_of]
-        return fusion.with_context(self._scores(), seeds.tolist(), pairs)
+        return _with_context(self._scores(), seeds.tolist(), pairs)
 
     def _names(self, candidates: Integers) -> dict[int, tuple[str, str]]:
         """The id and kind of each, unless it has just been removed."""
@@ -142,9 +148,38 @@ class _Search:
 def _links_near(connection: Connection, context: Context, ids: list[str]) -> set[tuple[str, str]]:
     links: set[tuple[str, str]] = set()
     asked: set[str] = set()
-    for _ in fusion.PULLS:
+    for _ in PULLS:
         if ids:
             asked.update(ids)
             links.update((one, other) for one, other in context(connection, ids))
             ids = sorted({id for link in links for id in link} - asked)[: 4 * CONTEXT_SEEDS]
     return links
+
+
+def _blend(bm25: Floats, cosines: Floats) -> Scores:
+    return KEYWORD_SHARE * bm25.astype(np.float64) + (1 - KEYWORD_SHARE) * np.nan_to_num(cosines)
+
+
+def _reciprocal_rank(rrf: Rrf, bm25: Floats, cosines: Floats, depth: int) -> Scores:
+    """Each side ranks its best `depth` documents."""
+    scores = np.zeros(len(bm25))
+    for weight, values, present in (rrf.vector_weight, cosines, ~np.isnan(cosines)), (rrf.bm25_weight, bm25, bm25 > 0):
+        ranked = np.flatnonzero(present)[np.argsort(-values[present], kind="stable")][:depth]
+        scores[ranked] += weight / (rrf.k + np.arange(1, len(ranked) + 1))
+    return scores
+
+
+def _with_context(scores: Scores, seeds: Iterable[int], links: Iterable[tuple[int, int]]) -> Scores:
+    """Draws the scores near each seed up toward its own, never past it. Seeds and links are indexes into `scores`."""
+    neighbours: Mapping[int, set[int]] = defaultdict(set)
+    for one, other in links:
+        neighbours[one].add(other)
+        neighbours[other].add(one)
+    raised = scores.copy()
+    for seed in seeds:
+        ring = {seed}
+        for pull in PULLS:
+            ring = {far for near in ring for far in neighbours[near]}
+            for index in ring:
+                raised[index] = max(raised[index], scores[index] + pull * (scores[seed] - scores[index]))
+    return raised

@@ -22,8 +22,8 @@ from pyoxigraph import (
 
 from memory.rdf.engine import syntax
 from memory.rdf.engine.guard import defused, refuse_keywords
-from memory.rdf.engine.patterns import check_patterns
 from memory.rdf.engine.replica import Replica, node_of
+from memory.rdf.engine.syntax import check_regular_expressions
 from memory.rdf.messages import SparqlAnswer, SparqlQuery
 from memory.tools import ToolError
 
@@ -44,7 +44,7 @@ def answer(replica: Replica, query: SparqlQuery) -> SparqlAnswer:
     if next((word for word in words if word not in ("PREFIX", "BASE")), None) in UPDATE_WORDS:
         raise ToolError("query_graph only reads, and this is an update. Send it to update_graph.")
     syntax.check_nesting(tokens)
-    check_patterns(tokens)
+    check_regular_expressions(tokens)
     with engine_errors(sparql, EXAMPLE):
         try:
             dataset = _dataset(replica, tokens, query.graph_id)

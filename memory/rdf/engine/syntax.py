@@ -1,12 +1,13 @@
 """The outline of a query or an update, by the grammar in sparql.lark."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, takewhile
 
 from lark import Lark, Token, Tree, UnexpectedInput
-from pyoxigraph import RdfFormat, parse
+from pyoxigraph import RdfFormat, Store, parse
 
 from memory.rdf.names import URI_PREFIX
 from memory.tools import ToolError
@@ -23,6 +24,8 @@ PREFIXES = {
 _PARSER = Lark.open("sparql.lark", __file__, parser="lalr", start=["query", "update"], propagate_positions=True)
 
 Node = Tree[Token]
+# Which argument holds the flags. The pattern is the second.
+FLAGS_AT = {"REGEX": 2, "REPLACE": 3}
 
 
 @dataclass(frozen=True)
@@ -137,3 +140,38 @@ def check_nesting(tokens: Iterable[Token]) -> None:
                 raise ToolError(f"Line {token.line}: brackets can be nested at most {MAX_NESTING} deep.")
         elif token.value in ("}", ")", "]"):
             depth -= 1
+
+
+def check_regular_expressions(tokens: Sequence[Token]) -> None:
+    """Refuses a regular expression that the engine cannot compile, which it would take as matching nothing.
+
+    Only those that are written out, with their flags, can be checked.
+    """
+    for pattern, flags in dict.fromkeys(_written_patterns(tokens)):
+        with suppress(SyntaxError):  # which the engine reports later, with its place
+            if not Store().query(f'ASK {{ BIND(REGEX("", {pattern}, {flags}) AS ?found) FILTER(BOUND(?found)) }}'):
+                raise ToolError(
+                    f"Line {pattern.line}: the regular expression {pattern[:200]} or its flags cannot be used.",
+                    "Back-references and look-around are not supported. The flags are s, m, i, x and q.",
+                )
+
+
+def _written_patterns(tokens: Sequence[Token]) -> Iterator[tuple[Token, str]]:
+    if not any(token.type == "WORD" and token.upper() in FLAGS_AT for token in tokens):
+        return
+    # For each open bracket, the word before it and its arguments so far.
+    calls: list[tuple[str, list[list[Token]]]] = [("", [[]])]
+    for position, token in enumerate(tokens):
+        if token.value in ("(", "{"):
+            calls[-1][1][-1].append(token)
+            calls.append((tokens[position - 1].upper(), [[]]))
+        elif token.value == ",":
+            calls[-1][1].append([])
+        elif token.value not in (")", "}"):
+            calls[-1][1][-1].append(token)
+        elif len(calls) > 1:
+            name, arguments = calls.pop()
+            if name in FLAGS_AT and len(arguments) > 1:
+                given = [arguments[1], *arguments[FLAGS_AT[name] :][:1]]
+                if all(len(argument) == 1 and argument[0].type == "STRING" for argument in given):
+                    yield given[0][0], given[1][0] if len(given) > 1 else '""'

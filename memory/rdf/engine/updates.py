@@ -10,11 +10,10 @@ from pyoxigraph import NamedNode, Quad, Store, Triple
 
 from memory.rdf.engine import syntax
 from memory.rdf.engine.guard import defused, refuse_keywords
-from memory.rdf.engine.patterns import check_patterns
 from memory.rdf.engine.queries import engine_errors, run_query, syntax_error
 from memory.rdf.engine.replica import Replica, node_of
 from memory.rdf.engine.rows import rows_of
-from memory.rdf.engine.syntax import Node, UpdateOperation
+from memory.rdf.engine.syntax import Node, UpdateOperation, check_regular_expressions
 from memory.rdf.engine.templates import Template, quads_in
 from memory.rdf.messages import Add, Clear, Create, Remove, Row, Step, Transfer
 from memory.rdf.names import DEFAULT_ID, id_of
@@ -30,7 +29,7 @@ def prepare(sparql: str) -> list[UpdateOperation]:
     words = syntax.words_in(tokens)
     refuse_keywords(words)
     syntax.check_nesting(tokens)
-    check_patterns(tokens)
+    check_regular_expressions(tokens)
     if isinstance(tree, UnexpectedInput):
         if next((word for word in words if word not in ("PREFIX", "BASE")), None) in syntax.QUERY_WORDS:
             raise ToolError("update_graph takes an update, and this is a query. Send it to query_graph.")

@@ -98,6 +98,7 @@ def register(connection: Connection, name: str, dimensions: int | None) -> int:
 
 
 def index_with_pgvector(connection: Connection, model: int, dimensions: int) -> None:
+    """Only a very large space reads this index, but to build it that late would lock writers out for minutes."""
     from memory.search.vectors import as_bits
 
     index = f"search_vectors_hnsw_{model}"
