@@ -17,7 +17,7 @@ from memory.search.index import SearchIndex
 from memory.transfer import Record, RecordKind
 
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
-GraphRecord = TypeVar("GraphRecord", "NodeRecord", "EdgeRecord")
+NodeOrEdge = TypeVar("NodeOrEdge", "NodeRecord", "EdgeRecord")
 
 
 class NodeRecord(Record, tag="node"):
@@ -52,7 +52,7 @@ def graph_records(index: SearchIndex) -> list[RecordKind[Any]]:
     ]
 
 
-def _dump(record: type[GraphRecord], connection: Connection) -> Iterator[GraphRecord]:
+def _dump(record: type[NodeOrEdge], connection: Connection) -> Iterator[NodeOrEdge]:
     """The properties go out as the text that is stored, without being parsed."""
     for row in queries.stored_rows(connection, record.__struct_fields__, of_edges=record is EdgeRecord):
         yield record(**{**row._asdict(), "properties": msgspec.Raw(row.properties)})
@@ -74,7 +74,7 @@ def _load_edges(connection: Connection, records: Sequence[EdgeRecord]) -> int:
     return len(new)
 
 
-def _new(records: Sequence[GraphRecord], stored: Mapping[str, Any]) -> list[tuple[int, GraphRecord]]:
+def _new(records: Sequence[NodeOrEdge], stored: Mapping[str, Any]) -> list[tuple[int, NodeOrEdge]]:
     """A record that is there already is passed over, so an import can be repeated. None is ever overwritten."""
     for position, record in enumerate(records):
         if record.id in stored and not record.is_stored_as(stored[record.id]):
@@ -82,7 +82,7 @@ def _new(records: Sequence[GraphRecord], stored: Mapping[str, Any]) -> list[tupl
     return [(position, record) for position, record in enumerate(records) if record.id not in stored]
 
 
-def _add(new: Sequence[tuple[int, GraphRecord]], draft: type, add: Callable[[list[Any]], object]) -> None:
+def _add(new: Sequence[tuple[int, NodeOrEdge]], draft: type, add: Callable[[list[Any]], object]) -> None:
     drafts = []
     for position, record in new:
         fields = msgspec.structs.asdict(record)

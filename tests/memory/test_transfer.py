@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from gateway import run_records
 from hosting.errors import UserError
 from hosting.storage.database import Database
 from memory.backend import Backend
@@ -12,12 +13,12 @@ from tests.support.mimir import ids, indexed, open_mimir, write_files
 
 
 def exported(database):
-    write_export(database, Backend(database, MemorySettings()).record_kinds(), output := io.BytesIO())
+    write_export(database, Backend(database, MemorySettings(), run_records).record_kinds(), output := io.BytesIO())
     return output.getvalue()
 
 
 def imported(database, data):
-    return read_export(database, Backend(database, MemorySettings()).record_kinds(), io.BytesIO(data))
+    return read_export(database, Backend(database, MemorySettings(), run_records).record_kinds(), io.BytesIO(data))
 
 
 def node(id, **more):

@@ -195,13 +195,15 @@ async def test_the_saving_of_a_lean_list_is_logged(rdf, caplog):
 def test_listing_the_tools_loads_no_engine_and_starts_no_process():
     program = """
 import asyncio, sys, psutil
+from gateway import run_records
 from hosting.caller import LOCAL
 from hosting.storage.database import Database
 from memory.backend import Backend
 from memory.settings import MemorySettings
 
 async def main():
-    async with Backend(Database(), MemorySettings.model_validate({"embeddings": {"enabled": False}})) as backend:
+    settings = MemorySettings.model_validate({"embeddings": {"enabled": False}})
+    async with Backend(Database(), settings, run_records) as backend:
         tools = await backend.toolset("mnemosyne").list_tools(LOCAL)
         print(len(tools), psutil.Process().children(), {"pyoxigraph", "lark"} & set(sys.modules))
 
