@@ -14,8 +14,10 @@ from gateway.calls.observing import ShapeObserver
 from gateway.calls.path import CallPath
 from gateway.config.loading import LoadedConfig
 from gateway.files.guard import FileGuard
+from gateway.pauses.pausing import Pauses
 from gateway.policy.decisions import idle_rules
 from gateway.retention import keep_tidy
+from gateway.runs.admission import Admission
 from gateway.runs.runner import Runner
 from gateway.secrets.masking import Masker
 from gateway.settings.config import Limits
@@ -26,6 +28,7 @@ from hosting.caller import LOCAL
 from hosting.errors import UserError
 from hosting.lazy import LazyDatabase
 from hosting.paths import cache_dir
+from hosting.tasks import Tasks
 from sandbox import RUNTIME_DECLARATIONS, RUNTIME_LIBS, Sandbox
 from stubs.checking import Checker
 
@@ -35,34 +38,39 @@ log = logging.getLogger(__name__)
 
 
 class Gateway:
+    """All the parts of one gateway. They work inside `async with`; if one cannot start, those before it are closed."""
+
     def __init__(self, loaded: LoadedConfig) -> None:
         self.loaded = loaded
         config = loaded.config
-        self.masker = Masker(loaded.secrets)
-        self.database = LazyDatabase(config.database)
-        self.builtins = Builtins(self.database, config.memory)
+
+        def limits() -> Limits:
+            return self.limits
+
+        self.masker = masker = Masker(loaded.secrets)
+        self.database = database = LazyDatabase(config.database)
+        self.builtins = Builtins(database, config.memory, lambda: self.tools)
         self._changed = asyncio.Event()
         self._guard = FileGuard(loaded)
         self.upstreams = Upstreams(
-            self.database, self.masker, self.builtins.toolset, on_change=self._changed.set, guard=self._guard
+            database, masker, self.builtins.toolset, on_change=self._changed.set, guard=self._guard
         )
-        self.catalogs = CallerCatalogs(self.upstreams)
-        self.audit = AuditLog(self.database, self.masker, lambda: self.runner.limits)
-        self.observer = ShapeObserver(self.database)
-        self.telemetry = telemetry_for(config.telemetry)
-        path = CallPath(
-            self.catalogs, self.upstreams, self.masker, self.audit, self.observer, self.telemetry, self.database
+        self.catalogs = catalogs = CallerCatalogs(self.upstreams, lambda: self.loaded.config.policy)
+        self.audit = audit = AuditLog(database, masker, limits)
+        self.observer = ShapeObserver(database)
+        self.telemetry = telemetry = telemetry_for(config.telemetry)
+        self.checker = Checker(RUNTIME_DECLARATIONS, RUNTIME_LIBS)
+        self._sandbox = Sandbox(cache_dir(), config.limits.total_memory_mb)
+        self.admission = Admission(limits, audit)
+        path = CallPath(catalogs, self.upstreams, masker, audit, self.observer, telemetry, database)
+        self.pauses = Pauses(database, catalogs, path, audit, limits)
+        runner = Runner(
+            limits, self.admission, catalogs, self.checker, self._sandbox, path, self.pauses, audit, telemetry, database
         )
-        self.checker = checker = Checker(RUNTIME_DECLARATIONS, RUNTIME_LIBS)
-        sandbox = Sandbox(cache_dir(), config.limits.total_memory_mb)
-        self.runner = Runner(
-            config.limits, self.catalogs, checker, sandbox, path, self.audit, self.telemetry, self.database
-        )
-        self.tools = GatewayTools(self.catalogs, self.runner, self.observer, self.masker)
-        self.builtins.gateway = self.tools
+        self.tools: GatewayTools = GatewayTools(catalogs, runner, self.observer, masker)
         self._stays_up = False
         self._stack = contextlib.AsyncExitStack()
-        self._background: set[asyncio.Task[object]] = set()
+        self._background = Tasks()
 
     @property
     def limits(self) -> Limits:
@@ -77,19 +85,19 @@ class Gateway:
             stack.push_async_callback(self._save_what_is_pending)
             stack.push_async_callback(self._guard.close)
             await stack.enter_async_context(self.upstreams)
-            stack.push_async_callback(self._stop_background)
+            stack.push_async_callback(self._background.stop)
             await self.reconfigure(self.loaded)
-            await stack.enter_async_context(self.runner.checker)
-            await stack.enter_async_context(self.runner.sandbox)
+            await stack.enter_async_context(self.checker)
+            await stack.enter_async_context(self._sandbox)
             self.in_background(self.audit.keep_flushing())
             self.in_background(self.observer.keep_flushing())
-            self.in_background(keep_tidy(self.database, lambda: self.runner.limits))
+            self.in_background(keep_tidy(self.database, lambda: self.limits))
             self._stack = stack.pop_all()
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self.builtins.stop_plans()  # while the sandbox and the upstreams that its workers use are still there
-        await self._stop_background()
+        await self._background.stop()
         await self._stack.aclose()
 
     async def reconfigure(self, loaded: LoadedConfig) -> None:
@@ -98,8 +106,6 @@ class Gateway:
         self._guard.follow(loaded)
         for secret in loaded.secrets:
             self.masker.add(secret)
-        self.catalogs.rules = loaded.config.policy
-        self.runner.limits = loaded.config.limits
         await self.upstreams.configure(loaded.config.servers)
         if self._stays_up:
             self.in_background(self.builtins.continue_plans(loaded.config.servers))
@@ -108,8 +114,8 @@ class Gateway:
 
     async def warm(self) -> None:
         """For a gateway that stays up: readies the checker for the first script, and takes up unfinished plans."""
-        view = await self.catalogs.for_browsing(LOCAL)
-        await self.runner.checker.warm(await view.api())
+        seen = await self.catalogs.for_browsing(LOCAL)
+        await self.checker.warm(await seen.api())
         gc.freeze()  # what start-up made lives as long as the process, and need never be walked again
         self._stays_up = True
         await self.builtins.continue_plans(self.loaded.config.servers)
@@ -126,19 +132,7 @@ class Gateway:
 
     def in_background(self, work: Coroutine[object, object, object]) -> None:
         """Runs until it ends or the gateway closes."""
-        task = asyncio.create_task(work)
-        self._background.add(task)
-        task.add_done_callback(self._finished)
-
-    def _finished(self, task: asyncio.Task[object]) -> None:
-        self._background.discard(task)
-        if not task.cancelled() and (error := task.exception()):
-            log.error("Background work failed: %s", error, exc_info=None if isinstance(error, UserError) else error)
-
-    async def _stop_background(self) -> None:
-        for task in self._background:
-            task.cancel()
-        await asyncio.gather(*self._background, return_exceptions=True)
+        self._background.start(work)
 
     async def _save_what_is_pending(self) -> None:
         try:
@@ -151,8 +145,8 @@ class Gateway:
             log.error("The last runs are missing from the audit. %s", error)
 
     async def _report_idle_rules(self) -> None:
-        view = await self.catalogs.with_namespaces(LOCAL, None)
-        for index, rule in await asyncio.to_thread(idle_rules, view.rules, view.whole.functions.values()):
+        seen = await self.catalogs.with_namespaces(LOCAL, None)
+        for index, rule in await asyncio.to_thread(idle_rules, seen.rules, seen.whole.functions.values()):
             log.warning(
                 "policy[%d] (%s %s) matches no function known now. Is it misspelt?", index, rule.action, rule.match
             )

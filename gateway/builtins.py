@@ -18,13 +18,20 @@ if TYPE_CHECKING:
 
 
 class Builtins:
-    def __init__(self, database: LazyDatabase, settings: MemorySettings) -> None:
+    """The bundled memory servers. If the memory cannot start, that use fails, and the next one tries again."""
+
+    def __init__(
+        self,
+        database: LazyDatabase,
+        settings: MemorySettings,
+        gateway_tools: Callable[[], Toolset | None] = lambda: None,
+    ) -> None:
+        """`gateway_tools` are for planning workers that may act."""
+        self._gateway_tools = gateway_tools
         self._database = database
         self._settings = settings
         self._backend: Backend | None = None
         self._starting = asyncio.Lock()
-        self.gateway: Toolset | None = None
-        """The gateway's own tools, for planning workers that may act."""
         self._stack = AsyncExitStack()
 
     async def backend(self) -> "Backend":
@@ -33,7 +40,7 @@ class Builtins:
                 database = await self._database()
                 module = await import_off_loop("memory.backend")
                 self._backend = await self._stack.enter_async_context(module.Backend(database, self._settings))
-                self._backend.planning.gateway = self.gateway
+                self._backend.planning.gateway = self._gateway_tools()
             return self._backend
 
     async def toolset(self, name: str) -> Toolset:

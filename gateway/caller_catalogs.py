@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property, lru_cache
 
 from gateway.audit.records import owner_of
@@ -11,7 +11,6 @@ from gateway.definitions import TOOL_NAMES
 from gateway.files.locating import Locator, is_local
 from gateway.gateway_functions import OWN_SERVER, RESOURCE_TOOLS, STORED_RESULT
 from gateway.policy.decisions import Permission, kept_from_readers_of_plans
-from gateway.policy.private import is_private
 from gateway.settings.config import Rule
 from gateway.settings.servers import ServerConfig
 from gateway.upstreams.catalog import is_offered
@@ -21,7 +20,7 @@ from hosting.caller import Caller
 from stubs.catalog import Catalog, Function, ServerListing
 from stubs.checking import Api
 
-MOST_VIEWS = 256
+MOST_CATALOGS = 256
 # A request that names a server waits this long for it to connect.
 NAMED_WAIT_S = 30
 # One that only browses waits less, and only while the server is new to it.
@@ -30,6 +29,8 @@ DENIED = "it is denied by the gateway's policy"
 
 
 class CallerCatalog:
+    """One caller's functions and permissions at one moment. `catalog` is `whole` less what is denied."""
+
     def __init__(self, caller: Caller, states: tuple[ServerState, ...], rules: Sequence[Rule], whole: Catalog) -> None:
         self.states = states
         self.rules = rules
@@ -47,7 +48,7 @@ class CallerCatalog:
         kept = kept_from_readers_of_plans(rules, builtins) if caller.on_behalf_of else set()
 
         def permission(function: Function, server: ServerConfig) -> Permission:
-            private, locator = is_private(function, server) or function in kept, locators.get(server.name)
+            private, locator = server.per_caller or function in kept, locators.get(server.name)
             return Permission(rules, function, server.builtin, caller, private=private, locator=locator)
 
         self.permissions = {
@@ -84,45 +85,53 @@ class CallerCatalog:
 
 
 class CallerCatalogs:
-    def __init__(self, upstreams: Upstreams) -> None:
-        self.rules: Sequence[Rule] = ()
+    """Builds a caller's catalog anew when the servers or the rules change. A server that is down fails nothing here."""
+
+    def __init__(self, upstreams: Upstreams, rules: Callable[[], Sequence[Rule]]) -> None:
+        self._rules = rules
         self._upstreams = upstreams
         self._catalogs: dict[Caller, CallerCatalog] = {}
         self._building = asyncio.Lock()
-        self._browsing_since: dict[tuple[str, str], float] = {}
+        self._browsing_since: dict[str, dict[str, float]] = {}
+        """By owner, when each server was first waited for."""
+
+    @property
+    def rules(self) -> Sequence[Rule]:
+        return self._rules()
 
     async def current(self, caller: Caller) -> CallerCatalog:
-        if view := self._fresh(caller):
-            return view
+        if seen := self._fresh(caller):
+            return seen
         async with self._building:
-            if view := self._fresh(caller):
-                return view
-            view = await asyncio.to_thread(self._build, caller, self._upstreams.states(caller), self.rules)
+            if seen := self._fresh(caller):
+                return seen
+            seen = await asyncio.to_thread(self._build, caller, self._upstreams.states(caller), self.rules)
             self._catalogs.pop(caller, None)
-            self._catalogs[caller] = view
-            if len(self._catalogs) > MOST_VIEWS:
-                del self._catalogs[next(iter(self._catalogs))]
-            return view
+            self._catalogs[caller] = seen
+            if len(self._catalogs) > MOST_CATALOGS:
+                del self._catalogs[oldest := next(iter(self._catalogs))]
+                self._browsing_since.pop(owner_of(oldest), None)
+            return seen
 
     async def with_namespaces(self, caller: Caller, namespaces: Collection[str] | None) -> CallerCatalog:
-        """The view once those of the namespaces that cannot be used yet have had their chance. None stands for all."""
-        view = await self.current(caller)
+        """Waits for those of the namespaces that are still connecting. None stands for all."""
+        seen = await self.current(caller)
         wanted = None if namespaces is None else {name.casefold() for name in namespaces}
         servers = [
             server
-            for namespace, server in view.unusable.items()
+            for namespace, server in seen.unusable.items()
             if wanted is None or wanted & {namespace.casefold(), server.casefold()}
         ]
-        return await self._settled(caller, servers, NAMED_WAIT_S) if servers else view
+        return await self._settled(caller, servers, NAMED_WAIT_S) if servers else seen
 
     async def for_browsing(self, caller: Caller, *, exposed_only: bool = False) -> CallerCatalog:
-        view = await self.current(caller)
-        states = [view.servers[name] for name in view.unusable.values()]
+        seen = await self.current(caller)
+        states = [seen.servers[name] for name in seen.unusable.values()]
         servers = [s.config.name for s in states if s.status == "connecting" and (s.config.expose or not exposed_only)]
         if not servers:
-            return view
-        now = time.monotonic()
-        since = max(self._browsing_since.setdefault((owner_of(caller), server), now) for server in servers)
+            return seen
+        now, waited = time.monotonic(), self._browsing_since.setdefault(owner_of(caller), {})
+        since = max(waited.setdefault(server, now) for server in servers)
         return await self._settled(caller, servers, max(0, since + BROWSING_WAIT_S - now))
 
     async def _settled(self, caller: Caller, servers: Collection[str], seconds: float) -> CallerCatalog:
@@ -130,8 +139,8 @@ class CallerCatalogs:
         return await self.current(caller)
 
     def _fresh(self, caller: Caller) -> CallerCatalog | None:
-        view = self._catalogs.get(caller)
-        return view if view and view.states is self._upstreams.states(caller) and view.rules is self.rules else None
+        seen = self._catalogs.get(caller)
+        return seen if seen and seen.states is self._upstreams.states(caller) and seen.rules is self.rules else None
 
     def _build(self, caller: Caller, states: tuple[ServerState, ...], rules: Sequence[Rule]) -> CallerCatalog:
         listings = [
@@ -140,7 +149,7 @@ class CallerCatalogs:
         listings.append(ServerListing(OWN_SERVER, [STORED_RESULT]))
         # Callers who see the same servers share one catalog, and so one snapshot in the checker.
         same = (
-            view.whole for view in list(self._catalogs.values()) if list(view.whole.namespaces.values()) == listings
+            seen.whole for seen in list(self._catalogs.values()) if list(seen.whole.namespaces.values()) == listings
         )
         return CallerCatalog(caller, states, rules, next(same, None) or Catalog(listings))
 

@@ -12,15 +12,16 @@ from gateway.audit.records import owner_of
 from gateway.caller_catalogs import CallerCatalogs
 from gateway.calls.observing import ShapeObserver
 from gateway.definitions import DEFINITIONS, TOOL_NAMES
-from gateway.runs import approvals
+from gateway.policy.decisions import policy_meta
 from gateway.runs.answers import Answer
-from gateway.runs.direct import call_directly
 from gateway.runs.failures import NOTHING_RAN
 from gateway.runs.runner import Runner
 from gateway.secrets.masking import Masker
 from hosting.caller import Caller
 from hosting.errors import DatabaseUnavailable, UserError
 from hosting.toolset import Json, Request, ToolResult
+from stubs.details import details
+from stubs.listing import listing
 
 T = TypeVar("T", bound=msgspec.Struct)
 
@@ -45,6 +46,8 @@ class Execution(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class GatewayTools:
+    """The `Toolset` that clients talk to. A `UserError` becomes an error result, with any secret masked."""
+
     name = "codeweir"
     instructions = ""
 
@@ -55,13 +58,14 @@ class GatewayTools:
         self._masker = masker
 
     async def list_tools(self, caller: Caller) -> Sequence[Json]:
-        view = await self._catalogs.for_browsing(caller, exposed_only=True)
+        seen = await self._catalogs.for_browsing(caller, exposed_only=True)
         # With no output schema, since a call that needs approval is answered as a run is.
         shown = ("title", "description", "inputSchema", "annotations")
         exposed = [
             {"name": name}
             | {key: _without_header_marks(function.definition[key]) for key in shown if key in function.definition}
-            for name, function in view.exposed.items()
+            | policy_meta(function)
+            for name, function in seen.exposed.items()
         ]
         return DEFINITIONS + exposed
 
@@ -82,9 +86,9 @@ class GatewayTools:
         try:
             wanted = _parse("execute", arguments, Execution)
             if wanted.code and not wanted.resume:
-                answer = await approvals.execute(self._runner, wanted.code, wanted.timeout_s, request)
+                answer = await self._runner.execute(wanted.code, wanted.timeout_s, request)
             elif wanted.resume and not wanted.code:
-                answer = await approvals.resume(self._runner, wanted.resume, wanted.timeout_s, request)
+                answer = await self._runner.resume(wanted.resume, wanted.timeout_s, request)
             else:
                 raise UserError("Give either code, a TypeScript script, or resume, the id of a paused run.")
         except UserError as error:
@@ -96,31 +100,31 @@ class GatewayTools:
 
     async def list_functions(self, wanted: Listing, caller: Caller) -> str:
         if wanted.namespace:
-            view = await self._catalogs.with_namespaces(caller, [wanted.namespace])
+            seen = await self._catalogs.with_namespaces(caller, [wanted.namespace])
         else:
-            view = await self._catalogs.for_browsing(caller)
-        return await asyncio.to_thread(view.catalog.listing, wanted.query, wanted.namespace, wanted.cursor)
+            seen = await self._catalogs.for_browsing(caller)
+        return await asyncio.to_thread(listing, seen.catalog, wanted.query, wanted.namespace, wanted.cursor)
 
     async def details(self, names: Sequence[str], caller: Caller) -> str:
         if all("." in name for name in names):
-            view = await self._catalogs.with_namespaces(caller, {name.partition(".")[0] for name in names})
+            seen = await self._catalogs.with_namespaces(caller, {name.partition(".")[0] for name in names})
         else:
-            view = await self._catalogs.for_browsing(caller)
-        found = await asyncio.to_thread(lambda: [view.catalog.find(name) for name in names[:MOST_DETAILS]])
+            seen = await self._catalogs.for_browsing(caller)
+        found = await asyncio.to_thread(lambda: [seen.catalog.find(name) for name in names[:MOST_DETAILS]])
         undeclared = [function.qualified for function in found if function and not function.declares_result]
         observed = {}
         if undeclared:
             with contextlib.suppress(DatabaseUnavailable, TimeoutError):
                 async with asyncio.timeout(OBSERVED_WAIT_S):
                     observed = await self._observer.shapes(owner_of(caller), undeclared)
-        return await asyncio.to_thread(view.catalog.details, names, observed)
+        return await asyncio.to_thread(details, seen.catalog, names, observed)
 
     async def _call_other(self, name: str, arguments: Json, request: Request) -> ToolResult:
-        view = await self._catalogs.for_browsing(request.caller, exposed_only=True)
-        if function := view.exposed.get(name):
-            return await call_directly(self._runner, function, arguments, request)
-        view = await self._catalogs.for_browsing(request.caller)
-        if function := await asyncio.to_thread(view.catalog.find, name):
+        seen = await self._catalogs.for_browsing(request.caller, exposed_only=True)
+        if function := seen.exposed.get(name):
+            return await self._runner.call_exposed(function.qualified, arguments, request)
+        seen = await self._catalogs.for_browsing(request.caller)
+        if function := await asyncio.to_thread(seen.catalog.find, name):
             json = msgspec.json.encode(arguments).decode()
             script = f"return await {function.qualified}({json if len(json) < 500 else '{...}'})"
             raise UserError(f"{name} is not a tool here, but a function for scripts. Call execute with code: {script}")

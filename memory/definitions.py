@@ -90,12 +90,7 @@ def tool_of_operations(
     effects = {operation.effect for operation in operations.values()}
     reading = [key for key, operation in operations.items() if operation.effect == "reads"]
     defined = _definition(name, f"{description}\n{usage}", schema, effects, results)
-    return Tool(reads_when(defined, "operation", reading), call)
-
-
-def reads_when(definition: Json, argument: str, values: list[str]) -> Json:
-    """Declares which calls of a tool that can write only read."""
-    return definition | {"_meta": definition["_meta"] | {"codeweir/reads": {"by": argument, "values": values}}}
+    return Tool(defined, call).declaring("reads", {"by": "operation", "values": reading})
 
 
 def _definition(name: str, description: str, schema: Json, effects: set[Effect], results: Json) -> Json:

@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import jsonschema_rs
 import msgspec
@@ -27,8 +28,16 @@ class Tool:
     """In wire form, with its result types under `_meta["codeweir/results"]`."""
     run: Callable[[Json, Request], Awaitable[object]]
     """Gets arguments that fit the input schema, and gives anything that msgspec can write as JSON."""
-    private: bool = False
-    """It works on the caller's own store, and applies the caller's profile itself. Any other tool is shared."""
+
+    @property
+    def private(self) -> bool:
+        """It works on the caller's own store, and applies the caller's profile itself. Any other tool is shared."""
+        return bool(self.definition.get("_meta", {}).get("codeweir/private"))
+
+    def declaring(self, name: str, value: object = True) -> Self:
+        """With one more entry in `_meta` for a gateway to heed, such as `ask`. See docs/policy.md."""
+        meta = self.definition["_meta"] | {f"codeweir/{name}": value}
+        return replace(self, definition=self.definition | {"_meta": meta})
 
     def only_reads(self, arguments: Json) -> bool:
         reads = self.definition.get("_meta", {}).get("codeweir/reads")

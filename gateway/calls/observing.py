@@ -3,17 +3,22 @@
 import asyncio
 import contextlib
 import functools
-import logging
 from collections.abc import Collection
-from typing import NoReturn, TypeVar
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 import msgspec
 
 from hosting.errors import DatabaseUnavailable
-from hosting.lazy import LazyDatabase
+from hosting.lazy import LazyDatabase, Queries
+from hosting.tasks import write_behind
 from sandbox import Reply
 from stubs.catalog import Function
 from stubs.shapes import Shape, merge, shape_of
+
+if TYPE_CHECKING:
+    from gateway.calls import observed
+else:
+    observed = Queries("gateway.calls.observed")
 
 K = TypeVar("K")
 
@@ -24,10 +29,10 @@ SAMPLES_A_FLUSH = 8
 LARGEST_SAMPLE = 4 * 2**20
 MOST_WAITING_BYTES = 32 * 2**20
 
-log = logging.getLogger(__name__)
-
 
 class ShapeObserver:
+    """Samples results, and saves their shapes for `get_function_details`. A failure here never fails a call."""
+
     def __init__(self, database: LazyDatabase) -> None:
         self._database = database
         self._samples: dict[tuple[str, Function], list[bytes | str]] = {}
@@ -51,9 +56,7 @@ class ShapeObserver:
         await self._learn()
         shapes = {name: self._unsaved[owner, name] for name in functions if (owner, name) in self._unsaved}
         with contextlib.suppress(DatabaseUnavailable, TimeoutError):
-            database = await self._database()
-            from gateway.calls import observed
-
+            database = await self._database()  # opening it is not what the time limit is for
             async with asyncio.timeout(PATIENCE_S):
                 stored = await database.read(observed.load, owner, functions)
             return _merged(stored, shapes)
@@ -63,9 +66,7 @@ class ShapeObserver:
         """What cannot be saved soon is kept for the next time."""
         await self._learn()
         if shapes := self._unsaved:
-            database = await self._database()
-            from gateway.calls import observed
-
+            database = await self._database()  # opening it is not what the time limit is for
             try:
                 async with asyncio.timeout(PATIENCE_S):
                     await database.write(observed.merge_in, shapes)
@@ -75,14 +76,7 @@ class ShapeObserver:
                 self._unsaved = {key: new for key, new in self._unsaved.items() if new is not shapes.get(key)}
 
     async def keep_flushing(self) -> NoReturn:
-        while True:
-            await self._changed.wait()
-            await asyncio.sleep(FLUSH_AFTER_S)
-            self._changed.clear()
-            try:
-                await self.flush()
-            except Exception as error:
-                log.warning("Observed result shapes were not saved. %s", error)
+        await write_behind(self._changed, self.flush, after_s=FLUSH_AFTER_S, what="Observed result shapes")
 
     async def _learn(self) -> None:
         async with self._learning:

@@ -1,4 +1,7 @@
-"""Turns a tool's result into the value that a script gets."""
+"""Turns a tool's result into the value that a script gets, and notices what that value leaves out."""
+
+import re
+from json import dumps
 
 import msgspec
 
@@ -9,13 +12,21 @@ from hosting.toolset import Json, ToolResult
 from sandbox import Extra, Reply
 
 MOST_ERROR_CHARS = 8000
+# One line that is shorter than this is a summary, and so is a text that is shorter than the data it stands beside.
+_LINE_CHARS = 200
+_LONGEST_SUMMARY = 2000
+_SAMPLE_CHARS = 300
+_BLOCKS_AT_EACH_END = 2
+_WORD = re.compile(r"[^\W\d_]{4,30}")
+_ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}|\\.")
+_VALUE = re.compile(r':\s*"?([^",{}\[\]]+)')
 
 
 class _Wrapped(msgspec.Struct):
     result: msgspec.Raw
 
 
-class _Complaint(msgspec.Struct, forbid_unknown_fields=True):
+class _ErrorWithHint(msgspec.Struct, forbid_unknown_fields=True):
     error: str
     hint: str = ""
 
@@ -88,7 +99,7 @@ def reply_to(call_id: int, result: ToolResult, masker: Masker, *, unwrap: bool, 
 def _in_words(text: str) -> str:
     """An error that is only `{"error", "hint"}` reads better, and is shorter, without its JSON."""
     try:
-        complaint = msgspec.json.decode(text, type=_Complaint)
+        complaint = msgspec.json.decode(text, type=_ErrorWithHint)
     except msgspec.DecodeError:
         return text
     return f"{complaint.error}\n{complaint.hint}".strip()
@@ -122,3 +133,44 @@ def _with_attachments(json: bytes, blocks: list[Json]) -> bytes:
     if not media or not json.startswith(b"{"):
         return json
     return msgspec.json.encode({"attachments": media} | msgspec.json.decode(json, type=dict[str, msgspec.Raw]))
+
+
+def document_beside(structured: bytes, blocks: list[Json]) -> str | None:
+    """Names a document that was sent beside the structured content. Only samples are compared, to keep this quick."""
+    if len(blocks) > 2 * _BLOCKS_AT_EACH_END:
+        blocks = blocks[:_BLOCKS_AT_EACH_END] + blocks[-_BLOCKS_AT_EACH_END:]
+    for block in blocks:
+        if isinstance(resource := block.get("resource"), dict):
+            body = str(resource.get("text") or resource.get("blob") or "")
+            if dumps(body[:_SAMPLE_CHARS])[1:-1].encode() not in structured and _is_new(body, structured):
+                return "an embedded resource"
+        text = block.get("text")
+        if isinstance(text, str) and not _is_summary(text, structured) and _is_new(text, structured):
+            return f"a text of {len(text)} characters"
+    return None
+
+
+def _is_summary(text: str, structured: bytes) -> bool:
+    if len(text) < _LINE_CHARS and "\n" not in text.strip():
+        return True
+    if len(text) < min(len(structured), _LONGEST_SUMMARY) and len(structured) > _LINE_CHARS:
+        return True
+    if len(text) > 2 * _LINE_CHARS or len(structured) > _LINE_CHARS:
+        return False
+    values = _VALUE.findall(structured.decode(errors="replace"))
+    return bool(values) and all(value.strip() in text for value in values)
+
+
+def _is_new(text: str, structured: bytes) -> bool:
+    """Whether most of its words are not in the structured content. That may hold only how a long text begins."""
+    starts = (0, len(text) // 2, max(len(text) - _SAMPLE_CHARS, 0)) if len(text) > 4 * len(structured) else (0,)
+    samples = " ".join(text[start : start + _SAMPLE_CHARS] for start in starts)
+    words = set(_WORD.findall(_ESCAPE.sub(" ", samples)))
+    if not words:
+        return len(text) > 8 * len(structured)
+    opening = structured[: 10 * _SAMPLE_CHARS].lower()
+    held = sum(
+        word.lower().encode() in opening or word.encode() in structured or dumps(word)[1:-1].encode() in structured
+        for word in words
+    )
+    return held < len(words) / 2

@@ -1,4 +1,4 @@
-"""What is put to a person when a call needs their approval."""
+"""A pause, its waiting calls, and how they are put to a person."""
 
 import json
 import re
@@ -27,6 +27,8 @@ CLIENT_OF = "the client of "
 
 
 class WaitingCall(msgspec.Struct):
+    """A call that is not sent until its run is resumed."""
+
     id: int
     """The script's own id for it."""
     number: int
@@ -36,7 +38,7 @@ class WaitingCall(msgspec.Struct):
     """The server and tool that the name meant when the person was asked."""
     arguments: bytes
     about: str | None = None
-    """What an id among the arguments stands for, where the id alone would tell a person nothing."""
+    """The tool's preview: what an id among the arguments stands for, where the id alone would tell nothing."""
     profile: Profile | None = None
     """The rights with which the script made it. The first release did not store them."""
 
@@ -46,6 +48,8 @@ class WaitingCall(msgspec.Struct):
 
 
 class Pause(msgspec.Struct):
+    """One question to a person, about the calls that need approval. A run may pause many times."""
+
     id: str
     run_id: str
     caller: str
@@ -54,6 +58,10 @@ class Pause(msgspec.Struct):
     calls: list[WaitingCall]
     status: Literal["waiting", "approved", "denied", "resumed", "expired"] = "waiting"
     decided_by: str | None = None
+
+    @property
+    def is_spent(self) -> bool:
+        return self.status == "resumed" or self.has_expired
 
     @property
     def has_expired(self) -> bool:

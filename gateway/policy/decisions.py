@@ -1,4 +1,4 @@
-"""Decides a call: by the caller's standing first, then the operator's rules, then the defaults."""
+"""Decides a call: by the caller's standing first, then the operator's rules, then the tool's own default."""
 
 import posixpath
 import re
@@ -9,20 +9,14 @@ from typing import Any
 
 from gateway.files.locating import Locator
 from gateway.files.patterns import is_about_files, may_reach, stays_within
-from gateway.policy.private import opens_to_workers
 from gateway.settings.config import Action, Rule
 from hosting.caller import Caller
 from hosting.toolset import Json
 from stubs.catalog import Function
 
-# By the tool's own name, so that they hold for a remote memory server under any name.
-ASKS_BY_DEFAULT = {
-    "memory_clear": Rule(action="ask"),
-    "manage_graph": Rule(action="ask", arguments={"action": "delete"}),
-    "update_graph": Rule(action="ask", arguments={"allow_wipe": True}),
-    "mimesis_approve_candidate": Rule(action="ask"),
-}
-PLANNING_TOOLS = ("mimir_chain", "mimir_execute")
+# What a tool may declare, each under `_meta["codeweir/<name>"]`. None of them lets a call through.
+DECLARATIONS = ("ask", "preview", "private", "not-for-workers")
+ALLOW, ASK, DENY = Rule(action="allow"), Rule(action="ask"), Rule(action="deny")
 SHARED_MEMORY = ("mimir", "mnemosyne")
 STRICTEST_LAST: tuple[Action, ...] = ("allow", "ask", "deny")
 PARENT_FOLDER = re.compile(r"(^|[/\\])\.\.($|[/\\])")
@@ -43,10 +37,11 @@ class Permission:
         private: bool = False,
         locator: Locator | None = None,
     ) -> None:
-        """`locator` is for a server on this machine."""
+        """`locator` is for a server on this machine. What is `private`, or declares so, is kept from workers."""
         self._function = function
         self._rules = list(_applying(rules, function, builtin, caller))
-        if private and caller.on_behalf_of and not opens_to_workers(r for r in rules if _function_matches(r, function)):
+        private = private or bool(declared(function, "private"))
+        if private and caller.on_behalf_of and not _opens_to_workers(rules, function):
             self._rules = [DENY]
         self._locator = locator
         starter = caller.on_behalf_of
@@ -94,7 +89,25 @@ def idle_rules(rules: Sequence[Rule], functions: Iterable[Function]) -> list[tup
     ]
 
 
-ALLOW, DENY = Rule(action="allow"), Rule(action="deny")
+def declared(function: Function, name: str) -> object:
+    meta = function.definition.get("_meta")
+    return meta.get(f"codeweir/{name}") if isinstance(meta, dict) else None
+
+
+def policy_meta(function: Function) -> Json:
+    """The part of its definition that an exposed tool must keep, in case the client is another gateway."""
+    meta = {f"codeweir/{name}": value for name in DECLARATIONS if (value := declared(function, name))}
+    return {"_meta": meta} if meta else {}
+
+
+def _default(function: Function) -> Rule:
+    """The rule that the tool declares for itself. If its condition cannot be read, every call asks."""
+    match declared(function, "ask"):
+        case None | False:
+            return ALLOW
+        case {"by": str(argument), "values": [_, *_] as values} if all(isinstance(v, str | int) for v in values):
+            return Rule(action="ask", arguments={argument: list(values)})
+    return ASK
 
 
 def _applying(rules: Sequence[Rule], function: Function, builtin: str | None, caller: Caller) -> Iterator[Rule]:
@@ -102,8 +115,7 @@ def _applying(rules: Sequence[Rule], function: Function, builtin: str | None, ca
     if _is_beyond(caller, function, builtin):
         yield DENY
         return
-    default = [ASKS_BY_DEFAULT[function.tool]] if function.tool in ASKS_BY_DEFAULT else []
-    for rule in (*rules, *default, ALLOW):
+    for rule in (*rules, _default(function), ALLOW):
         if _function_matches(rule, function) and _caller_matches(rule, caller):
             yield rule
             if not rule.arguments:
@@ -114,7 +126,7 @@ def _is_beyond(caller: Caller, function: Function, builtin: str | None) -> bool:
     """What no rule can grant. The builtins judge a reading profile themselves, operation by operation."""
     if caller.personal_only:
         return builtin != "mimesis"
-    if caller.on_behalf_of and function.tool in PLANNING_TOOLS:
+    if caller.on_behalf_of and declared(function, "not-for-workers"):
         return True
     return caller.profile in ("read", "propose") and builtin is None and not function.read_only
 
@@ -208,3 +220,12 @@ def _fits(value: object, wanted: object, *, strictly: bool) -> bool:
         return fnmatchcase(value, wanted) and not PARENT_FOLDER.search(value)
     forms = (value, posixpath.normpath(SEPARATORS.sub("/", value)))
     return any(fnmatchcase(form.casefold(), wanted.casefold()) for form in forms)
+
+
+def _opens_to_workers(rules: Sequence[Rule], function: Function) -> bool:
+    """Everyone can read what a plan's worker finds, so it takes a rule that names both `worker` and the server."""
+    return any(
+        "worker" in map(str.casefold, _caller_patterns(rule)) and _function_matches(rule, function)
+        for rule in rules
+        if rule.action != "deny" and not rule.arguments and not rule.match.startswith("*")
+    )

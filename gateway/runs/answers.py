@@ -4,20 +4,24 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from gateway.calls.path import by_size
+from gateway.calls.run_state import RunState
 from gateway.pauses.asking import Pause
 from gateway.runs.failures import notes_of
-from gateway.runs.media import lift_media, may_hold_media
-from gateway.runs.preview import excerpt, preview
-from gateway.runs.run import RunState
+from gateway.runs.preview import excerpt, lift_media, preview
 from gateway.settings.config import Limits
 from hosting.errors import DatabaseUnavailable, UserError
-from hosting.lazy import LazyDatabase
+from hosting.lazy import LazyDatabase, Queries
+from hosting.tasks import by_size
 from hosting.toolset import Json, ToolResult
+
+if TYPE_CHECKING:
+    from gateway.calls import stored_results
+else:
+    stored_results = Queries("gateway.calls.stored_results")
 
 # A script can return what Python will not take: an integer of thousands of digits, or hundreds of levels.
 UNDECODABLE = (msgspec.DecodeError, RecursionError)
@@ -27,6 +31,8 @@ SLOW_DISK_BYTES_A_SECOND = 5 * 2**20
 
 @dataclass(frozen=True, slots=True)
 class Answer:
+    """What `execute` gives the model."""
+
     kind: Literal["ok", "failed", "paused"]
     text: str
     media: tuple[Json, ...] = ()
@@ -37,17 +43,17 @@ class Answer:
         return ToolResult([{"type": "text", "text": self.text}, *self.media], is_error=self.kind == "failed")
 
 
-async def success(json: bytes, trail: RunState, limits: Limits, database: LazyDatabase, patience_s: float) -> Answer:
+async def success(json: bytes, state: RunState, limits: Limits, database: LazyDatabase, patience_s: float) -> Answer:
     media: list[Json] = []
     body, reading_on = await by_size(len(json), lambda: _body(json, media, limits))
     if reading_on:
-        body |= await _keep(json, trail, limits, database, patience_s, reading_on)
-    if notes := notes_of(trail):
+        body |= await _keep(json, state, limits, database, patience_s, reading_on)
+    if notes := notes_of(state):
         body["notes"] = notes
     for stream in ("stdout", "stderr"):
-        if lines := [text for name, text in trail.logs if name == stream]:
+        if lines := [text for name, text in state.logs if name == stream]:
             body[stream] = "\n".join(lines)
-    return Answer("ok", msgspec.json.encode(body).decode(), tuple(media), trail.record.id)
+    return Answer("ok", msgspec.json.encode(body).decode(), tuple(media), state.record.id)
 
 
 def paused(pause: Pause) -> Answer:
@@ -75,7 +81,7 @@ async def storing(size: int, patience_s: float) -> AsyncIterator[None]:
 def _body(json: bytes, media: list[Json], limits: Limits) -> tuple[Json, str | None]:
     """For a result that is too long, also how a script gets at the rest, with RESULT standing for it."""
     shown = json
-    if may_hold_media(json):
+    if b'"mimeType"' in json:
         with contextlib.suppress(*UNDECODABLE):
             shown = msgspec.json.encode(lift_media(msgspec.json.decode(json), media))
     chars = len(shown) if shown.isascii() else len(shown.decode())
@@ -95,15 +101,13 @@ def _body(json: bytes, media: list[Json], limits: Limits) -> tuple[Json, str | N
 
 
 async def _keep(
-    json: bytes, trail: RunState, limits: Limits, database: LazyDatabase, patience_s: float, reading_on: str
+    json: bytes, state: RunState, limits: Limits, database: LazyDatabase, patience_s: float, reading_on: str
 ) -> Json:
     limit = f"An answer holds at most {limits.output_chars} characters."
-    opened = await database()
-    from gateway.calls import stored_results
-
+    opened = await database()  # opening it is not what the time limit is for
     try:
         async with storing(len(json), patience_s):
-            result_id = await opened.write(stored_results.keep, trail.record.caller, json, limits, trail.record.id)
+            result_id = await opened.write(stored_results.keep, state.record.caller, json, limits, state.record.id)
     except UserError as error:  # the script's calls were made, so this is no failure of the run
         return {"next": f"{limit} The whole result could not be kept. {error}"}
     minutes = round(limits.stored_result_s / 60)

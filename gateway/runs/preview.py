@@ -1,5 +1,6 @@
-"""A small stand-in for a large value that shows its shape and says what is missing."""
+"""Fits a result into an answer: images and audio become content blocks, and a large value gets a small stand-in."""
 
+import binascii
 from bisect import bisect
 from collections.abc import Iterator
 from itertools import islice
@@ -7,7 +8,12 @@ from typing import NamedTuple
 
 import msgspec
 
+from hosting.text import cut
+from hosting.toolset import Json
+
 PREVIEW_CHARS = 1500
+MOST_BLOCKS = 20
+MOST_BYTES = 20 * 2**20
 
 
 class Detail(NamedTuple):
@@ -30,8 +36,9 @@ AROUND_TEXTS = Detail(10, 30, 600, 4)
 
 
 def preview(value: object, most_chars: int) -> object:
+    """Shows the value's shape, and says what is missing."""
     for detail in ROOMY_TO_TIGHT:
-        shown = _cut(value, detail, detail.depth)
+        shown = _shrunk(value, detail, detail.depth)
         if len(msgspec.json.encode(shown)) <= min(most_chars, PREVIEW_CHARS):
             break
     return shown
@@ -52,7 +59,7 @@ def excerpt(value: object, size: int, most_chars: int) -> Excerpt | None:
         return None
 
     def shown(chars: int) -> object:
-        return _cut(value, AROUND_TEXTS._replace(chars=chars), AROUND_TEXTS.depth)
+        return _shrunk(value, AROUND_TEXTS._replace(chars=chars), AROUND_TEXTS.depth)
 
     chars = bisect(range(most_chars), most_chars, key=lambda n: len(msgspec.json.encode(shown(n)).decode())) - 1
     return Excerpt(shown(chars), max(texts, key=texts.__getitem__), chars) if chars >= AROUND_TEXTS.chars else None
@@ -70,14 +77,37 @@ def _long_texts(value: object, depth: int, place: str) -> Iterator[tuple[str, in
             yield from _long_texts(item, depth - 1, place + step[:110])
 
 
-def _cut(value: object, detail: Detail, depth: int) -> object:
-    if isinstance(value, str) and len(value) > detail.chars:
-        return f"{value[: detail.chars]}… {len(value) - detail.chars} more characters"
+def _shrunk(value: object, detail: Detail, depth: int) -> object:
+    if isinstance(value, str):
+        return cut(value, detail.chars, "… {} more characters")
     if isinstance(value, list):
-        items = [_cut(item, detail, depth - 1) for item in value[: detail.items if depth else 0]]
+        items = [_shrunk(item, detail, depth - 1) for item in value[: detail.items if depth else 0]]
         return [*items, f"… {len(value) - len(items)} more items"] if len(value) > len(items) else items
     if isinstance(value, dict):
         first = islice(value.items(), detail.keys if depth else 0)
-        members = {key[:100]: _cut(item, detail, depth - 1) for key, item in first}
+        members = {key[:100]: _shrunk(item, detail, depth - 1) for key, item in first}
         return members | {"…": f"{len(value) - len(members)} more keys"} if len(value) > len(members) else members
     return value
+
+
+def lift_media(value: object, blocks: list[Json]) -> object:
+    """The value with a short note in place of each block, which is added to `blocks`."""
+    if isinstance(value, list):
+        return [lift_media(item, blocks) for item in value]
+    if not isinstance(value, dict):
+        return value
+    data, mime_type = value.get("data", value.get("blob")), value.get("mimeType")
+    if not (isinstance(data, str) and isinstance(mime_type, str) and _is_media(mime_type, data)):
+        return {key: lift_media(item, blocks) for key, item in value.items()}
+    note = {key: item for key, item in value.items() if item is not data}
+    if len(blocks) == MOST_BLOCKS or len(data) + sum(len(block["data"]) for block in blocks) > MOST_BYTES:
+        return note | {"omitted": f"an answer holds at most {MOST_BLOCKS} attachments, {MOST_BYTES >> 20} MB in all"}
+    blocks.append({"type": mime_type.partition("/")[0], "data": data, "mimeType": mime_type})
+    return note | {"attachment": len(blocks)}
+
+
+def _is_media(mime_type: str, data: str) -> bool:
+    try:
+        return mime_type.startswith(("image/", "audio/")) and bool(binascii.a2b_base64(data, strict_mode=True))
+    except ValueError:
+        return False

@@ -56,6 +56,8 @@ BRIEFING = closed(
 )
 EVENT = closed({"at": STRING, "action": STRING, "actor": STRING})
 KIND = one_of(KINDS) | {"default": "fact"}
+# Nobody can judge a candidate by its id, so whoever is asked to approve one is shown its text.
+CANDIDATE_PREVIEW = {"tool": "mimesis_explain", "arguments": ["id"], "text": ["item", "text"]}
 
 
 class PersonalTool(Tool):
@@ -97,7 +99,7 @@ def personal_toolset(personal: PersonalMemory) -> MemoryToolset:
             "adds",
             CANDIDATE,
             personal.propose,
-        ),
+        ).declaring("proposes"),
         _tool(
             "mimesis_list_candidates",
             "List proposed and imported memories, oldest first.",
@@ -117,7 +119,9 @@ def personal_toolset(personal: PersonalMemory) -> MemoryToolset:
             "changes",
             CANDIDATE,
             personal.approve,
-        ),
+        )
+        .declaring("ask")
+        .declaring("preview", CANDIDATE_PREVIEW),
         _tool(
             "mimesis_reject_candidate",
             "Discard a candidate for good, only when the user says so.",
@@ -149,4 +153,4 @@ def _tool(
     async def run(given: Json, request: Request) -> Json:
         return await method(request.caller, **given)
 
-    return PersonalTool(definition(name, description, arguments, effect, result), run, private=True)
+    return PersonalTool(definition(name, description, arguments, effect, result), run).declaring("private")

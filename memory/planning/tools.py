@@ -3,7 +3,7 @@
 from typing import get_args
 
 from hosting.toolset import Json, Request
-from memory.definitions import BOOLEAN, INTEGER, STRING, Effect, array, closed, definition, integer, one_of, reads_when
+from memory.definitions import BOOLEAN, INTEGER, STRING, Effect, array, closed, definition, integer, one_of
 from memory.planning.planner import DEFAULT_RETRIES, PREAMBLE_KEYS
 from memory.planning.runs.lifecycle import MOST_RETRIES
 from memory.planning.runs.state import RunStatus, TaskStatus
@@ -84,7 +84,8 @@ def planning_tools(planning: Planning) -> list[Tool]:
         "changes",
         RUN,
     )
-    return [Tool(chaining, chain), Tool(reads_when(executing, "action", ["status"]), execute)]
+    tools = Tool(chaining, chain), Tool(executing, execute).declaring("reads", {"by": "action", "values": ["status"]})
+    return [tool.declaring("not-for-workers") for tool in tools]
 
 
 def _definition(name: str, description: str, arguments: Json, effect: Effect, result: Json) -> Json:

@@ -2,12 +2,12 @@
 
 import logging
 import time
-from dataclasses import replace
 
 import msgspec
 
+from hosting.text import CHARS_PER_TOKEN
 from hosting.toolset import Json
-from memory.definitions import BOOLEAN, INTEGER, NUMBER, STRING, array, closed, integer, named, one_of, reads_when, tool
+from memory.definitions import BOOLEAN, INTEGER, NUMBER, STRING, array, closed, integer, named, one_of, tool
 from memory.rdf.messages import SparqlQuery
 from memory.rdf.names import ID_PATTERN, unknown_graph, uri_of
 from memory.rdf.service import RdfGraphs
@@ -16,7 +16,6 @@ from memory.tools import MemoryToolset, Tool
 
 log = logging.getLogger(__name__)
 
-CHARS_PER_TOKEN = 4
 GRAPH_ID = STRING | {"pattern": ID_PATTERN}
 SPARQL = STRING | {"maxLength": 10_000_000}
 TIME_OR_NULL = {"type": ["string", "null"]}
@@ -131,7 +130,7 @@ def _update_graph(graphs: RdfGraphs) -> Tool:
         "changes",
         closed({"status": one_of(["success"]), "result": closed({"triple_delta": INTEGER}), "duration_ms": NUMBER}),
         run,
-    )
+    ).declaring("ask", {"by": "allow_wipe", "values": [True]})
 
 
 def _manage_graph(graphs: RdfGraphs) -> Tool:
@@ -155,8 +154,11 @@ def _manage_graph(graphs: RdfGraphs) -> Tool:
     }
     description = "Read an RDF graph's details, count what it holds, or delete it with its triples."
     plain = tool("manage_graph", description, {"graph_id": GRAPH_ID, "action": one_of(results)}, "changes", {}, run)
-    typed = plain.definition | {"_meta": {"codeweir/results": {"by": "action", "schemas": results}}}
-    return replace(plain, definition=reads_when(typed, "action", ["read", "stats"]))
+    return (
+        plain.declaring("results", {"by": "action", "schemas": results})
+        .declaring("reads", {"by": "action", "values": ["read", "stats"]})
+        .declaring("ask", {"by": "action", "values": ["delete"]})
+    )
 
 
 def _described(graph: RdfGraph) -> Json:

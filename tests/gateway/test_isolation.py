@@ -16,7 +16,7 @@ from click.testing import CliRunner
 from codeweir.cli.main import main
 from codeweir.console.page_request import SESSION_HEADER
 from codeweir.console.site import PAGES
-from hosting.serving.messages import CAPABILITIES_KEY, NEW_REVISION, REVISION_KEY
+from hosting.revisions import CAPABILITIES_KEY, NEW_REVISION, REVISION_KEY
 from memory.personal.routes import PREFIXES
 from tests.support import route_report
 from tests.support.gateway import started, write_config

@@ -212,7 +212,7 @@ def memory_clear(graph: Graph) -> Tool:
         "changes",
         confirmation(counts | {"types": COUNTS}, counts),
         _within(graph.write, deletion.clear),
-    )
+    ).declaring("ask")
 
 
 def _query(connection: Connection, arguments: Json, where: Sequence[ColumnElement[bool]] = ()) -> list[Node]:

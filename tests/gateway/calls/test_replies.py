@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.calls.complaints import complaint_in
-from gateway.calls.documents import document_beside
 from gateway.calls.literals import MOST_CHARS, may_be_literal, read_literal
+from gateway.calls.replies import document_beside
 from gateway.policy import pauses
 from hosting.toolset import ToolResult
 from tests.support.gateway import running

@@ -1,11 +1,13 @@
-import asyncio
 import base64
 import json
+import time
 import urllib.parse
+from types import SimpleNamespace
 
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gateway.calls import stored_results
 from gateway.runs.preview import PREVIEW_CHARS, preview
 from tests.support.gateway import reference_server, running
 from tests.support.ledger import PNG
@@ -75,12 +77,12 @@ async def test_a_large_result_is_previewed_and_stays_reachable_after_a_restart(d
         assert await agent.value(f'(await Gateway.result("{answer["result_id"]}")).rows.at(-1).id') == 4999
 
 
-async def test_stored_results_expire_and_the_oldest_make_room():
-    async with running(limits={"stored_result_mb": 1, "stored_result_s": 3}) as agent:
+async def test_stored_results_expire_and_the_oldest_make_room(monkeypatch):
+    async with running(limits={"stored_result_mb": 1, "stored_result_s": 600}) as agent:
         ids = [(await agent.answer('"x".repeat(1e6)'))["result_id"] for _ in range(5)]
         assert await agent.value(f'(await Gateway.result("{ids[4]}")).length') == 1e6
         assert "no stored result" in await agent.failure(f'await Gateway.result("{ids[0]}")')
-        await asyncio.sleep(3)
+        monkeypatch.setattr(stored_results, "time", SimpleNamespace(time=lambda: time.time() + 601))
         assert "expired" in await agent.failure(f'await Gateway.result("{ids[4]}")')
 
 

@@ -10,10 +10,10 @@ import pytest
 from mcp_types import ElicitResult
 from sqlalchemy import select, update
 
+from gateway.pauses.pausing import PausedRun
 from gateway.pauses.tables import pauses as pause_rows
 from gateway.policy import pauses
 from gateway.retention import tidy
-from gateway.runs.runner import PausedRun
 from hosting.caller import Caller
 from tests.support.clients import connected, execute
 from tests.support.gateway import Agent, codeweir, loaded, running, started, write_config
@@ -203,7 +203,7 @@ async def test_a_denial_that_overtakes_an_approval_on_its_way_to_resume_stands(a
     database = await asking.gateway.database()
     approved = await database.read(pauses.find, pause_id)
     await database.write(pauses.decide_in_client, pause_id, approve=False, by="local")
-    assert await asking.gateway.runner.resume(approved, None, asking.request) is None
+    assert await asking.gateway.pauses.take(approved, asking.request.caller) is None
     assert "a person denied it" in await asking.failure(resume=pause_id)
     assert ledger.entries == []
 

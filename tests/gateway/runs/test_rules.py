@@ -5,8 +5,8 @@ import re
 import pytest
 
 from gateway.audit.records import RunRecord
+from gateway.calls.run_state import RunState
 from gateway.runs.failures import time_limit_text
-from gateway.runs.run import RunState
 from gateway.settings.config import Limits
 from hosting.caller import Caller
 from tests.support.gateway import Agent, running
@@ -207,8 +207,8 @@ async def test_the_advice_for_a_long_computation_is_not_a_longer_time_limit():
 
 @pytest.mark.parametrize(("seconds", "offers_longer"), [(10, False), (2, True)])
 def test_a_longer_time_limit_is_offered_to_a_computation_only_where_it_would_help(seconds, offers_longer):
-    trail = RunState(RunRecord.begin(Caller("a"), ""))
-    assert ("pass timeout_s" in time_limit_text(seconds, 0.9 * seconds, None, trail, Limits())) == offers_longer
+    state = RunState(RunRecord.begin(Caller("a"), ""))
+    assert ("pass timeout_s" in time_limit_text(seconds, 0.9 * seconds, None, state, Limits())) == offers_longer
 
 
 async def test_the_start_of_a_lazy_server_is_not_the_scripts_time(ledger):

@@ -11,7 +11,7 @@ import msgspec
 import pytest
 from mcp_types import ElicitResult
 
-from gateway.runs.runner import PausedRun
+from gateway.pauses.pausing import PausedRun
 from gateway.secrets.masking import MARKER
 from tests.support.clients import connected
 from tests.support.gateway import started, write_config

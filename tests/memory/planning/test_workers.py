@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+from dataclasses import replace
 
 import mcp
 import pytest
@@ -221,9 +222,10 @@ async def test_an_approved_script_that_cannot_resume_yet_is_not_given_up(granted
         list_id, _ = await planned(mimir, chat, a="")
         await mimir.mimir_execute(todo_list_id=list_id)
         pause_id = await pause_of(mimir, list_id)
-        runner = agent.gateway.runner
-        runner.limits = runner.limits.model_copy(update={"runs": 1, "queue": 0})
-        async with runner.admitted(agent.request):
+        config = agent.gateway.loaded.config
+        full = config.model_copy(update={"limits": config.limits.model_copy(update={"runs": 1, "queue": 0})})
+        await agent.gateway.reconfigure(replace(agent.gateway.loaded, config=full))
+        async with agent.gateway.admission.admitted(agent.request.caller):
             await database.write(pauses.decide, pause_id, approve=True, by="test")
             await asyncio.sleep(1.5 * ASK_AGAIN_S)
         run = await ended(mimir, list_id)

@@ -1,0 +1,79 @@
+"""What a run has done so far, and the account of its calls that a model reads."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from gateway.audit.records import CallOutcome, CallRecord, RunRecord
+from gateway.audit.shortening import shortened
+
+MOST_NOTES = 50
+NO_CALL = "No call was made."
+MOST_LISTED_CALLS = 20
+MOST_LISTED_UNSENT = 4
+QUOTED_CHARS = 320
+COMPLETED = "Calls that completed (do not repeat their writes):"
+UNKNOWN = "Calls whose outcome is unknown (check before repeating them):"
+FAILED = "Calls that failed:"
+UNSENT = "Writes that were not sent, and will not be:"
+
+
+class RunState(msgspec.Struct):
+    """All that the host knows of a run. With the guest's memory, it is what a pause stores."""
+
+    record: RunRecord
+    line_map: str = ""
+    hints: list[str] = []
+    calls: list[CallRecord] = []
+    positions: dict[int, tuple[int, int]] = {}
+    """Where in the JavaScript each call was made, by its number."""
+    logs: list[tuple[str, str]] = []
+    """Each line with its stream."""
+    notes: list[tuple[str, tuple[int, int] | None]] = []
+    """What may make the result wrong, each with its place in the JavaScript."""
+    raw_calls: set[int] = set()
+    """The numbers of the calls that were made with `.raw`."""
+
+    def note(self, text: str, position: tuple[int, int] | None) -> None:
+        if len(self.notes) < MOST_NOTES and (text, position) not in self.notes:
+            self.notes.append((text, position))
+
+
+def calls_text(calls: Sequence[CallRecord]) -> str:
+    """The one account of what a run did, for every way that it can end."""
+
+    def having(*outcomes: CallOutcome, writes: bool | None = None) -> list[CallRecord]:
+        return [call for call in calls if call.outcome in outcomes and writes in (None, call.writes)]
+
+    lines = [*_listed(COMPLETED, having("ok")), *_listed(UNKNOWN, having("unknown", writes=True))]
+    if reads := having("unknown", writes=False):
+        lines.append(f"Reads that got no answer: {_counted(reads)}")
+    lines += _listed(FAILED, having("error"))
+    unsent = _listed(UNSENT, having("unsent", "waiting", writes=True), MOST_LISTED_UNSENT)
+    return "\n".join([*lines, *unsent] if lines else [*unsent, NO_CALL])
+
+
+def _listed(heading: str, calls: Sequence[CallRecord], most: int = MOST_LISTED_CALLS) -> Iterator[str]:
+    """Writes one by one while they are few, and the last too, since it shows how far a loop came."""
+    if calls:
+        yield heading
+    writes = [call for call in calls if call.writes]
+    if len(writes) > most:
+        yield from map(_call, writes[: most - 1])
+        yield f"- then {_counted(writes[most - 1 : -1])}, and last:"
+        yield _call(writes[-1])
+    else:
+        yield from map(_call, writes)
+    if reads := [call for call in calls if not call.writes]:
+        yield f"- read-only: {_counted(reads)}"
+
+
+def _call(call: CallRecord) -> str:
+    return f"- {call.function}({shortened(call.arguments.encode(), QUOTED_CHARS)})"
+
+
+def _counted(calls: Sequence[CallRecord]) -> str:
+    counts = Counter(call.function for call in calls)
+    text = ", ".join(name if count == 1 else f"{name} x{count}" for name, count in counts.most_common(10))
+    return text + ", …" * (len(counts) > 10)
