@@ -8,7 +8,7 @@ from collections.abc import Callable, Coroutine
 from typing import NoReturn, Self
 
 from gateway.audit.log import AuditLog
-from gateway.builtins import Builtins
+from gateway.builtins import Builtins, save_audit
 from gateway.caller_catalogs import CallerCatalogs
 from gateway.calls.observing import ShapeObserver
 from gateway.calls.path import CallPath
@@ -56,7 +56,7 @@ class Gateway:
             database, masker, self.builtins.toolset, on_change=self._changed.set, guard=self._guard
         )
         self.catalogs = catalogs = CallerCatalogs(self.upstreams, lambda: self.loaded.config.policy)
-        self.audit = audit = AuditLog(database, masker, limits)
+        self.audit = audit = AuditLog(database, masker, limits, save_audit)
         self.observer = ShapeObserver(database)
         self.telemetry = telemetry = telemetry_for(config.telemetry)
         self.checker = Checker(RUNTIME_DECLARATIONS, RUNTIME_LIBS)

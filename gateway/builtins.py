@@ -3,18 +3,26 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
+from functools import partial
 from typing import TYPE_CHECKING
 
 from gateway.settings.servers import ServerConfig
-from hosting.lazy import LazyDatabase, import_off_loop
+from hosting.lazy import LazyDatabase, Queries, import_off_loop
 from hosting.toolset import Toolset
+from memory.run_records import PERSONAL_FUNCTIONS
 from memory.settings import MemorySettings
 
 if TYPE_CHECKING:
     from starlette.routing import BaseRoute
 
+    from gateway import run_records
     from memory.backend import Backend
     from memory.personal.store import PersonalMemory
+else:
+    run_records = Queries("gateway.run_records")
+
+# How the audit is written: without the personal memories that were deleted meanwhile.
+save_audit = partial(run_records.save_audit, functions=PERSONAL_FUNCTIONS)
 
 
 class Builtins:
@@ -39,8 +47,8 @@ class Builtins:
             if self._backend is None:
                 database = await self._database()
                 module = await import_off_loop("memory.backend")
-                self._backend = await self._stack.enter_async_context(module.Backend(database, self._settings))
-                self._backend.planning.gateway = self._gateway_tools()
+                backend = module.Backend(database, self._settings, run_records, self._gateway_tools())
+                self._backend = await self._stack.enter_async_context(backend)
             return self._backend
 
     async def toolset(self, name: str) -> Toolset:

@@ -7,9 +7,8 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property, lru_cache
 
 from gateway.audit.records import owner_of
-from gateway.definitions import TOOL_NAMES
+from gateway.definitions import OWN_SERVER, RESOURCE_TOOLS, STORED_RESULT, TOOL_NAMES
 from gateway.files.locating import Locator, is_local
-from gateway.gateway_functions import OWN_SERVER, RESOURCE_TOOLS, STORED_RESULT
 from gateway.policy.decisions import Permission, kept_from_readers_of_plans
 from gateway.settings.config import Rule
 from gateway.settings.servers import ServerConfig

@@ -1,17 +1,18 @@
-"""The three tools as a model reads them. Every word here is paid for in each conversation."""
+"""What the gateway itself offers: its three tools, and the functions for stored results and servers' resources."""
 
 from hosting.toolset import Json
 
 TEXT = {"type": "string"}
-LOOKS_ONLY = {"readOnlyHint": True}
+READ_ONLY = {"readOnlyHint": True}
 
+# A model reads these in each conversation, so every word is paid for.
 DEFINITIONS: list[Json] = [
     {
         "name": "list_functions",
         "description": "Start here: find functions for execute. A query in plain words gives the best matches "
         "with signatures.",
         "inputSchema": {"type": "object", "properties": {"query": TEXT, "namespace": TEXT, "cursor": TEXT}},
-        "annotations": LOOKS_ONLY,
+        "annotations": READ_ONLY,
     },
     {
         "name": "get_function_details",
@@ -21,7 +22,7 @@ DEFINITIONS: list[Json] = [
             "properties": {"functions": {"type": "array", "items": TEXT}},
             "required": ["functions"],
         },
-        "annotations": LOOKS_ONLY,
+        "annotations": READ_ONLY,
     },
     {
         "name": "execute",
@@ -41,3 +42,65 @@ DEFINITIONS: list[Json] = [
 ]
 
 TOOL_NAMES = tuple(definition["name"] for definition in DEFINITIONS)
+
+
+OWN_SERVER = "Gateway"
+
+STORED_RESULT: Json = {
+    "name": "result",
+    "description": "The whole of a truncated result, by its result_id.",
+    "inputSchema": {"type": "object", "properties": {"id": {"type": "string"}}, "required": ["id"]},
+    "_meta": {"codeweir/bare": "id"},
+    "annotations": READ_ONLY,
+}
+
+
+def _object(required: Json, optional: Json | None = None) -> Json:
+    return {"type": "object", "properties": required | (optional or {}), "required": list(required)}
+
+
+ABOUT = {"description": TEXT, "mimeType": TEXT}
+
+
+def _resource_tool(name: str, description: str, arguments: Json, result: Json) -> Json:
+    schemas = {"inputSchema": arguments, "outputSchema": result}
+    return {"name": name, "description": description, **schemas, "annotations": READ_ONLY}
+
+
+def _page(key: str, item: Json) -> Json:
+    return _object({key: {"type": "array", "items": item}}, {"nextCursor": TEXT})
+
+
+# Offered as tools of the server itself, so that its stubs, policy and audit cover them.
+RESOURCE_TOOLS: dict[str, Json] = {
+    "resources/list": _resource_tool(
+        "list_resources",
+        "List this server's MCP resources.",
+        _object({}, {"cursor": TEXT}),
+        _page("resources", _object({"uri": TEXT, "name": TEXT}, ABOUT)),
+    ),
+    "resources/templates/list": _resource_tool(
+        "list_resource_templates",
+        "List this server's MCP resource URI templates.",
+        _object({}, {"cursor": TEXT}),
+        _page("resourceTemplates", _object({"uriTemplate": TEXT, "name": TEXT}, ABOUT)),
+    ),
+    "resources/read": _resource_tool(
+        "read_resource",
+        "Read an MCP resource by its URI.",
+        _object({"uri": TEXT}),
+        _object(
+            {
+                "contents": {
+                    "type": "array",
+                    "items": _object({"uri": TEXT}, {"mimeType": TEXT, "text": TEXT, "blob": TEXT}),
+                }
+            }
+        ),
+    ),
+}
+
+
+def resource_method(definition: object) -> str | None:
+    """By identity, since a server may have a tool of the same name."""
+    return next((method for method, tool in RESOURCE_TOOLS.items() if tool is definition), None)

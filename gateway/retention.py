@@ -4,11 +4,17 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from gateway.settings.config import Limits
 from hosting.errors import UserError
-from hosting.lazy import LazyDatabase, import_off_loop
+from hosting.lazy import LazyDatabase, Queries, import_off_loop
+
+if TYPE_CHECKING:
+    from gateway import run_records
+    from gateway.calls import stored_results
+else:
+    run_records, stored_results = Queries("gateway.run_records"), Queries("gateway.calls.stored_results")
 
 # Stored results are large, so their room is freed soon after they expire.
 RESULTS_EVERY_S = 3
@@ -32,7 +38,7 @@ async def tidy(database: LazyDatabase, limits: Limits) -> None:
     """One step may free the room that another lacks, so a failure does not stop the rest."""
     await _attempt(_drop_results(database))
     await _attempt(_trim_audit(database, limits))
-    await _attempt(_end_pauses(database))
+    await _attempt(database.write(run_records.prune))
 
 
 async def _attempt(step: Awaitable[None], level: int = logging.WARNING) -> None:
@@ -46,8 +52,6 @@ async def _attempt(step: Awaitable[None], level: int = logging.WARNING) -> None:
 
 async def _drop_results(database: LazyDatabase) -> None:
     opened = await database()
-    from gateway.calls import stored_results
-
     for result_id in await opened.read(stored_results.expired):
         await opened.prune(stored_results.drop, result_id)
 
@@ -55,12 +59,3 @@ async def _drop_results(database: LazyDatabase) -> None:
 async def _trim_audit(database: LazyDatabase, limits: Limits) -> None:
     opened = await database()
     await (await import_off_loop("gateway.audit.retention")).enforce(opened, limits)
-
-
-async def _end_pauses(database: LazyDatabase) -> None:
-    opened = await database()
-    traces = await import_off_loop("memory.personal.traces")
-    from gateway.policy import pauses
-
-    await opened.write(pauses.prune)
-    await opened.write(traces.prune)

@@ -6,8 +6,8 @@ import click
 import msgspec
 
 from codeweir.cli.common import config_option, local_time, open_database, utc_time
+from gateway.pauses import stored_pauses
 from gateway.pauses.asking import Pause, visible
-from gateway.policy import pauses
 from hosting.toolset import Json
 
 
@@ -22,7 +22,7 @@ def approvals() -> None:
 def list_waiting(as_json: bool, config_path: Path | None) -> None:
     """Show what is waiting, with exact arguments."""
     with open_database(config_path) as database, database.reading() as connection:
-        waiting = pauses.waiting(connection)
+        waiting = stored_pauses.waiting(connection)
     if as_json:
         click.echo(msgspec.json.encode([_as_json(pause) for pause in waiting]))
         return
@@ -52,7 +52,7 @@ def deny(pause_id: str, config_path: Path | None) -> None:
 
 def _decide(pause_id: str, config_path: Path | None, *, approve: bool) -> None:
     with open_database(config_path) as database, database.writing() as connection:
-        pauses.decide(connection, pause_id, approve=approve, by="command line")
+        stored_pauses.decide(connection, pause_id, approve=approve, by="command line")
     click.echo(f"{'Approved' if approve else 'Denied'} {pause_id}. The agent can now resume it.")
 
 

@@ -92,12 +92,12 @@ async def _until_stopped(gateway: Gateway, arguments: Json, request: Request) ->
 async def _decide_here(gateway: Gateway, pause_id: str) -> bool:
     """Whether the person decided."""
     database = await gateway.database()
-    from gateway.policy import pauses
+    from gateway.pauses import stored_pauses
 
-    pause = await database.read(pauses.find, pause_id)
+    pause = await database.read(stored_pauses.find, pause_id)
     if pause is None or (approved := _confirm(described(pause))) is None:
         return False
-    await database.write(pauses.decide_in_client, pause_id, approve=approved, by="command line")
+    await database.write(stored_pauses.decide_in_client, pause_id, approve=approved, by="command line")
     return True
 
 

@@ -27,7 +27,7 @@ from gateway.calls.replies import (
     size_of,
     structured_json,
 )
-from gateway.gateway_functions import OWN_SERVER, resource_method
+from gateway.definitions import OWN_SERVER, resource_method
 from gateway.secrets.masking import Masker
 from gateway.telemetry import Telemetry
 from gateway.upstreams.errors import NotSent, OutcomeUnknown, Rejected

@@ -9,15 +9,15 @@ from starlette.responses import JSONResponse, Response
 from codeweir.console.page_request import PageRequest
 from codeweir.console.pages import playground
 from gateway.audit import store
+from gateway.pauses import stored_pauses
 from gateway.pauses.asking import Pause
-from gateway.policy import pauses
 
 SHOWN = 20
 
 
 async def show(request: PageRequest) -> Response:
     """Arguments may be large and never change, so a poll reads them only when the list of pauses has changed."""
-    ids, start = await request.database.read(pauses.waiting_ids), int(request.number("from"))
+    ids, start = await request.database.read(stored_pauses.waiting_ids), int(request.number("from"))
     start = start if start < len(ids) else 0
     version = hashlib.sha256(f"{start}{ids}".encode()).hexdigest()
     if version in request.http.headers.get("If-None-Match", ""):
@@ -29,19 +29,19 @@ async def show(request: PageRequest) -> Response:
 
 
 async def count(request: PageRequest) -> Response:
-    return JSONResponse(len(await request.database.read(pauses.waiting_ids)))
+    return JSONResponse(len(await request.database.read(stored_pauses.waiting_ids)))
 
 
 async def decide(request: PageRequest, *, approve: bool) -> Response:
     pause_id = request.text("id")
-    await request.database.write(pauses.decide, pause_id, approve=approve, by="console")
+    await request.database.write(stored_pauses.decide, pause_id, approve=approve, by="console")
     if await request.database.read(_began_in_playground, pause_id):  # so no agent will resume it
         return await playground.execute(request, {"resume": pause_id})
     return await request.notice(f"{'Approved' if approve else 'Denied'} `{pause_id}`. The agent can now resume it.")
 
 
 def _began_in_playground(connection: Connection, pause_id: str) -> bool:
-    pause = pauses.find(connection, pause_id)
+    pause = stored_pauses.find(connection, pause_id)
     run = store.find_run(connection, pause.run_id) if pause else None
     return run is not None and (run.caller, run.agent) == (
         playground.PLAYGROUND_CALLER.name,
@@ -50,7 +50,7 @@ def _began_in_playground(connection: Connection, pause_id: str) -> bool:
 
 
 def _find_each(connection: Connection, ids: list[str]) -> list[Pause]:
-    return [pause for pause_id in ids if (pause := pauses.find(connection, pause_id))]
+    return [pause for pause_id in ids if (pause := stored_pauses.find(connection, pause_id))]
 
 
 ACTIONS = {"count": count, "approve": partial(decide, approve=True), "deny": partial(decide, approve=False)}

@@ -7,7 +7,7 @@ from starlette.responses import JSONResponse, Response
 
 from codeweir.console.page_request import PageRequest
 from gateway.audit import store
-from gateway.policy import pauses
+from gateway.pauses import stored_pauses
 from gateway.runs.answers import Answer
 from gateway.settings.servers import ServerConfig
 from hosting.caller import LOCAL, Caller
@@ -139,7 +139,7 @@ async def execute(request: PageRequest, arguments: Json) -> Response:
         answer=answer,
         line=_failed_line(answer),
         run=answer.run_id and await request.database.read(store.find_run, answer.run_id),
-        pause=answer.pause_id and await request.database.read(pauses.find, answer.pause_id),
+        pause=answer.pause_id and await request.database.read(stored_pauses.find, answer.pause_id),
     )
 
 

@@ -10,9 +10,9 @@ import pytest
 from mcp_types import ElicitResult
 from sqlalchemy import select, update
 
+from gateway.pauses import stored_pauses
 from gateway.pauses.pausing import PausedRun
 from gateway.pauses.tables import pauses as pause_rows
-from gateway.policy import pauses
 from gateway.retention import tidy
 from hosting.caller import Caller
 from tests.support.clients import connected, execute
@@ -39,7 +39,7 @@ async def asking(ledger):
 
 
 async def decide(agent, pause_id, approve=True):
-    await (await agent.gateway.database()).write(pauses.decide, pause_id, approve=approve, by="test")
+    await (await agent.gateway.database()).write(stored_pauses.decide, pause_id, approve=approve, by="test")
 
 
 async def test_a_paused_run_survives_a_kill_and_resumes_once_when_two_race(ledger, tmp_path, database_url):
@@ -201,8 +201,8 @@ async def test_a_denial_that_overtakes_an_approval_on_its_way_to_resume_stands(a
     pause_id = (await asking.answer("await Ledger.erase({})"))["paused"]
     await decide(asking, pause_id)
     database = await asking.gateway.database()
-    approved = await database.read(pauses.find, pause_id)
-    await database.write(pauses.decide_in_client, pause_id, approve=False, by="local")
+    approved = await database.read(stored_pauses.find, pause_id)
+    await database.write(stored_pauses.decide_in_client, pause_id, approve=False, by="local")
     assert await asking.gateway.pauses.take(approved, asking.request.caller) is None
     assert "a person denied it" in await asking.failure(resume=pause_id)
     assert ledger.entries == []
