@@ -1,4 +1,4 @@
-"""What MCP's clients and servers must agree on: its revisions, error codes and HTTP headers."""
+"""What MCP's clients and servers must agree on: its revisions, error codes, HTTP headers and framing."""
 
 import base64
 import functools
@@ -60,3 +60,8 @@ def header_value(text: str) -> str:
 def encoded_header_value(text: str) -> str:
     """The form of a value that a header cannot hold as it is."""
     return f"=?base64?{base64.b64encode(text.encode()).decode()}?="
+
+
+def on_one_line(message: bytes) -> bytes:
+    """JSON that is passed through unparsed may be laid out in lines. A raw line break is never inside a string."""
+    return message.replace(b"\n", b" ").replace(b"\r", b" ")

@@ -52,42 +52,42 @@ async def listed(entry: msgspec.Struct) -> AsyncIterator[None]:
 def running(kind: type[Entry]) -> list[Entry]:
     """Also clears away what killed processes left."""
     entries = []
-    for file in _folder().glob(f"{kind.__name__}-*.json"):
+    for file in private_folder("running").glob(f"{kind.__name__}-*.json"):
         try:
-            _lock(file).acquire(timeout=0).lock.release()
+            lock_beside(file).acquire(timeout=0).lock.release()
         except TimeoutError:
             with contextlib.suppress(OSError, msgspec.DecodeError):  # it is starting or stopping
                 entries.append(msgspec.json.decode(file.read_bytes(), type=kind))
         else:
-            _forget(file)
+            remove(file, file.with_suffix(".lock"))
     return entries
 
 
 @contextlib.contextmanager
 def _listed(entry: msgspec.Struct) -> Iterator[None]:
     running(type(entry))
-    file = _folder() / f"{type(entry).__name__}-{secrets.token_hex(8)}.json"
+    file = private_folder("running") / f"{type(entry).__name__}-{secrets.token_hex(8)}.json"
     try:
-        with _lock(file).acquire(timeout=_LOCK_TIMEOUT_S):
+        with lock_beside(file).acquire(timeout=_LOCK_TIMEOUT_S):
             file.write_bytes(msgspec.json.encode(entry))
             yield
     finally:
-        _forget(file)
+        remove(file, file.with_suffix(".lock"))
 
 
-def _folder() -> Path:
-    folder = data_dir() / "running"
+def private_folder(name: str) -> Path:
+    folder = data_dir() / name
     folder.mkdir(mode=0o700, exist_ok=True)
     return folder
 
 
-def _lock(file: Path) -> "BaseFileLock":
+def lock_beside(file: Path) -> "BaseFileLock":
     from filelock import FileLock
 
     return FileLock(file.with_suffix(".lock"), thread_local=False)
 
 
-def _forget(file: Path) -> None:
-    for leftover in (file, file.with_suffix(".lock")):
+def remove(*files: Path) -> None:
+    for file in files:
         with contextlib.suppress(OSError):
-            leftover.unlink()
+            file.unlink()

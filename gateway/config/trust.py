@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from gateway.config.document import ConfigError
-from hosting.paths import data_dir
+from gateway.config.instances import lock_beside, private_folder, remove
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -50,7 +50,7 @@ def check_trusted(files: Iterable[Path]) -> None:
 
 def held(among: Iterable[Path] | None = None) -> list[Path]:
     """The files that wait for a person."""
-    suspects = {os.path.realpath(file): Path(file) for digests in _suspicions() for file in _changed(digests)}
+    suspects = {os.path.realpath(file): Path(file) for digests in _watches_and_holds() for file in _changed(digests)}
     if among is None:
         return list(suspects.values())
     return [file for file in among if suspects and os.path.realpath(file) in suspects]
@@ -61,8 +61,8 @@ def trust(file: Path, content: bytes | None = None) -> None:
     digest = _digest(str(file)) if content is None else hashlib.sha256(content).hexdigest()
     try:
         _write(_record(str(file), "trusted"), _Digests(time.time(), {str(file): digest}))
-        _remove(_record(str(file), "held"))
-        list(_suspicions())  # a hold that is now met must not come back with the person's next edit
+        remove(_record(str(file), "held"))
+        list(_watches_and_holds())  # clears the holds that this ends, or the next edit would bring them back
     except OSError as error:
         raise ConfigError(f"The data folder cannot be written: {error.strerror}.") from None
 
@@ -96,7 +96,7 @@ class Watcher:
     def note(self, name: str, digests: _Digests) -> Path:
         with self._locking:
             if self._lock is None:
-                self._lock = _lock_of(self._folder / self._name).acquire().lock
+                self._lock = lock_beside(self._folder / self._name).acquire().lock
         (note := self._folder / name).write_bytes(msgspec.json.encode(digests))
         return note
 
@@ -105,11 +105,11 @@ class Watcher:
             watch.end()
         if self._lock:
             self._lock.release()
-            _remove(Path(self._lock.lock_file))
+            remove(Path(self._lock.lock_file))
 
     @cached_property
     def _folder(self) -> Path:
-        return _folder()
+        return private_folder("trust")
 
 
 class ConfigWatch:
@@ -153,7 +153,7 @@ def _settle(before: _Digests, note: Path | None, originals: dict[str, str | None
             hold = _record(file, "held")
             earlier = _read(hold)
             if earlier and file in originals and earlier.files == {file: originals[file]} == {file: _digest(file)}:
-                _remove(hold)  # such as by a checkout of the first branch again
+                remove(hold)  # such as by a checkout of the first branch again
                 continue
             if not (earlier and _changed(earlier)):
                 _write(hold, _Digests(before.at, {file: before.files[file]}, noticed_at))
@@ -162,13 +162,13 @@ def _settle(before: _Digests, note: Path | None, originals: dict[str, str | None
         log.error("A configuration changed during a script's write, and that cannot be recorded: %s", error)
     else:
         if note:
-            _remove(note)
+            remove(note)
 
 
-def _suspicions() -> Iterator[_Digests]:
+def _watches_and_holds() -> Iterator[_Digests]:
     """The watches under way, then the holds. Clears away those that are over."""
     try:
-        folder = _folder()
+        folder = private_folder("trust")
     except OSError:  # then no gateway has kept anything there either
         return
     for note in folder.glob("*.watch"):
@@ -181,7 +181,7 @@ def _suspicions() -> Iterator[_Digests]:
         if (digests := _read(hold)) and _changed(digests):
             yield digests
         elif digests:
-            _remove(hold)
+            remove(hold)
 
 
 def _changed(before: _Digests) -> list[str]:
@@ -193,18 +193,18 @@ def _changed(before: _Digests) -> list[str]:
 
 
 def _is_trusted(file: str, digest: str | None, since: float) -> bool:
-    """An older word does not count, or a script could bring back any version that was once accepted."""
-    word = _read(_record(file, "trusted"))
-    return word is not None and word.at >= since and digest in word.files.values()
+    """An earlier acceptance does not count, or a script could bring back any version that was once accepted."""
+    accepted = _read(_record(file, "trusted"))
+    return accepted is not None and accepted.at >= since and digest in accepted.files.values()
 
 
 def _is_abandoned(note: Path) -> bool:
-    lock = _lock_of(note.with_name(note.name.partition(".")[0]))
+    lock = lock_beside(note.with_name(note.name.partition(".")[0]))
     try:
         lock.acquire(timeout=0).lock.release()
     except OSError:
         return False
-    _remove(Path(lock.lock_file))
+    remove(Path(lock.lock_file))
     return True
 
 
@@ -218,20 +218,8 @@ def _digest(file: str) -> str | None:
         return "unreadable"
 
 
-def _folder() -> Path:
-    folder = data_dir() / "trust"
-    folder.mkdir(mode=0o700, exist_ok=True)
-    return folder
-
-
 def _record(file: str, kind: str) -> Path:
-    return _folder() / f"{hashlib.sha256(os.fsencode(os.path.realpath(file))).hexdigest()[:32]}.{kind}"
-
-
-def _lock_of(watcher: Path) -> "BaseFileLock":
-    from filelock import FileLock
-
-    return FileLock(watcher.with_suffix(".lock"), thread_local=False)
+    return private_folder("trust") / f"{hashlib.sha256(os.fsencode(os.path.realpath(file))).hexdigest()[:32]}.{kind}"
 
 
 def _read(record: Path) -> _Digests | None:
@@ -245,8 +233,3 @@ def _write(record: Path, digests: _Digests) -> None:
     scratch = record.with_suffix(f".{secrets.token_hex(4)}")
     scratch.write_bytes(msgspec.json.encode(digests))
     scratch.replace(record)
-
-
-def _remove(file: Path) -> None:
-    with contextlib.suppress(OSError):
-        file.unlink()

@@ -5,7 +5,6 @@ import contextlib
 import hashlib
 import logging
 import os
-from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -14,13 +13,12 @@ from gateway.secrets.masking import Masker
 from gateway.settings.servers import ServerConfig
 from gateway.upstreams.catalog import ServerCatalog
 from hosting.errors import UserError
-from hosting.lazy import Queries
+from hosting.lazy import LazyDatabase, Queries
 from hosting.revisions import client_info
 from hosting.tasks import Tasks, write_behind
 
 if TYPE_CHECKING:
     from gateway.upstreams import rows
-    from hosting.storage.database import Database
 else:
     rows = Queries("gateway.upstreams.rows")
 
@@ -37,7 +35,7 @@ log = logging.getLogger(__name__)
 class CatalogCache:
     """Stores catalogs in the background. If the database fails, that is logged, and discovery waits for the server."""
 
-    def __init__(self, database: Callable[[], Awaitable["Database"]], masker: Masker) -> None:
+    def __init__(self, database: LazyDatabase, masker: Masker) -> None:
         self._database = database
         self._masker = masker
         self._unsaved: dict[str, ServerCatalog] = {}

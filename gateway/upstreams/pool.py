@@ -5,7 +5,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import Protocol, Self
 
 from gateway.secrets.masking import Masker
 from gateway.settings.servers import ServerConfig
@@ -19,11 +19,9 @@ from gateway.upstreams.protocol.call import UpstreamCall
 from gateway.upstreams.state import ServerState
 from hosting.caller import Caller
 from hosting.errors import UserError
+from hosting.lazy import LazyDatabase
 from hosting.tasks import Tasks
 from hosting.toolset import Json, Request, ToolResult, Toolset
-
-if TYPE_CHECKING:
-    from hosting.storage.database import Database
 
 LOGIN_POLL_S = 2.0
 RETRY_WAIT_S = 1.0
@@ -51,7 +49,7 @@ class Upstreams:
 
     def __init__(
         self,
-        database: Callable[[], Awaitable["Database"]],
+        database: LazyDatabase,
         masker: Masker,
         builtin: Callable[[str], Awaitable[Toolset]],
         *,

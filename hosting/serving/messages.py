@@ -6,12 +6,8 @@ from typing import Any, Literal
 import msgspec
 
 from hosting.revisions import CAPABILITIES_KEY as CAPABILITIES_KEY
-from hosting.revisions import INVALID_PARAMS as INVALID_PARAMS
-from hosting.revisions import INVALID_REQUEST as INVALID_REQUEST
-from hosting.revisions import METHOD_NOT_FOUND as METHOD_NOT_FOUND
+from hosting.revisions import INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR, REVISION_KEY
 from hosting.revisions import NEW_REVISION as NEW_REVISION
-from hosting.revisions import PARSE_ERROR as PARSE_ERROR
-from hosting.revisions import REVISION_KEY as REVISION_KEY
 from hosting.serving.decoding import MAX_DEPTH, decode
 from hosting.toolset import Json
 
@@ -106,8 +102,3 @@ def response(id: Id | None, result: Any) -> bytes:
 
 def notification(method: str, params: Json) -> bytes:
     return encode({"jsonrpc": "2.0", "method": method, "params": params})
-
-
-def on_one_line(message: bytes) -> bytes:
-    """JSON that is passed through unparsed may be laid out in lines. A raw line break is never inside a string."""
-    return message.replace(b"\n", b" ").replace(b"\r", b" ")

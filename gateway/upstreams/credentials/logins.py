@@ -1,8 +1,7 @@
 """Logging in to a server and out of it, for the command line and the console. Running gateways notice by themselves."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
 
 from gateway.secrets.masking import Masker
 from gateway.secrets.resolving import MissingSecret, resolve_server
@@ -11,9 +10,7 @@ from gateway.upstreams.credentials.authorizer import load_grant
 from gateway.upstreams.credentials.vault import LoginAccount, Vault
 from gateway.upstreams.errors import NotSent
 from hosting.errors import UserError
-
-if TYPE_CHECKING:
-    from hosting.storage.database import Database
+from hosting.lazy import LazyDatabase
 
 KEY_CHARS = 16_384
 
@@ -21,9 +18,7 @@ KEY_CHARS = 16_384
 class ServerLogin:
     """One account at one server. `caller` counts only if the server's credentials are per caller."""
 
-    def __init__(
-        self, server: ServerConfig, caller: str, database: Callable[[], Awaitable["Database"]], masker: Masker
-    ) -> None:
+    def __init__(self, server: ServerConfig, caller: str, database: LazyDatabase, masker: Masker) -> None:
         if not server.takes_login:
             raise UserError(
                 f"Server {server.name} takes no login: its configuration holds whatever credentials it has."

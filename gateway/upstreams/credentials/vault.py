@@ -6,14 +6,14 @@ import logging
 import os
 import secrets
 import shlex
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gateway.settings.servers import CallerKey, ServerConfig
 from gateway.upstreams.errors import NeedsLogin
 from hosting.errors import UserError
-from hosting.lazy import Queries
+from hosting.lazy import LazyDatabase, Queries
 from hosting.paths import data_dir
 
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from sqlalchemy import Connection
 
     from gateway.upstreams import rows
-    from hosting.storage.database import Database
 else:
     rows = Queries("gateway.upstreams.rows")
 
@@ -38,7 +37,7 @@ log = logging.getLogger(__name__)
 class Vault:
     """A value is sealed to its name, so a row that is copied to another caller's place does not open."""
 
-    def __init__(self, database: Callable[[], Awaitable["Database"]]) -> None:
+    def __init__(self, database: LazyDatabase) -> None:
         self._database = database
         self._has_warned = False
 

@@ -1,30 +1,71 @@
 """Opens connections to one server, with the transport, the protocol era and the credentials that it needs."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+
+import msgspec
 
 from gateway.secrets.masking import Masker
 from gateway.secrets.resolving import resolve_server
 from gateway.settings.servers import CallerKey, ServerConfig
+from gateway.upstreams.catalog import ServerCatalog
 from gateway.upstreams.catalog_cache import CatalogCache
 from gateway.upstreams.credentials.authorizer import Authorizer
 from gateway.upstreams.credentials.vault import LoginAccount, Vault
-from gateway.upstreams.errors import ConnectionGone, HttpRefusal, OutcomeUnknown, Unreachable
-from gateway.upstreams.links.builtin import BuiltinConnection
-from gateway.upstreams.protocol.dispatcher import Dispatcher, Transport
+from gateway.upstreams.errors import ConnectionGone, HttpRefusal, NotSent, OutcomeUnknown, Unreachable
+from gateway.upstreams.protocol.call import UpstreamCall
+from gateway.upstreams.protocol.dispatcher import Dispatcher, Signals, Transport
 from gateway.upstreams.protocol.handshake import Greeting, greet_either, greet_legacy, greet_modern
 from gateway.upstreams.protocol.session import Session
 from gateway.upstreams.transports.stdio import Stderr, StdioTransport
+from hosting.caller import LOCAL
 from hosting.lazy import import_off_loop
 from hosting.tasks import Tasks
-from hosting.toolset import Toolset
+from hosting.toolset import Json, ToolResult, Toolset
 
 # How long the modern probe is awaited before the legacy handshake is sent as well.
 PIPE_PATIENCE_S = 0.5
 HTTP_PATIENCE_S = 2.0
 # How a server that knows only SSE answers a POST to its stream.
 SSE_ONLY_STATUSES = (400, 404, 405)
+
+log = logging.getLogger(__name__)
+
+
+class BuiltinConnection:
+    """Gives a toolset the methods of a `Session`. An exception in a tool becomes `OutcomeUnknown`."""
+
+    def __init__(self, toolset: Toolset) -> None:
+        self.signals = Signals()
+        self._toolset = toolset
+
+    async def catalog(self) -> ServerCatalog:
+        """A builtin lists the same tools to everyone, and checks a caller's rights on each call."""
+        return ServerCatalog(tuple(await self._toolset.list_tools(LOCAL)), self._toolset.instructions)
+
+    async def call_tool(self, name: str, arguments: bytes, call: UpstreamCall) -> ToolResult:
+        try:
+            parsed = msgspec.json.decode(arguments, type=Json)
+        except (ValueError, RecursionError) as error:
+            raise NotSent(f"cannot take these arguments: {error}") from None
+        call.under_way()  # it takes effect only when it commits, and can be withdrawn until then
+        try:
+            result = await self._toolset.call_tool(name, parsed, call.request)
+        except Exception as error:
+            log.exception("%s failed", name)
+            raise OutcomeUnknown("failed, and the gateway's log has the cause") from error
+        if call.effects.in_doubt and result.is_error:
+            raise OutcomeUnknown("lost its database during a write, which may or may not have been saved")
+        return result
+
+    async def request(self, method: str, params: Json, call: UpstreamCall) -> Json:
+        raise NotSent("offers nothing but tools")
+
+    async def close(self) -> None:
+        """The toolset belongs to whoever made it."""
+
 
 Connection = Session | BuiltinConnection
 

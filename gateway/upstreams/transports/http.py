@@ -3,12 +3,18 @@
 import asyncio
 import base64
 import contextlib
+import os
 import re
+import select
+import sys
+import weakref
 from collections.abc import AsyncGenerator, Mapping
+from typing import Any
 
 import aiohttp
 import msgspec
 from aiohttp.abc import AbstractStreamWriter
+from aiohttp.connector import Connection
 from aiohttp.http import StreamWriter
 from yarl import URL
 
@@ -26,8 +32,7 @@ from gateway.upstreams.errors import (
 )
 from gateway.upstreams.protocol.dispatcher import Exchange
 from gateway.upstreams.protocol.messages import rejection
-from gateway.upstreams.transports.sockets import Sockets, describe
-from hosting.network import UnusableProxy, proxy_for
+from hosting.network import UnusableProxy, proxy_for, system_trust
 from hosting.revisions import METHOD_NOT_FOUND, own_version
 
 EVENT_STREAM = "text/event-stream"
@@ -41,6 +46,9 @@ REFUSALS = (401, 403, 405, 406, 407, 411, 413, 414, 415, 421, 426, 429, 431)
 # Only these redirects say that the request was not acted on, and is to be repeated as it is.
 REPEAT_THERE = (307, 308)
 LONG_BODY_BYTES = 64 * 1024
+# A call that meets a closing connection has an unknown outcome, so ours must expire before the server's does:
+# after 5 s with Node and uvicorn, and after 60 s or more behind a load balancer.
+KEEP_ALIVE_S = {"http": 4, "https": 50}
 
 # The official SDKs' own words, by status. Anything else that speaks of a session may be a tool's.
 _UNKNOWN_SESSION = {
@@ -69,7 +77,7 @@ class HttpClient:
             raise NotSent(f"cannot be reached: {error}") from None
         self._moved: dict[tuple[str, URL], URL] = {}
         self._session = aiohttp.ClientSession(
-            connector=Sockets(url.scheme),
+            connector=_Sockets(url.scheme),
             timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_TIMEOUT_S),
             # Load balancers keep a session on one replica by a cookie. `unsafe` only admits hosts given as addresses.
             cookie_jar=aiohttp.CookieJar(unsafe=True),
@@ -137,10 +145,10 @@ class HttpClient:
             )
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError) as error:
             through = " through the proxy" if self._proxy else ""
-            raise Unreachable(f"cannot be reached at {url.origin()}{through}: {describe(error)}") from None
+            raise Unreachable(f"cannot be reached at {url.origin()}{through}: {_describe(error)}") from None
         except (aiohttp.ClientError, OSError) as error:
             kind = ConnectionGone if exchange and not exchange.sent else OutcomeUnknown
-            raise kind(f"dropped the connection: {describe(error)}") from None
+            raise kind(f"dropped the connection: {_describe(error)}") from None
 
     def _redirected(self, response: aiohttp.ClientResponse, *, is_call: bool) -> URL:
         in_doubt = Redirected(f"answered with a redirect (HTTP {response.status}) in place of a result")
@@ -200,7 +208,7 @@ async def chunks(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes]:
         while chunk := await response.content.readany():
             yield chunk
     except (aiohttp.ClientError, OSError) as error:
-        raise OutcomeUnknown(f"dropped the connection: {describe(error)}") from None
+        raise OutcomeUnknown(f"dropped the connection: {_describe(error)}") from None
 
 
 async def read_body(response: aiohttp.ClientResponse, limit_bytes: int) -> bytes:
@@ -251,3 +259,41 @@ def _own_headers(config: ServerConfig, url: URL) -> dict[str, str]:
 def _merged(*layers: Mapping[str, str]) -> dict[str, str]:
     """A later header replaces an earlier one, in whatever case their names are written."""
     return dict({name.lower(): (name, value) for layer in layers for name, value in layer.items()}.values())
+
+
+class _Sockets(aiohttp.TCPConnector):
+    """Passes over a kept connection that the server has closed, even if the event loop has not yet seen that."""
+
+    def __init__(self, scheme: str) -> None:
+        super().__init__(limit=0, ssl=scheme == "http" or system_trust(), keepalive_timeout=KEEP_ALIVE_S[scheme])
+        self._used: weakref.WeakSet[object] = weakref.WeakSet()
+
+    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
+        while (connection := await super().connect(*args, **kwargs)).protocol in self._used and _hung_up(connection):
+            connection.close()
+        self._used.add(connection.protocol)
+        return connection
+
+
+def _describe(error: Exception) -> str:
+    """Never aiohttp's own text for a request, which quotes the whole URL."""
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            return str(error.certificate_error)
+        case aiohttp.ClientConnectorDNSError() | aiohttp.ClientSSLError():
+            return str(error.strerror)
+        case aiohttp.ClientResponseError():
+            return error.message
+        case TimeoutError():
+            return "timed out"
+        case OSError(errno=int(number)):
+            return os.strerror(number)
+    return "the response ended early"
+
+
+def _hung_up(connection: Connection) -> bool:
+    if sys.platform != "linux" or connection.transport is None:
+        return False
+    poll = select.poll()
+    poll.register(connection.transport.get_extra_info("socket").fileno(), select.POLLRDHUP)
+    return bool(poll.poll(0))

@@ -10,6 +10,7 @@ from gateway.settings.servers import ServerConfig
 from gateway.upstreams.protocol.dispatcher import Dispatcher, Exchange
 from gateway.upstreams.transports import process
 from gateway.upstreams.transports.lines import Lines, too_large
+from hosting.revisions import on_one_line
 from hosting.tasks import in_background
 from hosting.turns import Turns
 
@@ -75,7 +76,7 @@ class StdioTransport:
 
     async def request(self, exchange: Exchange) -> None:
         """Nothing piles up in our own buffer, where it would be out of a withdrawal's reach."""
-        line = _on_one_line(exchange.body)
+        line = on_one_line(exchange.body) + b"\n"
         async with self._writing.taken():
             await self._drained.wait()
             if len(line) <= ATOMIC_BYTES or exchange.call is None:
@@ -87,7 +88,7 @@ class StdioTransport:
 
     async def send(self, body: bytes, headers: Mapping[str, str]) -> None:
         async with self._writing.taken():
-            self._write(_on_one_line(body))
+            self._write(on_one_line(body) + b"\n")
 
     async def listen(self, headers: Mapping[str, str]) -> None:
         """Everything comes by the one pipe."""
@@ -191,10 +192,6 @@ class _PipeReader(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.ended.set_result(None)
-
-
-def _on_one_line(body: bytes) -> bytes:
-    return body.replace(b"\n", b" ").replace(b"\r", b" ") + b"\n"
 
 
 def _in_own_thread(work: Callable[[], T]) -> asyncio.Future[T]:

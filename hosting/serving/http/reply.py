@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from starlette.types import Receive, Send
 
 from hosting import revisions
-from hosting.serving import messages
 from hosting.serving.messages import ProtocolError
 
 KEEP_ALIVE_S = 10
@@ -75,4 +74,4 @@ class HttpReply:
 
 
 def _event(message: bytes) -> bytes:
-    return b"event: message\ndata: %b\n\n" % messages.on_one_line(message)
+    return b"event: message\ndata: %b\n\n" % revisions.on_one_line(message)

@@ -11,8 +11,9 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from hosting.revisions import on_one_line
 from hosting.serving.decoding import MAX_MESSAGE_BYTES
-from hosting.serving.messages import EDGE_BYTES, on_one_line
+from hosting.serving.messages import EDGE_BYTES
 from hosting.tasks import in_background
 
 T = TypeVar("T")

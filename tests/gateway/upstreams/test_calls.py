@@ -121,12 +121,15 @@ async def test_a_question_reaches_the_caller_or_is_declined(way):
 
 
 @pytest.mark.parametrize("way", ["stdio", "stdio modern"])
-async def test_the_time_that_a_person_takes_does_not_count(way):
+async def test_the_time_that_a_person_takes_does_not_count(way, monkeypatch):
     async def slowly(question):
-        await asyncio.sleep(2.2)
+        loop = asyncio.get_running_loop()
+        real_time = loop.time
+        monkeypatch.setattr(loop, "time", lambda: real_time() + 120)
+        await asyncio.sleep(0.01)
         return BLUE
 
-    async with connected(way, call_timeout_s=2) as pool:
+    async with connected(way, call_timeout_s=60) as pool:
         assert await pool.call("ask", request=Request(LOCAL, elicit=slowly)) == BLUE
 
 
