@@ -12,7 +12,7 @@ from pathlib import Path
 
 from sqlalchemy import inspect
 
-from hosting.backup.exclusive_access import alone_with_postgres, alone_with_sqlite
+from hosting.backup.exclusive_access import exclusive_postgres, exclusive_sqlite
 from hosting.errors import DatabaseUnavailable, UserError
 from hosting.paths import DATABASE_FILE
 from hosting.storage.database import LOCK_WAIT_S, Database
@@ -65,7 +65,7 @@ def restore(database: Database, key: Path, folder: Path) -> list[Path]:
 
 
 def _restore_postgres(database: Database, dump: Path) -> list[Path]:
-    with alone_with_postgres(database) as connection:
+    with exclusive_postgres(database) as connection:
         if inspect(connection).has_table("alembic_version"):
             raise UserError(
                 f"The database {database.url.database} already has Codeweir's tables. Create a new one, name it in "
@@ -89,7 +89,7 @@ def _restore_sqlite(database: Database, backup: Path) -> list[Path]:
             restored.migrate()  # refuses the backup of a newer release
         if file.stat().st_size:
             # One that is damaged cannot be asked whether it is in use.
-            with contextlib.suppress(DatabaseUnavailable), alone_with_sqlite(database):
+            with contextlib.suppress(DatabaseUnavailable), exclusive_sqlite(database):
                 pass
         kept = _set_aside(file, ("", "-wal", "-shm"))
         draft.replace(file)

@@ -27,7 +27,7 @@ class InUse(UserError):
 
 
 @contextmanager
-def alone_with_sqlite(database: Database) -> Iterator[Connection]:
+def exclusive_sqlite(database: Database) -> Iterator[Connection]:
     """No other process can open it meanwhile. Nothing is committed."""
     with database.explaining(), ExitStack() as stack:
         stack.callback(database.engine.dispose)  # the log may go when this connection closes
@@ -45,7 +45,7 @@ def alone_with_sqlite(database: Database) -> Iterator[Connection]:
 
 
 @contextmanager
-def alone_with_postgres(database: Database) -> Iterator[Connection]:
+def exclusive_postgres(database: Database) -> Iterator[Connection]:
     """A write transaction."""
     with database.unmigrated(writes=True) as connection:
         if connection.scalar(OTHERS):

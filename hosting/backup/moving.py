@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, Table, func, select, text
 
-from hosting.backup.exclusive_access import alone_with_postgres, alone_with_sqlite
+from hosting.backup.exclusive_access import exclusive_postgres, exclusive_sqlite
 from hosting.errors import UserError
 from hosting.storage.database import Database
 from hosting.storage.schema import all_tables, upgrade
@@ -41,7 +41,7 @@ def move(source: Database, target: Database, track: Track) -> dict[str, int]:
     tables = all_tables().sorted_tables
     counts = {}
     source.migrate()
-    with alone_with_sqlite(source) as old, alone_with_postgres(target) as new:
+    with exclusive_sqlite(source) as old, exclusive_postgres(target) as new:
         upgrade(new)
         _lock_empty(new, tables)
         for table in tables:

@@ -24,14 +24,14 @@ class DatabaseKind(ABC):
     def explain(self, error: BaseException) -> UserError | None:
         """None for a fault in the program."""
 
+    @abstractmethod
+    def interrupter(self, driver: Any) -> Callable[[], object] | None:
+        """What stops its statement from another thread, if anything has to."""
+
     def after_begin(self, driver: Any) -> None:
         return None
 
     def before_commit(self) -> None:
-        return None
-
-    def interrupter(self, driver: Any) -> Callable[[], object] | None:
-        """What stops its statement from another thread. None if its statements look for a withdrawal themselves."""
         return None
 
     def may_have_committed(self, error: BaseException | None) -> bool:

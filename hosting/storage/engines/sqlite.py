@@ -67,6 +67,9 @@ class Sqlite(DatabaseKind):
     def explain(self, error: BaseException) -> UserError | None:
         return explain(error, self.engine.url.database)
 
+    def interrupter(self, driver: sqlite3.Connection) -> None:
+        """Its statements check for a withdrawal themselves."""
+
     def after_begin(self, driver: sqlite3.Connection) -> None:
         """A transaction's first read is what may meet a lock, so it is made while it can still be tried again."""
         self.require_files()
