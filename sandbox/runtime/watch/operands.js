@@ -23,7 +23,12 @@ const EFFECTS = {
   keys: OVER_CHARACTERS,
 };
 
-const looksLikeData = (text) => DATA_BEGINS.test(text.slice(0, EDGE_CHARS)) && DATA_ENDS.test(text.slice(-EDGE_CHARS));
+function looksLikeData(text) {
+  const start = text.slice(0, EDGE_CHARS);
+  const hasBracket = start.includes("[") || start.includes("{"); // far quicker than the pattern
+  return hasBracket && DATA_BEGINS.test(start) && DATA_ENDS.test(text.slice(-EDGE_CHARS));
+}
+
 /** For each place, the length of the last text that it judged and the count of results: a loop costs little. */
 const judged = [];
 let lastValue;
@@ -50,8 +55,10 @@ function seen(value, index) {
 function judgeText(text, { use, operand, position }) {
   const origin = results.whole(text);
   if (!origin) return;
-  const [isData, isError] = [looksLikeData(text), ERROR.test(text.slice(0, EDGE_CHARS))];
+  const isData = looksLikeData(text);
+  const isError = ERROR.test(text.slice(0, EDGE_CHARS));
   const isWhole = origin.field === undefined;
+  if (!isData && !isError && !isWhole && use !== "keys") return; // ordinary text in a field
   const namesText = NAMES_TEXT.test(operand) || (isWhole && READS_TEXT.test(origin.result.name) && !isData);
   const told = `${results.gave(origin, text)}. That is text, not data, so ${EFFECTS[use]}.`;
   if (use === "kind") return void ((isData || isError) && !uses.mentions(EXPECTS_TEXT) && note(told, position));

@@ -19,12 +19,13 @@ function begin(source) {
 
 /** Read on first use, which an ordinary run never comes to. */
 function load() {
-  const [reads, places, optional, literals, comparisons] = parse(json);
+  const [reads, operands, optional, literals, comparisons] = parse(json);
   const byName = new Map();
   for (const [name, use, line, column] of reads) {
     if (!byName.has(name)) byName.set(name, []);
     byName.get(name).push({ use, line, relies: RELIES.has(use), position: `[${line},${column}]` });
   }
+  const places = operands.map(([use, operand, line, column]) => ({ use, operand, position: `[${line},${column}]` }));
   return (table = { byName, places, optional, literals, comparisons });
 }
 const known = () => table ?? load();
@@ -77,8 +78,5 @@ module.exports = {
   includes: (text) => script.includes(text),
   mentions: (pattern) => pattern.test(script),
   textOfLine: (line) => asWritten(script.split("\n", line)[line - 1] ?? ""),
-  place(index) {
-    const [use, operand, line, column] = known().places[index];
-    return { use, operand, position: `[${line},${column}]` };
-  },
+  place: (index) => known().places[index],
 };
