@@ -151,3 +151,14 @@ async def test_the_export_holds_everything_that_was_stored(personal):
 async def test_text_that_cannot_be_kept_is_refused_with_the_cause(ann, text, problem):
     with pytest.raises(Failed, match=problem):
         await ann.mimesis_remember(text=text)
+
+
+async def test_a_memory_stays_if_its_traces_cannot_be_erased(personal, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("no erasure")
+
+    saved = await personal.remember(ANN, "Likes oolong")
+    monkeypatch.setattr(run_records, "erase", fail)
+    with pytest.raises(RuntimeError, match="no erasure"):
+        await personal.delete(ANN, saved["id"])
+    assert ids((await personal.search(ANN, "oolong"))["results"]) == [saved["id"]]
