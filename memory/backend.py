@@ -17,7 +17,7 @@ from memory.graph.store import Graph
 from memory.graph.tools import search, structure, tasks
 from memory.message_route import message_route
 from memory.personal.routes import personal_routes
-from memory.personal.store import UNWIRED, PersonalMemory
+from memory.personal.store import PersonalMemory
 from memory.personal.tools import personal_toolset
 from memory.planning.service import Planning
 from memory.planning.tools import planning_tools
@@ -38,11 +38,7 @@ class Backend:
     """
 
     def __init__(
-        self,
-        database: Database,
-        settings: MemorySettings,
-        run_records: RunRecords = UNWIRED,
-        gateway: Toolset | None = None,
+        self, database: Database, settings: MemorySettings, run_records: RunRecords, gateway: Toolset | None = None
     ) -> None:
         """`gateway` is for planning workers that may act, where this memory is one of its builtins."""
         self.database = database

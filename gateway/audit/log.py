@@ -6,7 +6,6 @@ import logging
 import random
 import time
 from collections.abc import Callable, Iterable, Sequence
-from importlib import import_module
 from typing import TYPE_CHECKING, NoReturn
 
 import msgspec
@@ -47,20 +46,13 @@ TRIMMED_EVERY = 1 / 20
 log = logging.getLogger(__name__)
 
 
-def _save_unwired(*batch: object) -> None:
-    functions = import_module("memory.run_records").PERSONAL_FUNCTIONS
-    import_module("gateway.run_records").save_audit(*batch, functions=functions)
-
-
 class AuditLog:
     """Takes note of runs and calls at once, and keeps them in memory until they are committed.
 
     A batch that cannot be written is kept and tried again. If too much piles up, `require_room` refuses new runs.
     """
 
-    def __init__(
-        self, database: LazyDatabase, masker: Masker, limits: Callable[[], Limits], save: SaveBatch = _save_unwired
-    ) -> None:
+    def __init__(self, database: LazyDatabase, masker: Masker, limits: Callable[[], Limits], save: SaveBatch) -> None:
         self._save = save
         self._database = database
         self._masker = masker

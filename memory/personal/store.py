@@ -7,7 +7,6 @@ from sqlalchemy import Connection
 
 from hosting.access import accounts, tokens
 from hosting.caller import Caller, Profile
-from hosting.lazy import Queries
 from hosting.storage.database import Database
 from hosting.toolset import Json
 from memory.graph.model import timestamp
@@ -21,7 +20,6 @@ from memory.run_records import RunRecords
 from memory.search.index import Hit, SearchIndex
 
 T = TypeVar("T")
-UNWIRED: RunRecords = Queries("gateway.run_records")
 
 MAX_PAGE = 1000
 MAX_OFFSET = 10**9
@@ -38,7 +36,7 @@ class PersonalMemory:
     A refusal is a `UserError`; a `Refusal` also has an HTTP `status`.
     """
 
-    def __init__(self, database: Database, index: SearchIndex, run_records: RunRecords = UNWIRED) -> None:
+    def __init__(self, database: Database, index: SearchIndex, run_records: RunRecords) -> None:
         self.database = database
         self.index = index
         self._run_records = run_records

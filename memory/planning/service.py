@@ -40,7 +40,7 @@ class Planning:
     """Plans and their runs. A run outlives the call that started it, and a process that dies leaves it to another."""
 
     def __init__(self, graph: Graph, settings: PlanningSettings, records: RunRecords, gateway: Toolset | None) -> None:
-        self.gateway = gateway
+        self._gateway = gateway
         self._records = records
         self._graph = graph
         self._database = graph.database
@@ -116,17 +116,17 @@ class Planning:
 
     def _tools(self) -> Toolset | str | None:
         grant = self._settings.worker_tools
-        if grant is True and self.gateway is None:
+        if grant is True and self._gateway is None:
             raise ToolError(
                 "memory.planning.worker_tools is true, but this memory server is not inside a gateway.",
                 "Set it to the gateway's address, such as http://127.0.0.1:8080/mcp.",
             )
-        return self.gateway if grant is True else grant or None
+        return self._gateway if grant is True else grant or None
 
     def _can_run(self, terms: Terms) -> bool:
         """A run never moves to another provider, nor gains or loses its tools, by changing process."""
         grant = self._settings.worker_tools
-        has_tools = self.gateway is not None if grant is True else bool(grant)
+        has_tools = self._gateway is not None if grant is True else bool(grant)
         return terms.endpoint == self._models().endpoint.address and terms.workers_act == has_tools
 
     async def _wait_for_end(self, run: PlanRun, request: Request) -> PlanRun:

@@ -9,6 +9,7 @@ from dataclasses import replace
 import mcp
 import pytest
 
+from gateway import run_records
 from gateway.audit import store
 from gateway.policy import pauses
 from gateway.secrets.masking import Masker
@@ -16,7 +17,6 @@ from gateway.upstreams.credentials.logins import ServerLogin
 from hosting.access import accounts, tokens
 from hosting.caller import Caller
 from hosting.errors import UserError
-from memory.planning.runs.worker import ASK_AGAIN_S
 from tests.support.chat import Use, in_turn, script, steps, verdict
 from tests.support.clients import execute
 from tests.support.gateway import CODEWEIR, running, write_config
@@ -216,7 +216,14 @@ async def test_a_worker_waits_for_a_gateway_that_is_down_or_hangs_up(granted, da
 
 
 @sqlite_only
-async def test_an_approved_script_that_cannot_resume_yet_is_not_given_up(granted, database, chat, ledger):
+async def test_an_approved_script_that_cannot_resume_yet_is_not_given_up(granted, database, chat, ledger, monkeypatch):
+    seen, look = [], run_records.pause_standing
+
+    def noting(*arguments):
+        seen.append(found := look(*arguments))
+        return found
+
+    monkeypatch.setattr(run_records, "pause_standing", noting)
     chat.worker = steps(ERASE)
     async with granted(policy=ASK) as (agent, mimir):
         list_id, _ = await planned(mimir, chat, a="")
@@ -227,7 +234,8 @@ async def test_an_approved_script_that_cannot_resume_yet_is_not_given_up(granted
         await agent.gateway.reconfigure(replace(agent.gateway.loaded, config=full))
         async with agent.gateway.admission.admitted(agent.request.caller):
             await database.write(pauses.decide, pause_id, approve=True, by="test")
-            await asyncio.sleep(1.5 * ASK_AGAIN_S)
+            # The worker looks before it tries to resume, and again once it has been turned away.
+            await happens(lambda: seen.count((pause_id, "decided")) >= 2)
         run = await ended(mimir, list_id)
     assert (ledger.entries, run["tasks"][0]["output"]) == (["erase"], '{"result":"erased"}')
 
