@@ -139,13 +139,14 @@ async def test_progress_of_several_calls_reaches_the_client_rising(agent):
     assert seen == [1, 2]
 
 
-async def test_the_time_that_a_person_takes_to_answer_an_upstream_is_free(agent):
+async def test_the_time_that_a_person_takes_to_answer_an_upstream_is_free(agent, monkeypatch):
     async def slowly(question):
-        await asyncio.sleep(2)
+        loop = asyncio.get_running_loop()
+        monkeypatch.setattr(loop, "time", lambda real=loop.time: real() + 11)
         return {"action": "accept", "content": {"colour": "red"}}
 
     assert await agent.value("await Ledger.ask()") == {"action": "decline"}
-    answer = await Agent(agent.gateway, elicit=slowly).value("await Ledger.ask()", timeout_s=1.5)
+    answer = await Agent(agent.gateway, elicit=slowly).value("await Ledger.ask()", timeout_s=10)
     assert answer["content"] == {"colour": "red"}
 
 
