@@ -7,12 +7,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from stubs.declarations import FOR_AN_EDITOR, FOR_THE_CHECKER, declare_function, declare_namespace
-from stubs.details import details
 from stubs.functions import Function
-from stubs.listing import listing
 from stubs.names import bare, function_names, namespace_names
 from stubs.schemas.typescript import Types
-from stubs.shapes import Shape
 
 if TYPE_CHECKING:
     from stubs.search.index import Index
@@ -105,14 +102,6 @@ class Catalog:
         if named := self.find(query):
             found = [(named, found[0][1] if found else 1), *(match for match in found if match[0] is not named)]
         return found
-
-    def listing(self, query: str | None = None, namespace: str | None = None, cursor: str | None = None) -> str:
-        """What `list_functions` answers. The first query builds the index, so call it off the event loop."""
-        return listing(self, query, namespace, cursor)
-
-    def details(self, names: Sequence[str], observed: Mapping[str, Shape] | None = None) -> str:
-        """What `get_function_details` answers. `observed` holds learned result shapes by qualified name."""
-        return details(self, names, observed or {})
 
     def _set_functions(self, functions: Sequence[Function]) -> None:
         members: dict[str, list[str]] = {namespace: [] for namespace in self.namespaces}

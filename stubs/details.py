@@ -2,18 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from hosting.text import clip_to_weight, one_line, similar_names, weight
+from stubs.catalog import Catalog
 from stubs.declarations import Form, declare_function, declare_namespace
 from stubs.functions import Function
 from stubs.listing import keys_of, unavailable
 from stubs.schemas.reading import read_schema
 from stubs.schemas.typescript import Style, Types
 from stubs.shapes import Shape
-
-if TYPE_CHECKING:
-    from stubs.catalog import Catalog
 
 _MAX_NAMES = 50
 _TOTAL_WEIGHT = 12_000
@@ -33,7 +30,7 @@ _FORMS = (
 """From fullest to leanest. Results give way before arguments, and words before types."""
 
 
-def details(catalog: "Catalog", names: Sequence[str], observed: Mapping[str, Shape] | None = None) -> str:
+def details(catalog: Catalog, names: Sequence[str], observed: Mapping[str, Shape] | None = None) -> str:
     """`observed` holds the shapes that results have had, by qualified name."""
     names = list(dict.fromkeys(names))
     if not names:
@@ -98,7 +95,7 @@ def _observed(shape: Shape | None) -> str:
     return clip_to_weight(text, _OBSERVED_WEIGHT)
 
 
-def _unknown(catalog: "Catalog", name: str) -> str:
+def _unknown(catalog: Catalog, name: str) -> str:
     owner, _, member = name.rpartition(".")
     namespace = catalog.find_namespace(owner or name)
     if namespace and catalog.namespaces[namespace].problem:

@@ -2,17 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import TYPE_CHECKING
 
 from hosting.text import clip, clip_to_weight, first_sentence, one_line, similar_names, weight
+from stubs.catalog import Catalog
 from stubs.declarations import parameter_of
 from stubs.functions import Function
 from stubs.names import bare
 from stubs.schemas.dialect import Schema
 from stubs.schemas.typescript import Style, Types, literal, property_key
-
-if TYPE_CHECKING:
-    from stubs.catalog import Catalog
 
 _PAGE_WEIGHT = 1_400
 _INSTRUCTIONS_WEIGHT = 700
@@ -27,9 +24,7 @@ _MAX_DEPTH = 6
 _ENUM_CHARS = 400
 
 
-def listing(
-    catalog: "Catalog", query: str | None = None, namespace: str | None = None, cursor: str | None = None
-) -> str:
+def listing(catalog: Catalog, query: str | None = None, namespace: str | None = None, cursor: str | None = None) -> str:
     """The first query builds the index, so call this off the event loop."""
     query, namespace, cursor = (query or "").strip(), (namespace or "").strip(), (cursor or "").strip()
     if cursor and not (cursor.isdecimal() and len(cursor) < 10):
@@ -45,11 +40,11 @@ def listing(
     return _namespace(catalog, scope, start) if scope else _overview(catalog, start)
 
 
-def unavailable(catalog: "Catalog", namespace: str) -> str:
+def unavailable(catalog: Catalog, namespace: str) -> str:
     return f"{namespace} is unavailable: {one_line(catalog.namespaces[namespace].problem or '', 240)}"
 
 
-def _overview(catalog: "Catalog", start: int) -> str:
+def _overview(catalog: Catalog, start: int) -> str:
     if not catalog.namespaces:
         return "No servers are configured."
     down = [unavailable(catalog, name) for name, server in catalog.namespaces.items() if server.problem]
@@ -67,7 +62,7 @@ def _overview(catalog: "Catalog", start: int) -> str:
     return _page([heading], chain(down, counts), start)
 
 
-def _namespace(catalog: "Catalog", namespace: str, start: int) -> str:
+def _namespace(catalog: Catalog, namespace: str, start: int) -> str:
     server = catalog.namespaces[namespace]
     heading = [unavailable(catalog, namespace)] if server.problem else []
     if server.instructions.strip() and not start:
@@ -79,7 +74,7 @@ def _namespace(catalog: "Catalog", namespace: str, start: int) -> str:
     return _page(heading, map(_name_line, catalog.functions_of(namespace)), start)
 
 
-def _matches(catalog: "Catalog", query: str, scope: str | None, start: int) -> str:
+def _matches(catalog: Catalog, query: str, scope: str | None, start: int) -> str:
     found = [match for match in catalog.search(query) if not scope or match[0].namespace == scope]
     down = [name for name, server in catalog.namespaces.items() if server.problem and scope in (None, name)]
     down.sort(key=lambda name: name.casefold() not in query.casefold())

@@ -1,11 +1,15 @@
-"""What a script may call."""
+"""What a script may call, and the places where it does."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
+
+from tree_sitter import Node
 
 from hosting.text import plain
+from stubs.checking.script.tree import Tree, has_role, parent, parts
 
 KEY = re.compile(r'(?<![\w$-])([\w$-]++)"?\??:')
 OPTIONAL_KEY = re.compile(r'(?<![\w$-])([\w$-]++)"?\?:')
@@ -15,6 +19,8 @@ WORD = re.compile(r"[\w$]+")
 
 @dataclass(frozen=True, eq=False)
 class Api:
+    """One caller's functions, as the checker sees them."""
+
     declarations: str
     functions: Mapping[str, Sequence[str]]
     """The names of each namespace's functions."""
@@ -41,3 +47,40 @@ class Api:
         for key in set(KEY.findall(self.declarations)):
             keys.setdefault(plain(key), set()).add(key)
         return keys
+
+
+class ToolCall(NamedTuple):
+    name: str
+    node: Node
+    member: Node
+    argument: Node | None
+
+
+def tool_calls(tree: Tree, api: Api) -> tuple[list[ToolCall], list[ToolCall]]:
+    """The calls of functions that exist, and of those that do not."""
+    known: list[ToolCall] = []
+    unknown: list[ToolCall] = []
+    for namespace, functions in api.functions.items():
+        if namespace.encode() not in tree.words:
+            continue
+        for node in tree.uses(namespace).get(None, ()):
+            while parent(node).type in ("as_expression", "parenthesized_expression"):
+                node = parent(node)
+            access = parent(node)
+            member = _member(access)
+            if has_role(access, "object") and tree.text_of(_member(parent(access))) == "raw":
+                access = parent(access)
+            arguments = parent(access).child_by_field_name("arguments") if has_role(access, "function") else None
+            if member and arguments and arguments.type == "arguments":
+                name = tree.text_of(member)
+                call = ToolCall(f"{namespace}.{name}", parent(access), member, next(iter(parts(arguments)), None))
+                (known if name in functions else unknown).append(call)
+    return known, unknown
+
+
+def _member(access: Node) -> Node | None:
+    """The name in `a.name` or `a["name"]`."""
+    index = access.child_by_field_name("index")
+    if index and index.type == "string" and [part.type for part in index.named_children] == ["string_fragment"]:
+        return index.named_children[0]
+    return access.child_by_field_name("property")

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 
 from hosting.tasks import by_size
-from stubs.checking.api import Api
+from stubs.checking.api import Api, ToolCall, tool_calls
 from stubs.checking.compiler import Compiler, Diagnostic
 from stubs.checking.problems import MAX_PROBLEMS, Problem, Refused
 from stubs.checking.rules.arguments import LiteralArguments, doubted_calls, doubted_keys
-from stubs.checking.rules.calls import ToolCall, tool_calls
 from stubs.checking.rules.fields import has_fields, is_doubtful, misspelt_field
 from stubs.checking.rules.findings import Fault, Finding, byte_offsets, place
 from stubs.checking.rules.members import unreported_members

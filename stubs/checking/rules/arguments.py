@@ -11,9 +11,8 @@ from collections.abc import Collection, Iterator, Sequence
 from tree_sitter import Node
 
 from hosting.text import cut, near_miss, nearest_identifier, plain
-from stubs.checking.api import Api
+from stubs.checking.api import Api, ToolCall
 from stubs.checking.compiler import Compiler, Diagnostic
-from stubs.checking.rules.calls import ToolCall
 from stubs.checking.rules.findings import Fault, Finding, byte_offsets
 from stubs.checking.script.tree import Tree, has_role, innermost, operator_of, parent, parts
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from tree_sitter import Node
 
-from stubs.checking.rules.calls import ToolCall
+from stubs.checking.api import ToolCall
 from stubs.checking.rules.findings import Fault, Finding
 from stubs.checking.rules.uses import LOGICAL, is_assigned, is_provided_for, is_rewritten, is_tested
 from stubs.checking.script.tree import Tree, declaring_scope, has_role, operator_of, outermost, parent, parts
