@@ -49,17 +49,19 @@ class Api:
         return keys
 
 
-class ToolCall(NamedTuple):
+class WrittenCall(NamedTuple):
+    """A call of a tool, as it stands in the script."""
+
     name: str
     node: Node
     member: Node
     argument: Node | None
 
 
-def tool_calls(tree: Tree, api: Api) -> tuple[list[ToolCall], list[ToolCall]]:
+def tool_calls(tree: Tree, api: Api) -> tuple[list[WrittenCall], list[WrittenCall]]:
     """The calls of functions that exist, and of those that do not."""
-    known: list[ToolCall] = []
-    unknown: list[ToolCall] = []
+    known: list[WrittenCall] = []
+    unknown: list[WrittenCall] = []
     for namespace, functions in api.functions.items():
         if namespace.encode() not in tree.words:
             continue
@@ -73,7 +75,7 @@ def tool_calls(tree: Tree, api: Api) -> tuple[list[ToolCall], list[ToolCall]]:
             arguments = parent(access).child_by_field_name("arguments") if has_role(access, "function") else None
             if member and arguments and arguments.type == "arguments":
                 name = tree.text_of(member)
-                call = ToolCall(f"{namespace}.{name}", parent(access), member, next(iter(parts(arguments)), None))
+                call = WrittenCall(f"{namespace}.{name}", parent(access), member, next(iter(parts(arguments)), None))
                 (known if name in functions else unknown).append(call)
     return known, unknown
 

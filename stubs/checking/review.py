@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 
 from hosting.tasks import by_size
-from stubs.checking.api import Api, ToolCall, tool_calls
+from stubs.checking.api import Api, WrittenCall, tool_calls
 from stubs.checking.compiler import Compiler, Diagnostic
 from stubs.checking.problems import MAX_PROBLEMS, Problem, Refused
 from stubs.checking.rules.arguments import LiteralArguments, doubted_calls, doubted_keys
@@ -140,7 +140,7 @@ class Review:
         )
         return Verdict([], [], wrapped.text.decode(), report.mappings)
 
-    def _classify(self, diagnostics: list[Diagnostic], verdict: Verdict) -> tuple[list[Finding], list[ToolCall]]:
+    def _classify(self, diagnostics: list[Diagnostic], verdict: Verdict) -> tuple[list[Finding], list[WrittenCall]]:
         """Adds what is clear to the verdict. Gives the fields and the calls that need another look."""
         tree, api = self._tree, self._api
         findings = place(list(filter(is_bad_syntax, diagnostics)), self._wrapped, tree)

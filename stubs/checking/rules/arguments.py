@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator, Sequence
 from tree_sitter import Node
 
 from hosting.text import cut, near_miss, nearest_identifier, plain
-from stubs.checking.api import Api, ToolCall
+from stubs.checking.api import Api, WrittenCall
 from stubs.checking.compiler import Compiler, Diagnostic
 from stubs.checking.rules.findings import Fault, Finding, byte_offsets
 from stubs.checking.script.tree import Tree, has_role, innermost, operator_of, parent, parts
@@ -33,16 +33,16 @@ WRONG_TYPE = re.compile(
 )
 
 
-def doubted_calls(calls: Sequence[ToolCall], findings: Sequence[Finding]) -> list[ToolCall]:
+def doubted_calls(calls: Sequence[WrittenCall], findings: Sequence[Finding]) -> list[WrittenCall]:
     offsets = sorted(finding.offset for finding in findings if finding.code in MISMATCH)
     return [
         call for call in calls if bisect_left(offsets, call.node.start_byte) < bisect_left(offsets, call.node.end_byte)
     ]
 
 
-def doubted_keys(tree: Tree, calls: Sequence[ToolCall], api: Api) -> dict[Node, ToolCall]:
+def doubted_keys(tree: Tree, calls: Sequence[WrittenCall], api: Api) -> dict[Node, WrittenCall]:
     """Nested keys that are much like some declared one. Nested objects take any key, so the compiler lets these by."""
-    doubted: dict[Node, ToolCall] = {}
+    doubted: dict[Node, WrittenCall] = {}
     seen: set[tuple[str, str]] = set()
     for call in calls:
         for key in _nested_keys(call.argument, 0) if call.argument else ():
@@ -60,11 +60,11 @@ def doubted_keys(tree: Tree, calls: Sequence[ToolCall], api: Api) -> dict[Node, 
 class LiteralArguments:
     """A script of the given calls alone, in which whatever is computed has the type `any`."""
 
-    def __init__(self, tree: Tree, calls: Sequence[ToolCall]) -> None:
+    def __init__(self, tree: Tree, calls: Sequence[WrittenCall]) -> None:
         self._tree = tree
         self._text = bytearray(b"($: any) => {\n")
-        self._origins: list[tuple[int, Node, ToolCall]] = []
-        self._incomplete: set[ToolCall] = set()
+        self._origins: list[tuple[int, Node, WrittenCall]] = []
+        self._incomplete: set[WrittenCall] = set()
         for call in calls:
             self._write(f"{call.name}(", call.node, call)
             if call.argument:
@@ -111,14 +111,14 @@ class LiteralArguments:
                 faults.append(self._mismatch(cause, node, call))
         return [fault for fault in faults if fault.message not in explained]
 
-    def _unknown_key(self, key: Node, call: ToolCall, unused_keys: list[str]) -> Fault:
+    def _unknown_key(self, key: Node, call: WrittenCall, unused_keys: list[str]) -> Fault:
         name = _name_of(key, self._tree)
         fix = f"It also takes: {', '.join(unused_keys)}." if unused_keys else DETAILS
         if meant := nearest_identifier(name, unused_keys):
             fix = f"Did you mean '{meant}'?"
         return Fault(key.start_byte, f"{call.name} has no argument '{name}'.", fix)
 
-    def _mismatch(self, cause: Diagnostic, node: Node, call: ToolCall) -> Fault:
+    def _mismatch(self, cause: Diagnostic, node: Node, call: WrittenCall) -> Fault:
         is_key = has_role(node, "key") or node.type == "shorthand_property_identifier"
         key = f"'{_name_of(node, self._tree)}'" if is_key else ""
         if cause.code in MISSING_KEY and (missing := MISSING.search(cause.text)):
@@ -141,11 +141,11 @@ class LiteralArguments:
             return Fault(node.start_byte, message, f'Did you mean "{meant}"?' if meant else "")
         return Fault(node.start_byte, f"{call.name}: {cause.text}", DETAILS)
 
-    def _write(self, text: str, node: Node, call: ToolCall) -> None:
+    def _write(self, text: str, node: Node, call: WrittenCall) -> None:
         self._origins.append((len(self._text), node, call))
         self._text += text.encode()
 
-    def _write_value(self, value: Node, call: ToolCall, depth: int) -> None:
+    def _write_value(self, value: Node, call: WrittenCall, depth: int) -> None:
         node = innermost(value)
         if node.has_error or depth > MAX_DEPTH:
             self._write("$", node, call)

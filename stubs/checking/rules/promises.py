@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from tree_sitter import Node
 
-from stubs.checking.api import ToolCall
+from stubs.checking.api import WrittenCall
 from stubs.checking.rules.findings import Fault, Finding
 from stubs.checking.rules.uses import LOGICAL, is_assigned, is_provided_for, is_rewritten, is_tested
 from stubs.checking.script.tree import Tree, declaring_scope, has_role, operator_of, outermost, parent, parts
@@ -22,7 +22,7 @@ MISUSE = {2339, 2551, 2461, 2488, 2495, 2504}
 PROMISE_TYPE = re.compile(r"(?:^Type|on type) 'Promise<.*>'(?:\.| must| is not)")
 
 
-def unawaited_calls(tree: Tree, calls: Sequence[ToolCall]) -> Iterator[Fault]:
+def unawaited_calls(tree: Tree, calls: Sequence[WrittenCall]) -> Iterator[Fault]:
     """The compiler is silent on most of these: to it, a promise is as good an object as any."""
     arguments = {call.argument for call in calls}
     for call in calls:
