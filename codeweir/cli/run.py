@@ -4,7 +4,7 @@ import asyncio
 import signal
 import sys
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import TYPE_CHECKING, BinaryIO, TextIO
 
 import click
 
@@ -15,10 +15,16 @@ from gateway.runs.answers import Answer
 from gateway.runs.failures import NOTHING_RAN
 from hosting.caller import LOCAL
 from hosting.errors import UserError
+from hosting.lazy import Queries
 from hosting.serving import loop
 from hosting.serving.signals import stop_signal
 from hosting.toolset import Json, Request
 from sandbox import RUNTIME_DECLARATIONS
+
+if TYPE_CHECKING:
+    from gateway.pauses import stored_pauses
+else:
+    stored_pauses = Queries("gateway.pauses.stored_pauses")
 
 EXIT_CODES = {"ok": 0, "failed": 1, "paused": 2}
 
@@ -91,13 +97,10 @@ async def _until_stopped(gateway: Gateway, arguments: Json, request: Request) ->
 
 async def _decide_here(gateway: Gateway, pause_id: str) -> bool:
     """Whether the person decided."""
-    database = await gateway.database()
-    from gateway.pauses import stored_pauses
-
-    pause = await database.read(stored_pauses.find, pause_id)
+    pause = await gateway.database.read(stored_pauses.find, pause_id)
     if pause is None or (approved := _confirm(described(pause))) is None:
         return False
-    await database.write(stored_pauses.decide_in_client, pause_id, approve=approved, by="command line")
+    await gateway.database.write(stored_pauses.decide_in_client, pause_id, approve=approved, by="command line")
     return True
 
 
