@@ -15,7 +15,7 @@ from gateway.calls.path import CallPath
 from gateway.config.loading import LoadedConfig
 from gateway.files.guard import FileGuard
 from gateway.pauses.pausing import Pauses
-from gateway.policy.decisions import idle_rules
+from gateway.policy import idle_rules
 from gateway.retention import keep_tidy
 from gateway.runs.admission import Admission
 from gateway.runs.runner import Runner

@@ -9,12 +9,11 @@ from functools import cached_property, lru_cache
 from gateway.audit.records import owner_of
 from gateway.definitions import OWN_SERVER, RESOURCE_TOOLS, STORED_RESULT, TOOL_NAMES
 from gateway.files.locating import Locator, is_local
-from gateway.policy.decisions import Permission, kept_from_readers_of_plans
+from gateway.policy import Permission, kept_from_readers_of_plans
 from gateway.settings.config import Rule
 from gateway.settings.servers import ServerConfig
-from gateway.upstreams.catalog import is_offered
+from gateway.upstreams.catalog import ServerState, is_offered
 from gateway.upstreams.pool import Upstreams
-from gateway.upstreams.state import ServerState
 from hosting.caller import Caller
 from stubs.catalog import Catalog, Function, ServerListing
 from stubs.checking import Api

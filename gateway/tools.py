@@ -12,9 +12,8 @@ from gateway.audit.records import owner_of
 from gateway.caller_catalogs import CallerCatalogs
 from gateway.calls.observing import ShapeObserver
 from gateway.definitions import DEFINITIONS, TOOL_NAMES
-from gateway.policy.decisions import policy_meta
-from gateway.runs.answers import Answer
-from gateway.runs.failures import NOTHING_RAN
+from gateway.policy import policy_meta
+from gateway.runs.answers import NOTHING_RAN, Answer
 from gateway.runs.runner import Runner
 from gateway.secrets.masking import Masker
 from hosting.caller import Caller

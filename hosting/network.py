@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import truststore
 
-from hosting.access.addresses import is_this_machine
+from hosting.addresses import is_this_machine
 from hosting.errors import UserError
 
 

@@ -8,6 +8,10 @@ import platformdirs
 
 from hosting.errors import UserError
 
+configuration_files: set[str] = set()
+"""The real paths of the configurations and `.env` files that this process has read. They are never indexed."""
+
+
 APP = "codeweir"
 DATABASE_FILE = "codeweir.db"
 OWN_DATA = (f"{DATABASE_FILE}*", "encryption.key*", "editing.lock", "running", "trust")

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
-from hosting.access.addresses import host_name, is_loopback
+from hosting.addresses import host_name, is_loopback
 
 # Only scripts/schema needs the docstrings, and reading them would add a tenth to every start.
 _DESCRIBED = "CODEWEIR_DESCRIBE_SETTINGS" in os.environ

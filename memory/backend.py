@@ -12,7 +12,6 @@ from hosting.tasks import Tasks
 from hosting.toolset import Toolset
 from memory.folders.service import Folders
 from memory.folders.tools import folder_tools
-from memory.graph.records import graph_records
 from memory.graph.store import Graph
 from memory.graph.tools import search, structure, tasks
 from memory.message_route import message_route
@@ -28,7 +27,7 @@ from memory.run_records import RunRecords
 from memory.search.index import SearchIndex
 from memory.settings import MemorySettings
 from memory.tools import MemoryToolset
-from memory.transfer import RecordKind
+from memory.transfer import RecordKind, graph_records
 
 
 class Backend:

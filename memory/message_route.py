@@ -11,8 +11,7 @@ from starlette.routing import Route
 from hosting.access.callers import caller_of
 from hosting.revisions import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR
 from hosting.serving.client import Client
-from hosting.serving.decoding import decode
-from hosting.serving.messages import Message, Params, ProtocolError
+from hosting.serving.messages import Message, Params, ProtocolError, decode
 from hosting.serving.protocol import Protocol
 from hosting.toolset import Toolset
 

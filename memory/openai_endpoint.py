@@ -16,15 +16,15 @@ CONNECT_TIMEOUT_S = 10
 SHORTEST_REAL_KEY = 12
 
 
-class Unreachable(Exception):
+class EndpointUnreachable(Exception):
     """No answer came. The text continues the sentence "The endpoint ...", and has yet to be masked."""
 
 
-class UnusableKey(Unreachable):
+class UnusableKey(EndpointUnreachable):
     """Nothing was sent, and trying again will not help."""
 
 
-class Endpoint:
+class OpenAiEndpoint:
     """Posts JSON to one route. It raises `Unreachable` if no answer comes, and leaves the status to its user."""
 
     def __init__(self, url: str, route: str, api_key: str | None, timeout_s: float | None = None) -> None:
@@ -55,7 +55,7 @@ class Endpoint:
         try:
             return await client.post(self._url, content=body, headers=headers)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            raise Unreachable(f"cannot be reached: {str(error) or type(error).__name__}") from None
+            raise EndpointUnreachable(f"cannot be reached: {str(error) or type(error).__name__}") from None
 
     def masked(self, text: str, *, shortest_secret: int = 0) -> str:
         """Without the credentials, whether they stand in it plainly or as JSON spells them."""

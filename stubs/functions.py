@@ -12,7 +12,7 @@ from stubs.names import function_name
 from stubs.schemas.arguments import Arguments
 from stubs.schemas.dialect import Schema
 from stubs.schemas.reading import read_schema
-from stubs.verbs import name_reads
+from stubs.words import name_reads
 
 _MAX_OPERATIONS = 100
 _Members = dict[str, msgspec.Raw]

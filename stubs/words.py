@@ -1,4 +1,4 @@
-"""Splits names and prose into comparable words."""
+"""Splits names and prose into comparable words, and tells by its words whether a tool's name only reads."""
 
 import re
 import unicodedata
@@ -30,3 +30,31 @@ def _parts(word: str) -> list[str]:
 
 def _pairs(run: str) -> str:
     return " " + " ".join(run[start : start + 2] for start in range(max(1, len(run) - 1))) + " "
+
+
+# fmt: off
+READING = frozenset((
+    "browse", "count", "describe", "diff", "exists", "explain", "fetch", "find", "get", "glob", "grep", "inspect",
+    "list", "look", "lookup", "ls", "read", "retrieve", "search", "show", "stat", "status", "view",
+))
+# These make a write of any name that they stand in, such as `search_replace` or `list_append`.
+WRITING = frozenset((
+    "ack", "acquire", "add", "append", "apply", "archive", "cancel", "claim", "clear", "create", "del", "delete",
+    "destroy", "disable", "drop", "edit", "enable", "erase", "incr", "increment", "insert", "mark", "modify", "move",
+    "pop", "publish", "purge", "push", "put", "rebuild", "refresh", "reindex", "remove", "rename", "reorder", "replace",
+    "reset", "save", "send", "set", "sort", "store", "submit", "subscribe", "toggle", "trim", "unsubscribe", "update",
+    "upsert", "write",
+))
+# fmt: on
+JOINING = frozenset(("and", "or", "then"))
+
+
+def name_reads(tool: str, server: str) -> bool:
+    """For a tool with no annotation. In doubt, it writes."""
+    parts = words(tool)
+    if WRITING.intersection(parts) or JOINING.intersection(parts):
+        return False
+    # In `git_status` the verb follows the server's name; in `refresh_view` the same place holds a noun.
+    prefixes = {"api", *words(server)}
+    verb = next((word for word in parts if word in READING or word not in prefixes), None)
+    return verb in READING or "get" in parts or parts[1:2] in (["search"], ["describe"])

@@ -15,7 +15,7 @@ from gateway.config.reloading import watch_reloads
 from hosting.caller import LOCAL
 from hosting.lazy import import_off_loop
 from hosting.serving import loop
-from hosting.serving.changes import ToolChanges
+from hosting.serving.client import ToolChanges
 from hosting.serving.http.sockets import listen
 
 if TYPE_CHECKING:

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 import msgspec
 
-from gateway.audit.records import CallRecord, RunRecord
-from gateway.audit.shortening import shortened
+from gateway.audit.records import CallRecord, RunRecord, shortened
 from gateway.secrets.masking import Masker
 from gateway.settings.config import Limits
 from hosting.credentials.text import blank_credentials

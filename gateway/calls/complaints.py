@@ -9,8 +9,7 @@ import msgspec
 
 from gateway.calls.literals import may_be_literal, read_literal
 from hosting.toolset import Json, ToolResult
-from stubs.verbs import WRITING
-from stubs.words import words
+from stubs.words import WRITING, words
 
 MOST_CHARS = 2000
 

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from gateway.audit.log import KEPT_CHARS, AuditLog
-from gateway.audit.records import CallOutcome, CallRecord, RunRecord, owner_of
-from gateway.audit.shortening import shortened
+from gateway.audit.records import CallOutcome, CallRecord, RunRecord, owner_of, shortened
 from gateway.caller_catalogs import DENIED, CallerCatalog, CallerCatalogs
 from gateway.calls.complaints import Complaint, complaint_in, passes_text_on
 from gateway.calls.observing import ShapeObserver

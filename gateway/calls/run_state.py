@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from gateway.audit.records import CallOutcome, CallRecord, RunRecord
-from gateway.audit.shortening import shortened
+from gateway.audit.records import CallOutcome, CallRecord, RunRecord, shortened
 
 MOST_NOTES = 50
 NO_CALL = "No call was made."

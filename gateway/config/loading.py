@@ -21,8 +21,7 @@ from gateway.settings.config import Config
 from gateway.settings.key_paths import KeyPath, map_strings
 from gateway.settings.servers import ServerConfig
 from gateway.settings.validation_errors import mistakes_in
-from hosting.own_files import configuration_files
-from hosting.paths import config_dir
+from hosting.paths import config_dir, configuration_files
 
 FILE_NAME = "codeweir.json"
 FILE_NAMES = (FILE_NAME, "pctx.json")

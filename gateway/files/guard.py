@@ -15,8 +15,8 @@ from gateway.config.trust import ConfigWatch, Watcher
 from gateway.files.arguments import LONGEST_PATH, NamedPath, ToolUse
 from gateway.files.locating import Locator, Reading, is_local
 from gateway.files.own import DATA, OwnFiles
+from gateway.upstreams.catalog import ServerState
 from gateway.upstreams.errors import NotSent, Rejected
-from gateway.upstreams.state import ServerState
 from hosting.tasks import Tasks
 from hosting.toolset import Json
 

@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 from gateway.secrets.references import with_variables
 from gateway.settings.servers import ServerConfig
-from hosting.access.addresses import host_name, is_this_machine
+from hosting.addresses import host_name, is_this_machine
 
 _FOLDER_VARIABLE = re.compile(r"(?i)DIR|ROOT|FOLDER|WORKSPACE|_PATH|HOME")
 _MOUNT = re.compile(r"(?:src|source)=([^,]+),(?:dst|destination|target)=([^,]+)|^(?:--volume=)?(.{2,}?):(/[^:]*)")

@@ -19,7 +19,7 @@ from gateway.caller_catalogs import CallerCatalog, CallerCatalogs
 from gateway.calls.path import CallPath, CallRefused, CheckedCall, ToolCall
 from gateway.calls.run_state import RunState, calls_text
 from gateway.pauses.asking import CLIENT_OF, MOST_ELICITED_CHARS, Pause, WaitingCall, question, verdict
-from gateway.policy.decisions import declared
+from gateway.policy import declared
 from gateway.settings.config import Limits
 from hosting.caller import PROFILES_BY_RIGHTS, Caller, Profile
 from hosting.errors import UserError

@@ -18,8 +18,16 @@ from gateway.calls.run_state import RunState
 from gateway.pauses.asking import Pause
 from gateway.pauses.pausing import PausedRun, Pauses, how_to_resume
 from gateway.runs.admission import Admission
-from gateway.runs.answers import Answer, paused, storing, success
-from gateway.runs.failures import NOTHING_RAN, failure_text, script_failure_text, time_limit_text
+from gateway.runs.answers import (
+    NOTHING_RAN,
+    Answer,
+    failure_text,
+    paused,
+    script_failure_text,
+    storing,
+    success,
+    time_limit_text,
+)
 from gateway.runs.run import Run, Stop, Waiting
 from gateway.settings.config import Limits
 from gateway.telemetry import Telemetry

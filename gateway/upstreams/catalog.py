@@ -1,9 +1,10 @@
-"""What a server offers."""
+"""What a server offers, and the state that it is in."""
 
 import logging
 from collections.abc import Iterable
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -55,3 +56,22 @@ def _matches(tool: str, patterns: Iterable[str]) -> bool:
     """People know a tool by its own name and by its function's, and either must hide it."""
     names = (tool, function_name(tool))
     return any(pattern == name or fnmatchcase(name, pattern) for pattern in patterns for name in names)
+
+
+Status = Literal["connecting", "ready", "idle", "down", "needs_login", "disabled"]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ServerState:
+    """Replaced whenever any part changes, so that it can be compared by identity."""
+
+    config: ServerConfig
+    """As it was written, with its references unresolved."""
+    status: Status
+    """An `idle` server has no connection, and gets one on its next call."""
+    problem: str | None = None
+    """Why it is `down`, `needs_login` or `disabled`. Masked."""
+    tools: tuple[Json, ...] = ()
+    """The last known tools, after `include` and `exclude`. The same object while only the status changes."""
+    instructions: str = ""
+    has_resources: bool = False

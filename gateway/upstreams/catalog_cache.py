@@ -26,8 +26,10 @@ else:
 SAVE_AFTER_S = 1.0
 LAST_SAVE_WAIT_S = 2.0
 IDENTITY = {"name", "builtin", "url", "headers", "auth", "command", "args", "env", "cwd"}
-# Part of each key. Raise it when stored catalogs lack something that the gateway now relies on.
-FORMAT = 2
+# Catalogs are stored under this prefix. The first release stored them without one, and its memory servers did not yet
+# declare which of their tools ask for approval. So those of its catalogs that have the memory's mark are not used.
+PREFIX = "2:"
+MEMORY_MARK = '"codeweir/results"'
 
 log = logging.getLogger(__name__)
 
@@ -46,13 +48,15 @@ class CatalogCache:
         """Differs for a changed server. Secrets stay out of it, so a new token keeps the catalog."""
         identity = self._masker.mask_json(msgspec.json.encode(resolved.model_dump(include=IDENTITY), order="sorted"))
         surroundings = os.path.abspath(resolved.cwd or ".") if resolved.command else resolved.builtin and client_info()
-        return hashlib.sha256(identity + repr((FORMAT, surroundings, owner)).encode()).hexdigest()
+        return hashlib.sha256(identity + repr((surroundings, owner)).encode()).hexdigest()
 
     async def get(self, key: str) -> ServerCatalog | None:
         if key in self._unsaved:
             return self._unsaved[key]
         try:
-            stored = await (await self._database()).read(rows.read_catalog, key)
+            stored = await self._database.read(rows.read_catalog, PREFIX + key)
+            if stored is None and (earlier := await self._database.read(rows.read_catalog, key)):
+                stored = None if MEMORY_MARK in earlier else earlier
         except UserError as error:
             log.warning("A server's last known tools cannot be read. %s", error)
             return None
@@ -76,7 +80,7 @@ class CatalogCache:
     async def _save(self) -> None:
         if not (batch := dict(self._unsaved)):
             return
-        texts = {key: self._masker.mask_json(msgspec.json.encode(batch[key])).decode() for key in batch}
+        texts = {PREFIX + key: self._masker.mask_json(msgspec.json.encode(batch[key])).decode() for key in batch}
         try:
             await (await self._database()).write(rows.write_catalogs, texts)
         except UserError as error:

@@ -9,14 +9,13 @@ from typing import Protocol, Self
 
 from gateway.secrets.masking import Masker
 from gateway.settings.servers import ServerConfig
-from gateway.upstreams.catalog import is_offered
+from gateway.upstreams.catalog import ServerState, is_offered
 from gateway.upstreams.catalog_cache import CatalogCache
 from gateway.upstreams.credentials.vault import Vault
 from gateway.upstreams.errors import NotSent
 from gateway.upstreams.links.connector import Services
 from gateway.upstreams.links.link import Link, same_connection
 from gateway.upstreams.protocol.call import UpstreamCall
-from gateway.upstreams.state import ServerState
 from hosting.caller import Caller
 from hosting.errors import UserError
 from hosting.lazy import LazyDatabase

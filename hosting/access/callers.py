@@ -11,8 +11,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
-from hosting.access.addresses import host_name, is_loopback, origin_of_request
 from hosting.access.state import TOKEN_PREFIX, AccessState
+from hosting.addresses import host_name, is_loopback, origin_of_request
 from hosting.caller import LOCAL, Caller
 from hosting.errors import UserError
 from hosting.lazy import LazyDatabase, Queries

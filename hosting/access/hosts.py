@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from starlette.exceptions import HTTPException
 
-from hosting.access.addresses import host_name, is_loopback, is_numeric
+from hosting.addresses import host_name, is_loopback, is_numeric
 from hosting.settings import HostingSettings
 
 

@@ -1,4 +1,4 @@
-"""The other end of one request, whichever transport carries it."""
+"""The other end of one request, whichever transport carries it, and the clients that listen for changes."""
 
 import asyncio
 import hashlib
@@ -47,3 +47,27 @@ def bind(text: str, caller: Caller) -> str:
 def unbind(handle: str, caller: Caller) -> str | None:
     text = handle.rpartition(".")[0]
     return text if bind(text, caller) == handle else None
+
+
+class ToolChanges:
+    """Tells connected clients that the tool list has changed."""
+
+    def __init__(self) -> None:
+        self._listeners: set[asyncio.Event] = set()
+
+    def announce(self) -> None:
+        """Call it on the event loop. Changes that come faster than a client reads are told once."""
+        for listener in self._listeners:
+            listener.set()
+
+    async def follow(self, begin: Callable[[], Awaitable[None]], tell: Callable[[], Awaitable[None]]) -> None:
+        """Runs until cancelled. No change is missed from the moment that `begin` is called."""
+        changed = asyncio.Event()
+        self._listeners.add(changed)
+        try:
+            await begin()
+            while await changed.wait():
+                changed.clear()
+                await tell()
+        finally:
+            self._listeners.discard(changed)

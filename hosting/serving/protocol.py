@@ -9,8 +9,7 @@ from functools import partial
 from hosting import revisions
 from hosting.errors import UserError
 from hosting.serving import messages
-from hosting.serving.changes import ToolChanges
-from hosting.serving.client import Client, Send, elicitation_modes
+from hosting.serving.client import Client, Send, ToolChanges, elicitation_modes
 from hosting.serving.messages import Message, ProtocolError, notification
 from hosting.serving.parking import AskingCall, Parking, Progress
 from hosting.serving.questions import Questions

@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
-from hosting.own_files import configuration_files
+from hosting.paths import configuration_files
 from memory.folders import patterns, roots
 from memory.folders.patterns import IgnoreRules, globs
 from memory.folders.reading import Skipped, read_text

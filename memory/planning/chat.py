@@ -12,7 +12,7 @@ import msgspec
 from hosting.tasks import growing_pauses
 from hosting.text import CHARS_PER_TOKEN
 from hosting.toolset import Json
-from memory.openai_endpoint import SHORTEST_REAL_KEY, Endpoint, Unreachable, UnusableKey
+from memory.openai_endpoint import SHORTEST_REAL_KEY, EndpointUnreachable, OpenAiEndpoint, UnusableKey
 from memory.settings import PlanningSettings, Role
 from memory.tools import ToolError
 
@@ -69,7 +69,7 @@ class Chat:
     """Asks the model of each role. It tries again while the endpoint is busy or away, and then raises `TaskError`."""
 
     def __init__(self, url: str, settings: PlanningSettings) -> None:
-        self.endpoint = Endpoint(url, "/chat/completions", settings.api_key)
+        self.endpoint = OpenAiEndpoint(url, "/chat/completions", settings.api_key)
         self._settings = settings
         self._formats_refused: dict[str | None, int] = {}
 
@@ -114,7 +114,7 @@ class Chat:
                 problem = f"gave no answer within {self._settings.timeout_s:g} s (memory.planning.timeout_s)"
             except UnusableKey:
                 raise TaskError("memory.planning.api_key holds a character that a header cannot carry.") from None
-            except Unreachable as error:
+            except EndpointUnreachable as error:
                 problem = str(error)
             else:
                 if response.status_code not in BUSY or is_last:

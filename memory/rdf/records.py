@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any
 from sqlalchemy import Connection
 
 from memory.graph.model import ItemError, iso
-from memory.graph.records import Time
 from memory.rdf.storage import RdfWriter, active, all_graphs, lines_of
 from memory.tools import ToolError
-from memory.transfer import Record, RecordKind
+from memory.transfer import Record, RecordKind, Time
 
 if TYPE_CHECKING:
     from pyoxigraph import Triple

@@ -9,7 +9,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from gateway.audit import store
-from gateway.runs import failures
+from gateway.calls.run_state import COMPLETED, FAILED, UNKNOWN, UNSENT
 from hosting.storage.database import Database
 from tests.support.gateway import write_config
 from tests.support.waiting import PATIENCE_S
@@ -20,7 +20,7 @@ SERVERS = ("Pipe", "Wide", "Web", "Mimir")
 IN_ORDER = ("Pipe", "Mimir")
 LATER_S = 2
 ID = re.compile(r"w\d+x\d+[A-Z][a-z]+")
-HEADINGS = {failures.COMPLETED: "ok", failures.UNKNOWN: "unknown", failures.FAILED: "error", failures.UNSENT: "unsent"}
+HEADINGS = {COMPLETED: "ok", UNKNOWN: "unknown", FAILED: "error", UNSENT: "unsent"}
 
 
 @dataclass

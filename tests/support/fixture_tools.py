@@ -13,7 +13,7 @@ import msgspec
 from hosting.caller import LOCAL
 from hosting.errors import UserError
 from hosting.lazy import LazyDatabase
-from hosting.serving.changes import ToolChanges
+from hosting.serving.client import ToolChanges
 from hosting.serving.loop import run
 from hosting.serving.questions import IF_LOST
 from hosting.settings import HostingSettings

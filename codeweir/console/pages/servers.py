@@ -10,10 +10,10 @@ from starlette.responses import Response
 from codeweir.console.clients import snippets
 from codeweir.console.page_request import LOCATION_HEADER, PageRequest
 from gateway.settings.servers import CallerKey, OAuth, ServerConfig
+from gateway.upstreams.catalog import ServerState
 from gateway.upstreams.credentials.logins import ServerLogin
-from gateway.upstreams.state import ServerState
-from hosting.access.addresses import host_name
 from hosting.access.callers import SCOPE_KEY
+from hosting.addresses import host_name
 from hosting.caller import LOCAL
 from hosting.errors import UserError
 

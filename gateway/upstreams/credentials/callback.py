@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, urlsplit
 from aiohttp import web
 
 from gateway.settings.servers import OAuth
-from hosting.access.addresses import is_loopback
+from hosting.addresses import is_loopback
 from hosting.errors import UserError
 from hosting.tasks import in_background
 

@@ -8,11 +8,10 @@ from typing import TypeVar
 
 from gateway.secrets.resolving import MissingSecret
 from gateway.settings.servers import ServerConfig
-from gateway.upstreams.catalog import ServerCatalog
+from gateway.upstreams.catalog import ServerCatalog, ServerState, Status
 from gateway.upstreams.errors import ConnectionGone, NeedsLogin, NotSent, OutcomeUnknown, Redirected, UpstreamError
 from gateway.upstreams.links.connector import Connection, Connector, Services
 from gateway.upstreams.protocol.call import UpstreamCall
-from gateway.upstreams.state import ServerState, Status
 from hosting.clock import Clock, waiting
 from hosting.errors import UserError
 from hosting.tasks import Tasks, Usage, growing_pauses, wait_for_event

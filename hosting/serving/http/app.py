@@ -15,9 +15,8 @@ from hosting.access.callers import METADATA_PATH, SCOPE_KEY, Callers, header_map
 from hosting.access.hosts import HostGuard
 from hosting.errors import DatabaseFaulty, DatabaseUnavailable, UserError
 from hosting.revisions import INVALID_REQUEST
-from hosting.serving.decoding import MAX_MESSAGE_BYTES, TOO_LARGE
 from hosting.serving.http.endpoint import Endpoint
-from hosting.serving.messages import ProtocolError, encode
+from hosting.serving.messages import MAX_MESSAGE_BYTES, TOO_LARGE, ProtocolError, encode
 from hosting.toolset import Json
 
 log = logging.getLogger(__name__)

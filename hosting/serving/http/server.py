@@ -8,18 +8,18 @@ from contextlib import AsyncExitStack, contextmanager
 import uvicorn
 from starlette.routing import BaseRoute
 
-from hosting.access.addresses import is_loopback
 from hosting.access.callers import Callers
 from hosting.access.hosts import HostGuard
+from hosting.addresses import is_loopback
 from hosting.errors import UserError
 from hosting.lazy import LazyDatabase
 from hosting.serving.calls import DRAIN_S, UNWIND_S
-from hosting.serving.changes import ToolChanges
+from hosting.serving.client import ToolChanges
 from hosting.serving.http.app import App
 from hosting.serving.http.endpoint import Endpoint
 from hosting.serving.http.sockets import BACKLOG, listen
+from hosting.serving.loop import stop_signal
 from hosting.serving.protocol import Protocol
-from hosting.serving.signals import stop_signal
 from hosting.settings import HostingSettings
 from hosting.toolset import Json, Toolset
 

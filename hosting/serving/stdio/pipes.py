@@ -12,8 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from hosting.revisions import on_one_line
-from hosting.serving.decoding import MAX_MESSAGE_BYTES
-from hosting.serving.messages import EDGE_BYTES
+from hosting.serving.messages import EDGE_BYTES, MAX_MESSAGE_BYTES
 from hosting.tasks import in_background
 
 T = TypeVar("T")

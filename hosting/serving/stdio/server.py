@@ -8,12 +8,10 @@ from hosting import revisions
 from hosting.caller import Caller
 from hosting.serving import messages
 from hosting.serving.calls import DRAIN_S, Calls
-from hosting.serving.changes import ToolChanges
-from hosting.serving.client import Client, elicitation_modes
-from hosting.serving.decoding import TOO_LARGE
-from hosting.serving.messages import Message, ProtocolError
+from hosting.serving.client import Client, ToolChanges, elicitation_modes
+from hosting.serving.loop import stop_signal
+from hosting.serving.messages import TOO_LARGE, Message, ProtocolError
 from hosting.serving.protocol import TOOLS_CHANGED, Protocol
-from hosting.serving.signals import stop_signal
 from hosting.serving.stdio.pipes import Pipes
 from hosting.toolset import Toolset
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from memory.openai_endpoint import Endpoint, Unreachable
+from memory.openai_endpoint import EndpointUnreachable, OpenAiEndpoint
 from memory.search.embedding.model import ModelUnavailable
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class EndpointModel:
     """Sends less at a time when the server refuses a batch. Any other failure raises ModelUnavailable."""
 
     def __init__(self, url: str, model: str, api_key: str | None) -> None:
-        self._endpoint = Endpoint(url, "/embeddings", api_key, TIMEOUT_S)
+        self._endpoint = OpenAiEndpoint(url, "/embeddings", api_key, TIMEOUT_S)
         self._model = model
 
     async def name(self) -> str:
@@ -56,7 +56,7 @@ class EndpointModel:
     async def _vectors(self, texts: list[str]) -> list[list[float]]:
         try:
             response = await self._endpoint.post(msgspec.json.encode({"model": self._model, "input": texts}))
-        except Unreachable as error:
+        except EndpointUnreachable as error:
             raise self._failure(str(error)) from None
         if response.status_code in TOO_MUCH:
             if half := len(texts) // 2:

@@ -3,7 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.audit.shortening import shortened
+from gateway.audit.records import shortened
 
 LONG = st.one_of(
     st.builds(lambda text, n: text * n, st.text(min_size=1, max_size=5), st.integers(100, 3000)),

@@ -8,7 +8,7 @@ import pytest
 from gateway.caller_catalogs import orders_writes
 from gateway.settings.servers import ServerConfig
 from hosting.caller import Caller
-from stubs.verbs import name_reads
+from stubs.words import name_reads
 from tests.support.gateway import Agent, reference_server, running
 from tests.support.waiting import until
 from tests.support.witness import Witness

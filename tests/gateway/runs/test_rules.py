@@ -6,7 +6,7 @@ import pytest
 
 from gateway.audit.records import RunRecord
 from gateway.calls.run_state import RunState
-from gateway.runs.failures import time_limit_text
+from gateway.runs.answers import time_limit_text
 from gateway.settings.config import Limits
 from hosting.caller import Caller
 from tests.support.gateway import Agent, running

@@ -8,7 +8,7 @@ import pytest
 
 from hosting.access import tokens
 from hosting.errors import UserError
-from hosting.serving.decoding import MAX_MESSAGE_BYTES
+from hosting.serving.messages import MAX_MESSAGE_BYTES
 from hosting.storage.database import Database
 from tests.support.fixture_tools import FixtureTools
 from tests.support.serving import bearer, call, connected, http_client, new_call, request, served, text_of

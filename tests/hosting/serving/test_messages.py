@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hosting.serving.decoding import MAX_DEPTH, decode
-from hosting.serving.messages import Message, ProtocolError, parse
+from hosting.serving.messages import MAX_DEPTH, Message, ProtocolError, decode, parse
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),

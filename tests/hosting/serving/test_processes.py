@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from hosting.serving.decoding import MAX_MESSAGE_BYTES
+from hosting.serving.messages import MAX_MESSAGE_BYTES
 from hosting.storage.database import Database
 from tests.support.serving import call, http_client, request, text_of
 

@@ -5,7 +5,7 @@ import json
 from sqlalchemy import delete, update
 
 from gateway import run_records
-from gateway.policy import pauses
+from gateway.pauses import stored_pauses
 from hosting.caller import Caller
 from hosting.storage.tables import claims
 from memory.backend import Backend
@@ -54,8 +54,8 @@ async def test_a_kill_in_mid_run_loses_nothing_and_repeats_no_write(database, da
         with started(write_config(tmp_path, **config)) as process:
             await status_when(mimir, list_id, lambda run: "waiting_for" in run["tasks"][2] and "cut" in ledger.entries)
             process.kill()
-        [pause] = await database.read(pauses.waiting)
-        await database.write(pauses.decide, pause.id, approve=True, by="test")
+        [pause] = await database.read(stored_pauses.waiting)
+        await database.write(stored_pauses.decide, pause.id, approve=True, by="test")
         await expire_leases(database)
         async with running(**config) as agent:
             (await agent.gateway.builtins.backend()).planning.continue_runs()
@@ -118,8 +118,8 @@ async def test_a_script_that_is_cut_off_after_its_approval_is_not_sent_again(dat
         list_id, _ = await planned(mimir, chat, a="")
         await mimir.mimir_execute(todo_list_id=list_id)
         await status_when(mimir, list_id, lambda run: "waiting_for" in run["tasks"][0])
-        [pause] = await database.read(pauses.waiting)
-        await database.write(pauses.decide, pause.id, approve=True, by="test")
+        [pause] = await database.read(stored_pauses.waiting)
+        await database.write(stored_pauses.decide, pause.id, approve=True, by="test")
         await happens(lambda: "cut" in ledger.entries)
         going = await mimir.mimir_execute(todo_list_id=list_id, action="status")
         assert ("waiting_for" in going["tasks"][0], going["active_agents"]["worker"]) == (False, 1)

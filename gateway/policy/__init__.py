@@ -1,1 +1,0 @@
-"""Which calls are allowed, denied or put to a person."""
