@@ -29,7 +29,7 @@ def serve_ours(port):
     from hosting.caller import LOCAL
     from hosting.lazy import LazyDatabase
     from hosting.serving.http.server import serve_http
-    from hosting.serving.stdio.server import serve_stdio
+    from hosting.serving.stdio import serve_stdio
     from hosting.settings import HostingSettings
     from hosting.toolset import ToolResult
 

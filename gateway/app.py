@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 import logging
+import os
 from collections.abc import Callable, Coroutine
 from typing import NoReturn, Self
 
@@ -20,8 +21,8 @@ from gateway.retention import keep_tidy
 from gateway.runs.admission import Admission
 from gateway.runs.runner import Runner
 from gateway.secrets.masking import Masker
-from gateway.settings.config import Limits
-from gateway.telemetry import telemetry_for
+from gateway.settings.config import Limits, TelemetrySettings
+from gateway.telemetry import Telemetry
 from gateway.tools import GatewayTools
 from gateway.upstreams.pool import Upstreams
 from hosting.caller import LOCAL
@@ -58,7 +59,7 @@ class Gateway:
         self.catalogs = catalogs = CallerCatalogs(self.upstreams, lambda: self.loaded.config.policy)
         self.audit = audit = AuditLog(database, masker, limits, save_audit)
         self.observer = ShapeObserver(database)
-        self.telemetry = telemetry = telemetry_for(config.telemetry)
+        self.telemetry = telemetry = _telemetry_for(config.telemetry)
         self.checker = Checker(RUNTIME_DECLARATIONS, RUNTIME_LIBS)
         self._sandbox = Sandbox(cache_dir(), config.limits.total_memory_mb)
         self.admission = Admission(limits, audit)
@@ -150,3 +151,11 @@ class Gateway:
             log.warning(
                 "policy[%d] (%s %s) matches no function known now. Is it misspelt?", index, rule.action, rule.match
             )
+
+
+def _telemetry_for(settings: TelemetrySettings) -> Telemetry:
+    if not (settings.traces.enabled or settings.metrics.enabled or os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT")):
+        return Telemetry()
+    from gateway.telemetry.otlp import OtlpTelemetry
+
+    return OtlpTelemetry(settings)

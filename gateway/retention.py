@@ -58,4 +58,4 @@ async def _drop_results(database: LazyDatabase) -> None:
 
 async def _trim_audit(database: LazyDatabase, limits: Limits) -> None:
     opened = await database()
-    await (await import_off_loop("gateway.audit.retention")).enforce(opened, limits)
+    await (await import_off_loop("gateway.audit.store")).enforce(opened, limits)

@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 
 from stubs.names import function_name
-from stubs.schemas.arguments import Arguments
 from stubs.schemas.dialect import Schema
 from stubs.schemas.reading import read_schema
+from stubs.schemas.validation import Arguments
 from stubs.words import name_reads
 
 _MAX_OPERATIONS = 100

@@ -9,7 +9,7 @@ import msgspec
 from sqlalchemy import Connection
 
 from codeweir.cli.common import config_option, local_time, open_database, utc_time
-from hosting.access import accounts, passwords, tokens
+from hosting.access import accounts, tokens
 from hosting.caller import Profile
 from hosting.errors import UserError
 from hosting.toolset import Json
@@ -165,4 +165,4 @@ def _read_password() -> str:
         text = click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
     else:
         text = sys.stdin.readline().rstrip("\r\n")
-    return asyncio.run(passwords.hash_password(text))
+    return asyncio.run(accounts.hash_password(text))

@@ -45,7 +45,7 @@ async def _serve(gateway: "Gateway", host: str, port: int, sockets: Sequence[soc
         gateway.in_background(gateway.watch_exposed(changes.announce))
         gateway.in_background(watch_reloads(gateway.loaded, gateway.reconfigure))
         if not sockets:
-            from hosting.serving.stdio.server import serve_stdio
+            from hosting.serving.stdio import serve_stdio
 
             return await serve_stdio(gateway.tools, LOCAL, changes=changes)
         for module in ("hosting.serving.http.server", "codeweir.console.mount"):

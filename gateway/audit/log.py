@@ -154,8 +154,8 @@ class AuditLog:
 
     async def _trim(self) -> None:
         if self._growth >= TRIMMED_EVERY and self._presence:
-            retention = await import_off_loop("gateway.audit.retention")
-            await retention.enforce(await self._database(), self._limits())
+            audit_rows = await import_off_loop("gateway.audit.store")
+            await audit_rows.enforce(await self._database(), self._limits())
             self._growth = 0
 
     def _rows(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from gateway.calls.literals import may_be_literal, read_literal
+from gateway.calls.replies import may_be_literal, read_literal
 from hosting.toolset import Json, ToolResult
 from stubs.words import WRITING, words
 

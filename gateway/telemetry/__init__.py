@@ -1,10 +1,8 @@
 """Traces and metrics of runs and calls. OpenTelemetry is imported only if something is to be exported."""
 
-import os
 from contextlib import AbstractContextManager, nullcontext
 
 from gateway.audit.records import CallRecord, RunRecord
-from gateway.settings.config import TelemetrySettings
 
 _NOTHING = nullcontext()
 
@@ -20,11 +18,3 @@ class Telemetry:
 
     def close(self) -> None:
         """Blocks until what is buffered has been sent."""
-
-
-def telemetry_for(settings: TelemetrySettings) -> Telemetry:
-    if not (settings.traces.enabled or settings.metrics.enabled or os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT")):
-        return Telemetry()
-    from gateway.telemetry.otlp import OtlpTelemetry
-
-    return OtlpTelemetry(settings)

@@ -1,8 +1,13 @@
-"""Accounts: the names that callers have. Every function here runs inside a transaction."""
+"""Accounts, which are the names that callers have, and their passwords' hashes."""
 
+import asyncio
+import hashlib
+import hmac
 import re
+import secrets
 import time
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, select, update
@@ -12,6 +17,40 @@ from hosting.access.tables import accounts
 from hosting.caller import LOCAL
 from hosting.errors import UserError
 from hosting.storage.database import upsert
+
+MIN_CHARS = 12
+MAX_CHARS = 1024
+# N, r and p: one of the settings that OWASP recommends, at 16 MiB.
+_COST = (2**14, 8, 5)
+# One at a time, so that a crowd of logins takes one core and no more.
+_hashing = ThreadPoolExecutor(1, "scrypt")
+
+
+async def hash_password(password: str) -> str:
+    if not MIN_CHARS <= len(password) <= MAX_CHARS:
+        raise UserError(f"A password has at least {MIN_CHARS} characters, and at most {MAX_CHARS}.")
+    return await _hash(password, secrets.token_hex(16), *_COST)
+
+
+async def matches(password: str, stored: str | None) -> bool:
+    """Takes as long without a stored hash, so that the time does not tell which accounts exist."""
+    if len(password) > MAX_CHARS:
+        return False
+    if stored is None:
+        await _hash(password, "", *_COST)
+        return False
+    _, n, r, p, salt, _ = stored.split("$")
+    return hmac.compare_digest(await _hash(password, salt, int(n), int(r), int(p)), stored)
+
+
+async def _hash(password: str, salt: str, n: int, r: int, p: int) -> str:
+    # Keyboards differ in how they compose accents.
+    data = unicodedata.normalize("NFKC", password).encode(errors="surrogatepass")
+    digest = await asyncio.get_running_loop().run_in_executor(
+        _hashing, lambda: hashlib.scrypt(data, salt=salt.encode(), n=n, r=r, p=p, dklen=32)
+    )
+    return f"scrypt${n}${r}${p}${salt}${digest.hex()}"
+
 
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")
 _EMAIL = re.compile(r"[^@\s]{1,64}@[^@\s]{1,255}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, delete, update
 from starlette.exceptions import HTTPException
 
-from hosting.access import accounts, passwords, tokens
+from hosting.access import accounts, tokens
 from hosting.access.callers import too_many
 from hosting.access.tables import access_attempts
 from hosting.storage.database import Database, upsert
@@ -30,7 +30,7 @@ async def sign_up(
 ) -> Login:
     """Only for `"signup": "open"`. Raises a 409 or 429 HTTPException, or UserError for bad input."""
     await database.write(_count_attempt, f"signup {address}", SIGN_UPS, SIGN_UP_WINDOW_S, "Too many sign-ups.")
-    password_hash = await passwords.hash_password(password)
+    password_hash = await accounts.hash_password(password)
     try:
         return await database.write(lambda c: _new_login(c, accounts.register(c, user, email, password_hash), agent))
     except accounts.Taken as error:
@@ -61,7 +61,7 @@ async def log_in(
         return _new_login(connection, account, agent)
 
     account, stored = await database.write(look_up)
-    if not await passwords.matches(password, stored) or account is None:
+    if not await accounts.matches(password, stored) or account is None:
         raise HTTPException(401, "The user name, email address or password is wrong.")
     return await database.write(succeed, account)
 

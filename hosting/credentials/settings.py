@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from hosting.credentials.commands import after_short_flags
 from hosting.credentials.forms import by_form, by_prefix, lower_case
 from hosting.credentials.names import is_credential, is_credential_name, reads_as_words
+from hosting.credentials.text import after_short_flags
 
 _SCHEME = re.compile(r"\s*(?:(?:bearer|basic|token|apikey|api-key|key|bot)\s+)?", re.IGNORECASE)
 _USERINFO = re.compile(r"://(?P<user>[^\s/:?#@]*)(?::(?!\d+[/?#\",])(?P<password>[^\s/]+|[^\s@]{1,256}))?@")

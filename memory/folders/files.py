@@ -15,10 +15,10 @@ from memory.folders.patterns import language_of
 from memory.folders.reading import Skipped, read_text
 from memory.folders.tables import folder_files, folder_watches
 from memory.graph import edges, nodes
-from memory.graph.documents import Embedding, text_of
 from memory.graph.model import Change, NewEdge, NewNode, Node, timestamp
+from memory.graph.nodes import Embedding, text_of
 from memory.graph.rows import KEYS, rows_for
-from memory.search.chunks import Chunk, chunk
+from memory.search.documents import Chunk, chunk
 from memory.search.index import SearchIndex
 from memory.settings import FolderSettings
 

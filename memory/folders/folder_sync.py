@@ -14,11 +14,11 @@ from sqlalchemy import Connection
 
 from hosting.errors import DatabaseUnavailable, UserError
 from hosting.tasks import wait_for_event
-from memory.folders import files, roots, watches
+from memory.folders import files, watches
 from memory.folders.walk import Files, FolderTree
 from memory.folders.watches import Watch
-from memory.graph.documents import Embedding
 from memory.graph.model import timestamp
+from memory.graph.nodes import Embedding
 from memory.graph.rows import batches
 from memory.graph.store import Graph
 from memory.search.index import SearchIndex
@@ -107,7 +107,7 @@ class FolderSync:
                     await self._wait_for_change()
 
     def _is_indexable(self) -> bool:
-        return roots.root_if_indexable(self._watch.folder, [self._root]) is not None
+        return watches.root_if_indexable(self._watch.folder, [self._root]) is not None
 
     async def _sync(self, watch: Watch, found: Files, *, whole: bool) -> None:
         if not await asyncio.to_thread(self._is_indexable):

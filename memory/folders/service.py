@@ -14,7 +14,7 @@ from hosting.errors import DatabaseUnavailable
 from hosting.storage.claims import keep_claimed, run_claimed
 from hosting.tasks import Tasks, wait_for_event
 from hosting.toolset import Json
-from memory.folders import files, roots, watches
+from memory.folders import files, watches
 from memory.folders.folder_sync import REMOVALS_A_WRITE, FolderSync
 from memory.folders.watches import Options, Watch
 from memory.graph.store import Graph
@@ -38,7 +38,7 @@ class Folders:
         self._database = graph.database
         self._settings = settings
         # Resolved once, so that a link put in a root's place later allows nothing.
-        self._configured = [roots.resolved(path) for path in settings.allowed]
+        self._configured = [watches.resolved(path) for path in settings.allowed]
         self._syncs: dict[str, tuple[FolderSync, asyncio.Task[NoReturn]]] = {}
         self._tasks = Tasks()
         self._asked = asyncio.Event()
@@ -48,8 +48,8 @@ class Folders:
     ) -> Json:
         """`progress` is told how many files are done and how many are left."""
         began = time.monotonic()
-        folder = await asyncio.to_thread(roots.resolved, path)
-        await self._database.read(lambda connection: roots.check_indexable(folder, self._roots(connection)))
+        folder = await asyncio.to_thread(watches.resolved, path)
+        await self._database.read(lambda connection: watches.check_indexable(folder, self._roots(connection)))
         asked = await self._database.write(watches.request, folder, options)
         self._asked.set()
         while wait and (left := await self._files_left(asked)) is not None:
@@ -65,7 +65,7 @@ class Folders:
 
     async def remove(self, path: str) -> Json:
         # As it was given comes first: a link may stand where a watched folder once was.
-        spellings = (Path(path), await asyncio.to_thread(roots.resolved, path))
+        spellings = (Path(path), await asyncio.to_thread(watches.resolved, path))
         watched = {watch.folder: watch for watch in await self._database.read(watches.every)}
         watch = next((watched[folder] for folder in spellings if folder in watched), None)
         if watch is None:
@@ -94,7 +94,7 @@ class Folders:
 
     def root_of(self, connection: Connection, folder: Path) -> Path | None:
         """The allowed folder by which `folder` can be indexed now."""
-        return roots.root_if_indexable(folder, self._roots(connection))
+        return watches.root_if_indexable(folder, self._roots(connection))
 
     async def keep_watching(self) -> NoReturn:
         try:
@@ -143,7 +143,7 @@ class Folders:
         if watch.problem:
             raise ToolError(f"Indexing failed. {watch.problem}")
         if not watch.active:
-            await self._database.read(lambda connection: roots.check_indexable(watch.folder, self._roots(connection)))
+            await self._database.read(lambda connection: watches.check_indexable(watch.folder, self._roots(connection)))
         return watch.files_left
 
     async def _remove(self, watch: Watch) -> Json:
@@ -156,4 +156,4 @@ class Folders:
         return {"path": str(watch.folder), "files_removed": files_removed, "chunks_removed": chunks_removed}
 
     def _roots(self, connection: Connection) -> list[Path]:
-        return self._configured + roots.stored(connection)
+        return self._configured + watches.stored(connection)

@@ -3,12 +3,11 @@
 import msgspec
 
 from hosting.toolset import Json
-from memory.definitions import BOOLEAN, INTEGER, STRING, array, closed, integer, tool
 from memory.folders.patterns import expanded
 from memory.folders.service import Folders
 from memory.folders.watches import Options
 from memory.graph.tools.schemas import SUCCESS
-from memory.tools import Tool
+from memory.tools import BOOLEAN, INTEGER, STRING, Tool, array, closed, integer, tool
 
 HOUR_MS = 3_600_000
 PATH = STRING | {"maxLength": 4096}

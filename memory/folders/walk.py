@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hosting.paths import configuration_files
-from memory.folders import patterns, roots
+from memory.folders import patterns, watches
 from memory.folders.patterns import IgnoreRules, globs
 from memory.folders.reading import Skipped, read_text
 from memory.folders.watches import Watch
@@ -29,7 +29,7 @@ class FolderTree:
         self._start, self._root_start = _name_start(watch.folder), _name_start(root)
         self._wanted = globs(watch.options.file_patterns)
         self._unwanted = IgnoreRules(watch.options.ignore_patterns)
-        self._own = roots.own_folders()
+        self._own = watches.own_folders()
         self._paths: list[str] = []
         self.folders: dict[str, Chain] = {}
         inherited = _inherited(watch.folder, root)

@@ -1,7 +1,7 @@
 """Reads and writes nodes, keeping the filter and search indexes in step within the caller's transaction."""
 
-from collections.abc import Iterable, Sequence
-from typing import get_args
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, get_args
 
 import msgspec
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, select
@@ -10,7 +10,6 @@ from sqlalchemy import update as sql_update
 from hosting.storage.database import upsert
 from hosting.toolset import Json
 from memory.graph import terms
-from memory.graph.documents import SPACE, Embedding, document_of
 from memory.graph.model import (
     READ_ONLY,
     Change,
@@ -27,8 +26,51 @@ from memory.graph.model import (
 )
 from memory.graph.rows import KEYS, AnyRow, batches, rows_for
 from memory.graph.tables import graph_nodes, graph_terms
-from memory.search.index import SearchIndex
+from memory.search.documents import chunk
+from memory.search.index import Document, SearchIndex
 from memory.tools import ToolError
+
+# A search waits for the vectors of what was written before it, but not for those of a folder.
+Embedding = Literal["awaited", "background", "none"]
+
+SPACE = "graph"
+EMBEDDED = ("title", "name", "description", "content")
+# As keywords these would only add false matches.
+BOOKKEEPING = {
+    "file": ("absolute_path", "size_bytes", "line_count", "last_modified"),
+    "file_chunk": ("file_id", "chunk_index", "start_offset", "end_offset"),
+}
+
+
+def document_of(id: str, node_type: str, properties: Json, embedding: Embedding) -> Document:
+    unsearched = BOOKKEEPING.get(node_type, ())
+    keywords = "\n".join(_words([value for key, value in properties.items() if key not in unsearched]))
+    if embedding == "none":
+        passages = []
+    elif node_type == "file_chunk" and "text" in properties:
+        passages = [text_of(properties["text"])]
+    else:
+        passages = _passages(properties)
+    return Document(id, node_type, keywords, passages, background=embedding != "awaited")
+
+
+def text_of(value: object) -> str:
+    return " ".join(_words(value))
+
+
+def _passages(properties: Json) -> list[str]:
+    """The title also stands alone, since other text beside it lowers its similarity to a paraphrase."""
+    texts = {key: text for key in EMBEDDED if (text := text_of(properties.get(key)).strip())}
+    return [piece.text for text in (texts.get("title", ""), "\n".join(texts.values())) for piece in chunk(text)]
+
+
+def _words(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _words(member)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)
+
 
 _NODE_TYPES = get_args(NodeType)
 _GET = select(graph_nodes).where(graph_nodes.c.id.in_(KEYS))

@@ -7,8 +7,8 @@ from sqlalchemy import Connection
 
 from hosting.toolset import Json
 from memory.graph import edges, nodes, queries
-from memory.graph.documents import SPACE, text_of
 from memory.graph.model import Node
+from memory.graph.nodes import SPACE, text_of
 from memory.graph.rows import batches
 from memory.graph.store import Graph
 from memory.search.index import Hit, Results, Rrf

@@ -6,12 +6,17 @@ from functools import cached_property
 import jsonschema_rs
 
 from hosting.toolset import Json, Request
-from memory.definitions import (
+from memory.personal.briefing import DEFAULT_TOKENS, MAX_TOKENS, MODES
+from memory.personal.items import KINDS, SOURCES, STATUSES
+from memory.personal.store import MAX_PAGE, PersonalMemory
+from memory.tools import (
     BOOLEAN,
     INTEGER,
     NUMBER,
     STRING,
     Effect,
+    MemoryToolset,
+    Tool,
     array,
     closed,
     definition,
@@ -19,10 +24,6 @@ from memory.definitions import (
     named,
     one_of,
 )
-from memory.personal.briefing import DEFAULT_TOKENS, MAX_TOKENS, MODES
-from memory.personal.items import KINDS, SOURCES, STATUSES
-from memory.personal.store import MAX_PAGE, PersonalMemory
-from memory.tools import MemoryToolset, Tool
 
 INSTRUCTIONS = "The user's private memory. Get a briefing for each task; propose what you infer, and they decide."
 

@@ -8,9 +8,9 @@ import msgspec
 
 from hosting.text import cut
 from hosting.toolset import Json
-from memory.definitions import STRING, array, closed, integer
 from memory.graph.model import json_text
 from memory.planning.chat import ChatReply
+from memory.tools import STRING, array, closed, integer
 
 T = TypeVar("T")
 

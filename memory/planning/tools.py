@@ -3,12 +3,11 @@
 from typing import get_args
 
 from hosting.toolset import Json, Request
-from memory.definitions import BOOLEAN, INTEGER, STRING, Effect, array, closed, definition, integer, one_of
 from memory.planning.planner import DEFAULT_RETRIES, PREAMBLE_KEYS
 from memory.planning.runs.lifecycle import MOST_RETRIES
 from memory.planning.runs.state import RunStatus, TaskStatus
 from memory.planning.service import Planning
-from memory.tools import Tool, ToolError
+from memory.tools import BOOLEAN, INTEGER, STRING, Effect, Tool, ToolError, array, closed, definition, integer, one_of
 
 DEFAULT_PARALLEL = 3
 MOST_PARALLEL = 32

@@ -12,8 +12,7 @@ from pyoxigraph import RdfFormat, parse, serialize
 
 from hosting.errors import UserError
 from hosting.storage.database import Database
-from memory.rdf.messages import Parse, Parsed, Row, Text, read_frame, write_frame
-from memory.rdf.names import checked_id
+from memory.rdf.messages import Parse, Parsed, Row, Text, checked_id, read_frame, write_frame
 from memory.rdf.storage import RdfWriter, active, all_graphs, lines_of
 from memory.rdf.worker import SparqlProcess
 

@@ -69,7 +69,7 @@ def _load_graphs(connection: Connection, records: Sequence[GraphRecord]) -> int:
 
 
 def _load_triples(connection: Connection, records: Sequence[TripleRecord]) -> int:
-    from memory.rdf.engine.rows import rows_of
+    from memory.rdf.engine.replica import rows_of
 
     writer = RdfWriter(connection, {record.graph_id for record in records})
     added = 0

@@ -12,8 +12,7 @@ from hosting.storage.jobs import Contention
 from hosting.tasks import Tasks
 from memory.graph.model import timestamp
 from memory.rdf.copies import refresh, retire_if_worn
-from memory.rdf.messages import SparqlAnswer, SparqlQuery
-from memory.rdf.names import unknown_graph
+from memory.rdf.messages import SparqlAnswer, SparqlQuery, unknown_graph
 from memory.rdf.pool import Pool
 from memory.rdf.storage import RdfGraph, RdfWriter, active, all_graphs
 from memory.rdf.updating import Update

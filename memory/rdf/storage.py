@@ -9,8 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Table, func, insert, literal, 
 from hosting.storage.database import upsert
 from memory.graph.model import timestamp
 from memory.graph.rows import batches
-from memory.rdf.messages import Row
-from memory.rdf.names import DEFAULT_ID, checked_id, unknown_graph
+from memory.rdf.messages import DEFAULT_ID, Row, checked_id, unknown_graph
 from memory.rdf.tables import rdf_graphs, rdf_removals, rdf_triples
 from memory.tools import ToolError
 

@@ -7,12 +7,23 @@ import msgspec
 
 from hosting.text import CHARS_PER_TOKEN
 from hosting.toolset import Json
-from memory.definitions import BOOLEAN, INTEGER, NUMBER, STRING, array, closed, integer, named, one_of, tool
-from memory.rdf.messages import SparqlQuery
-from memory.rdf.names import ID_PATTERN, unknown_graph, uri_of
+from memory.rdf.messages import ID_PATTERN, SparqlQuery, unknown_graph, uri_of
 from memory.rdf.service import RdfGraphs
 from memory.rdf.storage import RdfGraph, active
-from memory.tools import MemoryToolset, Tool
+from memory.tools import (
+    BOOLEAN,
+    INTEGER,
+    NUMBER,
+    STRING,
+    MemoryToolset,
+    Tool,
+    array,
+    closed,
+    integer,
+    named,
+    one_of,
+    tool,
+)
 
 log = logging.getLogger(__name__)
 

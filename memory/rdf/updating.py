@@ -11,8 +11,7 @@ from hosting.storage.database import COMMIT_WAIT_S, Database
 from hosting.storage.jobs import be_impatient
 from hosting.storage.lineage import lineage
 from memory.rdf.copies import catch_up, refresh, retire_if_worn, versions_of
-from memory.rdf.messages import Add, Clear, Create, Evaluate, Prepare, Remove, Step, Transfer
-from memory.rdf.names import DEFAULT_ID
+from memory.rdf.messages import DEFAULT_ID, Add, Clear, Create, Evaluate, Prepare, Remove, Step, Transfer
 from memory.rdf.storage import RdfGraph, RdfWriter, Scope, active
 from memory.rdf.tables import rdf_graphs
 from memory.rdf.worker import SparqlProcess

@@ -1,19 +1,53 @@
-"""Writes documents to the index, inside the transaction of whoever owns them."""
+"""Cuts documents into passages and writes them to the index, inside the transaction of whoever owns them."""
 
 import functools
 import hashlib
+import re
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import Connection, Executable, insert
 from sqlalchemy.dialects import postgresql, sqlite
 
 from memory.search import tables
-from memory.search.chunks import chunk
 from memory.search.sql import Statement, is_postgres
 from memory.search.terms import document_terms, tagged
+
+# Best first: a blank line, the end of a sentence, a space.
+BREAKS = (re.compile(r"\n[ \t\r]*\n"), re.compile(r"[.!?]\s|[。！？]"), re.compile(r"\s"))
+
+
+class Chunk(NamedTuple):
+    text: str
+    start: int
+    end: int
+
+
+def chunk(text: str, size: int = 768, overlap: int = 10) -> list[Chunk]:
+    """Each piece is `text[start:end]`. Together they hold all of `text` but for stretches of white space."""
+    if not 0 <= overlap < size:
+        raise ValueError("The overlap of chunks must be less than their size.")
+    chunks = []
+    start = end = 0
+    while end < len(text):
+        end = _end_of_chunk(text, start, size, overlap)
+        if not text[start:end].isspace():
+            chunks.append(Chunk(text[start:end], start, end))
+        start = end - overlap
+    return chunks
+
+
+def _end_of_chunk(text: str, start: int, size: int, overlap: int) -> int:
+    if start + size >= len(text):
+        return len(text)
+    for pattern in BREAKS:
+        if found := list(pattern.finditer(text, start + max(size // 2, overlap), start + size)):
+            return found[-1].end()
+    return start + size
+
 
 MAX_PASSAGE_CHARS = 1000
 REMOVALS_KEPT_S = 2 * 24 * 3600

@@ -1,21 +1,179 @@
-"""The checker as the gateway uses it."""
+"""Checks a script: asks the compiler, and decides which of its objections stop the script."""
 
 import asyncio
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import Self
 
 import msgspec
 
 from hosting.tasks import by_size
-from stubs.checking.api import Api
-from stubs.checking.compiler import library_files
+from stubs.checking.api import Api, WrittenCall, tool_calls
+from stubs.checking.compiler import Compiler, Diagnostic, library_files
 from stubs.checking.pool import CheckLimits, CompilerPool
-from stubs.checking.problems import Problem, Refused
-from stubs.checking.review import INLINE_CHARS, Review
+from stubs.checking.problems import MAX_PROBLEMS, Problem, Refused
+from stubs.checking.rules.arguments import LiteralArguments, doubted_calls, doubted_keys
+from stubs.checking.rules.fields import has_fields, is_doubtful, misspelt_field
+from stubs.checking.rules.findings import (
+    EARLY_ERRORS,
+    Fault,
+    Finding,
+    byte_offsets,
+    is_bad_syntax,
+    module_faults,
+    place,
+    syntax_fault,
+    without_first_declarations,
+)
+from stubs.checking.rules.members import unreported_members
+from stubs.checking.rules.names import UNKNOWN_PROPERTY, missing_function, unknown_member, unknown_name
+from stubs.checking.rules.promises import always_true_tests, promise_misuse, unawaited_calls
+from stubs.checking.script.forms import Wrapped
+from stubs.checking.script.long_integers import keep_digits
 from stubs.checking.script.source import Source
-from stubs.checking.script.tree import notable_query
+from stubs.checking.script.tree import Tree, notable_query
+from stubs.checking.script.watching import watched
+
+MAX_FIELD_LOOK_UPS = 50
+MAX_FAULTS = 50
+MAX_HINTS = 5
+INLINE_CHARS = 2000
+"""A script of this size is read in about a millisecond. Larger ones go to a thread."""
+
+
+@dataclass
+class Verdict:
+    faults: list[Fault]
+    hints: list[Fault] = field(default_factory=list)
+    javascript: str = ""
+    mappings: str = ""
+
+
+class _TreeFindings:
+    """What the rules find in the syntax tree alone."""
+
+    def __init__(self, tree: Tree, api: Api) -> None:
+        self.calls, unknown = tool_calls(tree, api)
+        self.doubted_keys = doubted_keys(tree, self.calls, api)
+        missing = (missing_function(call.member, call.name.partition(".")[0], tree, api) for call in unknown)
+        self.unawaited = list(islice(chain(unawaited_calls(tree, self.calls), always_true_tests(tree)), MAX_FAULTS))
+        self.faults = [*module_faults(tree), *islice(filter(None, missing), MAX_FAULTS), *self.unawaited]
+        self.faults += islice(unreported_members(tree, api), MAX_FAULTS)
+
+
+class Review:
+    """The check of one script. Faults go into the verdict; a script that cannot even be read raises `Refused`."""
+
+    def __init__(self, sent: str, api: Api) -> None:
+        self._api = api
+        self.source = Source(sent)
+        self._tree = tree = self.source.tree
+        self._wrapped = Wrapped(tree, with_result=not tree.root.has_error)
+        self._javascript = (self._wrapped.javascript or b"").decode()
+        self._prepared: dict[str, str] = {}
+        # A large script is read now, on its thread. A small one is read while the compiler works.
+        self._tree_findings = _TreeFindings(tree, api) if len(sent) > INLINE_CHARS else None
+
+    @property
+    def _found(self) -> _TreeFindings:
+        self._tree_findings = self._tree_findings or _TreeFindings(self._tree, self._api)
+        return self._tree_findings
+
+    async def consult(self, compiler: Compiler) -> Verdict:
+        tree = self._tree
+        verdict = await self._without_the_tree(compiler) if tree.root.has_error else Verdict([], [], self._javascript)
+        if verdict.faults:
+            return verdict
+        if self._javascript and len(self._javascript) <= INLINE_CHARS:
+            asyncio.get_running_loop().call_soon(self._prepare_meanwhile)  # while the compiler works
+        report = await compiler.compile(self._wrapped.text.decode(), emit=not verdict.javascript)
+        if bad := next(filter(is_bad_syntax, report.syntactic), None):
+            # Later syntax errors are mostly echoes of the first.
+            return Verdict([syntax_fault(tree, place([bad], self._wrapped, tree)[0].offset, bad)])
+        if not verdict.javascript:
+            verdict.javascript, verdict.mappings = report.javascript, report.mappings
+        verdict.faults += self._found.faults
+        doubted = list(self._found.doubted_keys.values())
+        if report.semantic:
+            fields, mismatched = await by_size(
+                len(self.source.sent), lambda: self._classify(report.semantic, verdict), inline_up_to=INLINE_CHARS
+            )
+            doubted += mismatched
+            offers = await compiler.choices([finding.diagnostic.pos + 1 for finding in fields])
+            for finding, choices in zip(fields, offers, strict=True):
+                if fault := misspelt_field(finding, choices, tree, self._api):
+                    verdict.faults.append(fault)
+        if doubted:
+            literals = await by_size(
+                len(self.source.sent),
+                lambda: LiteralArguments(tree, list(dict.fromkeys(doubted))),
+                inline_up_to=INLINE_CHARS,
+            )
+            verdict.faults += await literals.faults(compiler, self._found.doubted_keys)
+        return verdict
+
+    def prepared(self, javascript: str) -> str:
+        """The JavaScript as the sandbox runs it."""
+        if javascript not in self._prepared:
+            optional = set().union(*map(self._api.optional_fields, {call.name for call in self._found.calls}))
+            self._prepared[javascript] = watched(keep_digits(javascript), optional)
+        return self._prepared[javascript]
+
+    def _prepare_meanwhile(self) -> None:
+        with suppress(Refused):  # It is raised again when the result is needed.
+            self.prepared(self._javascript)
+
+    def refusal(self, faults: Iterable[Fault]) -> Refused:
+        problems = self._problems(faults, MAX_PROBLEMS + 1)
+        return Refused(problems[:MAX_PROBLEMS], more=len(problems) > MAX_PROBLEMS)
+
+    def hints(self, faults: Iterable[Fault]) -> list[Problem]:
+        """Without those about the statement that the wrapper adds."""
+        return self._problems((fault for fault in faults if fault.offset < len(self._tree.text)), MAX_HINTS)
+
+    async def _without_the_tree(self, compiler: Compiler) -> Verdict:
+        """For bad syntax, and for syntax too new for the tree's grammar: the compiler reads the script as it stands.
+
+        With no wrapper yet, its braces must match each other, so none of them can close the wrapper.
+        """
+        text = self._tree.text
+        report = await compiler.compile(text.decode() + "\nexport {}", emit=True)
+        if bad := next(filter(is_bad_syntax, report.syntactic), None):
+            return Verdict([syntax_fault(self._tree, byte_offsets(text, [bad.pos])[bad.pos], bad)])
+        wrapped = await by_size(
+            len(report.javascript), lambda: Wrapped(Tree(report.javascript.encode())), inline_up_to=INLINE_CHARS
+        )
+        return Verdict([], [], wrapped.text.decode(), report.mappings)
+
+    def _classify(self, diagnostics: list[Diagnostic], verdict: Verdict) -> tuple[list[Finding], list[WrittenCall]]:
+        """Adds what is clear to the verdict. Gives the fields and the calls that need another look."""
+        tree, api = self._tree, self._api
+        findings = place(list(filter(is_bad_syntax, diagnostics)), self._wrapped, tree)
+        fields: dict[str, Finding] = {}
+        for finding in without_first_declarations(findings):
+            if len(verdict.faults) >= MAX_FAULTS:
+                break
+            if finding.code in EARLY_ERRORS:
+                verdict.faults.append(syntax_fault(tree, finding.offset, finding.diagnostic))
+            elif fault := unknown_name(finding, tree, api) or unknown_member(finding, tree, api):
+                verdict.faults.append(fault)
+            elif fault := promise_misuse(finding, tree):
+                if not self._found.unawaited:  # Or else it is likely the same missing `await` again.
+                    verdict.faults.append(fault)
+            elif finding.code not in UNKNOWN_PROPERTY:
+                verdict.hints.append(finding.as_reported())
+            elif is_doubtful(finding, tree):
+                verdict.hints.append(finding.as_reported())
+                if has_fields(finding):
+                    fields.setdefault(finding.diagnostic.text, finding)
+        return list(fields.values())[:MAX_FIELD_LOOK_UPS], doubted_calls(self._found.calls, findings)
+
+    def _problems(self, faults: Iterable[Fault], limit: int) -> list[Problem]:
+        """In the script's order, with each message once."""
+        first = {fault.message: fault for fault in sorted(faults, reverse=True)}
+        return [self.source.problem(*fault) for fault in sorted(first.values())[:limit]]
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,7 @@ class FixtureTools:
 async def main(where, host="127.0.0.1"):
     tools = FixtureTools()
     if where == "--stdio":
-        from hosting.serving.stdio.server import serve_stdio
+        from hosting.serving.stdio import serve_stdio
 
         return await serve_stdio(tools, LOCAL, changes=tools.changes)
     from hosting.serving.http.server import serve_http

@@ -10,9 +10,9 @@ from codeweir.cli.progress import follow_embedding, progress_bars
 from gateway.config.loading import LoadedConfig, load_config
 from hosting.errors import UserError
 from hosting.serving.loop import run
-from memory.folders import roots, watches
+from memory.folders import watches
 from memory.folders.patterns import expanded
-from memory.graph.documents import SPACE
+from memory.graph.nodes import SPACE
 
 
 @click.command()
@@ -35,7 +35,7 @@ def index(
     A running gateway or memory server then keeps the index up to date. Without options, a folder that is
     already watched keeps those that it has.
     """
-    loaded, path = load_config(config_path), roots.resolved(folder)
+    loaded, path = load_config(config_path), watches.resolved(folder)
     options = watches.Options(
         file_patterns=expanded(include, "--include"),
         ignore_patterns=expanded(ignore, "--ignore"),
@@ -46,7 +46,7 @@ def index(
 
 async def _index(loaded: LoadedConfig, folder: Path, options: watches.Options) -> None:
     async with open_backend(loaded) as (backend, _):
-        await backend.database.write(roots.allow, folder)
+        await backend.database.write(watches.allow, folder)
         if options == watches.Options():
             earlier = await backend.database.read(watches.every)
             options = next((watch.options for watch in earlier if watch.folder == folder), options)
@@ -66,7 +66,7 @@ async def _index(loaded: LoadedConfig, folder: Path, options: watches.Options) -
 
 async def _withdraw(loaded: LoadedConfig, folder: Path) -> None:
     async with open_backend(loaded) as (backend, _):
-        was_allowed = await backend.database.write(roots.disallow, folder)
+        was_allowed = await backend.database.write(watches.disallow, folder)
         watched = await backend.database.read(watches.every)
         inside = [watch.folder for watch in watched if watch.folder.is_relative_to(folder)]
         if not was_allowed and not inside:

@@ -50,7 +50,7 @@ async def open_backend(loaded: LoadedConfig) -> AsyncIterator[tuple[Backend, Laz
 
 
 async def _on_stdio(loaded: LoadedConfig, user: str | None, agent: str | None) -> None:
-    from hosting.serving.stdio.server import serve_stdio
+    from hosting.serving.stdio import serve_stdio
 
     async with open_backend(loaded) as (backend, _):
         backend.planning.continue_runs()

@@ -19,7 +19,7 @@ from hosting.errors import UserError
 from hosting.storage.database import Database
 from memory.backend import Backend
 from memory.rdf import files
-from memory.rdf.names import DEFAULT_ID
+from memory.rdf.messages import DEFAULT_ID
 from memory.transfer import read_export, write_export
 
 EXTENSIONS = {".ttl": "turtle", ".nt": "ntriples", ".jsonld": "jsonld", ".json": "jsonld"}

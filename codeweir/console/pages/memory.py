@@ -9,8 +9,8 @@ from starlette.responses import Response
 from codeweir.console.page_request import PageRequest
 from hosting.toolset import Json
 from memory.graph import edges, nodes, queries, retrieval, todos
-from memory.graph.documents import text_of
 from memory.graph.model import Edge, Node, NodeType, own_properties
+from memory.graph.nodes import text_of
 
 PAGE = 30
 LISTS_A_PAGE = 12

@@ -12,8 +12,7 @@ from gateway.upstreams.errors import ConnectionGone, NotSent, OutcomeUnknown, Re
 from gateway.upstreams.protocol.call import UpstreamCall
 from gateway.upstreams.protocol.dispatcher import Answer, Dispatcher, Transport
 from gateway.upstreams.protocol.handshake import CAPABILITIES, Greeting, whole_result
-from gateway.upstreams.protocol.headers import Path, argument_headers, mirrored_arguments
-from gateway.upstreams.protocol.messages import Result
+from gateway.upstreams.protocol.messages import Path, Result, argument_headers, mirrored_arguments
 from hosting.revisions import METHOD_NOT_FOUND, request_meta, routing_headers
 from hosting.tasks import Tasks, growing_pauses
 from hosting.toolset import Json, ToolResult

@@ -11,8 +11,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import Message, Receive, Scope, Send
 
-from hosting.access.callers import METADATA_PATH, SCOPE_KEY, Callers, header_map
-from hosting.access.hosts import HostGuard
+from hosting.access.callers import METADATA_PATH, SCOPE_KEY, Callers, HostGuard, header_map
 from hosting.errors import DatabaseFaulty, DatabaseUnavailable, UserError
 from hosting.revisions import INVALID_REQUEST
 from hosting.serving.http.endpoint import Endpoint

@@ -8,8 +8,7 @@ from contextlib import AsyncExitStack, contextmanager
 import uvicorn
 from starlette.routing import BaseRoute
 
-from hosting.access.callers import Callers
-from hosting.access.hosts import HostGuard
+from hosting.access.callers import Callers, HostGuard
 from hosting.addresses import is_loopback
 from hosting.errors import UserError
 from hosting.lazy import LazyDatabase

@@ -3,8 +3,8 @@
 from typing import get_args
 
 from hosting.toolset import Json
-from memory.definitions import BOOLEAN, INTEGER, RECORD, STRING, array, closed, integer, named, one_of
 from memory.graph.model import EdgeType, NodeType
+from memory.tools import BOOLEAN, INTEGER, RECORD, STRING, array, closed, integer, named, one_of
 
 MAX_PAGE = 100_000
 

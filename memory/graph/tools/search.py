@@ -2,11 +2,10 @@
 
 from functools import partial
 
-from memory.definitions import BOOLEAN, INTEGER, NUMBER, RECORD, STRING, array, closed, integer, named, one_of, tool
 from memory.graph import retrieval
 from memory.graph.store import Graph
 from memory.graph.tools.schemas import COUNTS, NODE_TYPE, SUCCESS
-from memory.tools import Tool
+from memory.tools import BOOLEAN, INTEGER, NUMBER, RECORD, STRING, Tool, array, closed, integer, named, one_of, tool
 
 MAX_HITS = 10_000
 

@@ -8,21 +8,6 @@ import msgspec
 from sqlalchemy import ColumnElement, Connection
 
 from hosting.toolset import Json
-from memory.definitions import (
-    BOOLEAN,
-    INTEGER,
-    NUMBER,
-    RECORD,
-    STRING,
-    Operation,
-    Run,
-    array,
-    closed,
-    integer,
-    one_of,
-    tool,
-    tool_of_operations,
-)
 from memory.graph import deletion, edges, locks, nodes, queries, retrieval
 from memory.graph.model import Change, Direction, Edge, ItemError, NewEdge, NewNode, Node, NodeType, timestamp
 from memory.graph.store import Graph
@@ -39,7 +24,23 @@ from memory.graph.tools.schemas import (
     SUBGRAPH,
     confirmation,
 )
-from memory.tools import Tool, ToolError
+from memory.tools import (
+    BOOLEAN,
+    INTEGER,
+    NUMBER,
+    RECORD,
+    STRING,
+    Operation,
+    Run,
+    Tool,
+    ToolError,
+    array,
+    closed,
+    integer,
+    one_of,
+    tool,
+    tool_of_operations,
+)
 
 Transaction = Callable[..., Awaitable[Any]]
 

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from hosting.toolset import Json
-from memory.definitions import (
+from memory.graph import todos
+from memory.graph.store import Graph
+from memory.graph.tools.schemas import FILTERS, PAGE, SUBGRAPH, SUCCESS
+from memory.tools import (
     BOOLEAN,
     INTEGER,
     NUMBER,
@@ -12,6 +15,7 @@ from memory.definitions import (
     STRING,
     Effect,
     Operation,
+    Tool,
     array,
     closed,
     named,
@@ -19,10 +23,6 @@ from memory.definitions import (
     tool,
     tool_of_operations,
 )
-from memory.graph import task_context, todos
-from memory.graph.store import Graph
-from memory.graph.tools.schemas import FILTERS, PAGE, SUBGRAPH, SUCCESS
-from memory.tools import Tool
 
 PRIORITY = one_of(["low", "medium", "high"])
 STATUS = one_of(["pending", "in_progress", "completed", "blocked", "ready", "failed", "cancelled"])
@@ -90,15 +90,15 @@ def todo_list(graph: Graph) -> Tool:
 
 def get_task_context(graph: Graph) -> Tool:
     async def run(arguments: Json) -> Json:
-        return await graph.database.read(task_context.task_context, arguments["taskId"], arguments["agentType"])
+        return await graph.database.read(todos.task_context, arguments["taskId"], arguments["agentType"])
 
     any_value: Json = {}
-    fields = {f"{field}?": any_value for field in (*task_context.PM_FIELDS, "originalRequirements")}
+    fields = {f"{field}?": any_value for field in (*todos.PM_FIELDS, "originalRequirements")}
     metrics = {"originalSize": INTEGER, "filteredSize": INTEGER, "reductionPercent": NUMBER}
     return tool(
         "get_task_context",
         "Get only the properties of a task that a role needs.",
-        {"taskId": STRING, "agentType": one_of(task_context.FIELDS)},
+        {"taskId": STRING, "agentType": one_of(todos.FIELDS)},
         "reads",
         closed(
             {

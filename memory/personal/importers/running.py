@@ -16,7 +16,7 @@ from memory.personal.items import MAX_TEXT_CHARS, Item, digest_of, memory_id_for
 from memory.personal.rights import HoldsCredential, actor
 from memory.personal.store import BATCH, PersonalMemory
 from memory.personal.writing import PersonalWriter
-from memory.search.chunks import chunk
+from memory.search.documents import chunk
 
 COUNTS = ("scanned", "created", "duplicates", "skipped", "refused")
 

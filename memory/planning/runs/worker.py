@@ -11,9 +11,9 @@ from typing import TypeVar
 import msgspec
 
 from hosting.toolset import Json, ToolResult
-from memory.graph.documents import text_of
 from memory.graph.model import json_text
-from memory.graph.task_context import view_of
+from memory.graph.nodes import text_of
+from memory.graph.todos import view_of
 from memory.planning import prompts
 from memory.planning.chat import ChatReply, ChatToolCall
 from memory.planning.prompts import clipped

@@ -6,7 +6,7 @@ from typing import Any
 
 from pyoxigraph import DefaultGraph, RdfFormat, Triple, parse
 
-from memory.rdf.engine.rows import rows_of
+from memory.rdf.engine.replica import rows_of
 from memory.rdf.messages import Parse, Parsed
 from memory.tools import ToolError
 

@@ -9,7 +9,7 @@ from itertools import pairwise, takewhile
 from lark import Lark, Token, Tree, UnexpectedInput
 from pyoxigraph import RdfFormat, Store, parse
 
-from memory.rdf.names import URI_PREFIX
+from memory.rdf.messages import URI_PREFIX
 from memory.tools import ToolError
 
 # The engine's parser recurses, and overflowing its stack would cost the loaded graphs.

@@ -11,12 +11,10 @@ from pyoxigraph import NamedNode, Quad, Store, Triple
 from memory.rdf.engine import syntax
 from memory.rdf.engine.guard import defused, refuse_keywords
 from memory.rdf.engine.queries import engine_errors, run_query, syntax_error
-from memory.rdf.engine.replica import Replica, node_of
-from memory.rdf.engine.rows import rows_of
+from memory.rdf.engine.replica import Replica, node_of, rows_of
 from memory.rdf.engine.syntax import Node, UpdateOperation, check_regular_expressions
 from memory.rdf.engine.templates import Template, quads_in
-from memory.rdf.messages import Add, Clear, Create, Remove, Row, Step, Transfer
-from memory.rdf.names import DEFAULT_ID, id_of
+from memory.rdf.messages import DEFAULT_ID, Add, Clear, Create, Remove, Row, Step, Transfer, id_of
 from memory.tools import ToolError
 
 EXAMPLE = 'INSERT DATA { <http://example.org/ada> <http://example.org/name> "Ada" }'

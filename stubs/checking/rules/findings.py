@@ -1,6 +1,7 @@
-"""The compiler's diagnostics, placed in the script's tree."""
+"""The compiler's diagnostics: placing them in the script's tree, and wording those about syntax and modules."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from tree_sitter import Node
 
 from stubs.checking.compiler import Diagnostic
 from stubs.checking.script.forms import Wrapped
-from stubs.checking.script.tree import Tree
+from stubs.checking.script.tree import Tree, parent, parts
 
 NO_OVERLOAD = 2769
 
@@ -53,3 +54,62 @@ def byte_offsets(text: bytes, positions: Iterable[int]) -> dict[int, int]:
         offset += len(units[2 * previous : 2 * position].decode("utf-16-le", "ignore").encode())
         offsets[position], previous = offset, position
     return offsets
+
+
+# The compiler is always strict. Scripts are not, so these are no faults.
+STRICT_MODE_ONLY = {1100, 1101, 1102, 1117, 1121, 1212, 1250, 1251, 1344, 1487, 1488, 1489, 2393, 2410, 2703}
+REDECLARED = 2451
+# Bad syntax that the compiler notices only after parsing.
+EARLY_ERRORS = {
+    *(1103, 1163, 1308),  # `await` or `yield` in the wrong kind of function
+    *(1104, 1105, 1107, 1114, 1115, 1116),  # a jump with nowhere to go
+    *(1013, 1014, 1155, 1182, 1312, REDECLARED, 2462),  # declarations
+    *(1184, 1231, 1232, 1233, 1258),  # `declare`, `import` or `export` inside a block
+    *(2357, 2364, 2777, 2779),  # assignment to what cannot be assigned
+    *(1005, 1499, 1500, 1507, 1517),  # regular expressions
+    *(1142, 1200, 5076, 17006, 18016),
+}
+NO_MODULES = "Remove it: the namespaces of list_functions are already in scope, and they are a script's only I/O."
+PYTHON = re.compile(
+    rb"^[ \t]*(?:(?:async )?def \w+\(.*:|(?:for \w[\w, ]* in|if|elif|while|with|try|except)\b.*:|from [\w.]+ import .*"
+    rb"|import [\w.]+(?: as \w+)?|# .*)[ \t]*$"
+    rb"|[ (=]f[\"'].*\{|\blambda \w+:| for \w+ in \w",
+    re.M,
+)
+NOT_PYTHON = "This looks like Python. Write TypeScript: `const r = await Server.tool({ key: 1 }); return r;`"
+MISTYPED: dict[tuple[bytes, ...], str] = {
+    tuple(quote.encode() for quote in "\u201c\u201d\u2018\u2019"): "Use straight quotes.",
+    (b"\\n", b'\\"', b"\\`"): "The script is escaped twice. Send real line breaks, and quotes with no backslash.",
+}
+
+
+def is_bad_syntax(diagnostic: Diagnostic) -> bool:
+    return diagnostic.code not in STRICT_MODE_ONLY
+
+
+def without_first_declarations(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """The compiler faults each declaration of a name that is declared twice. The second is the one to change."""
+    declared: set[str] = set()
+    for finding in findings:
+        if finding.code != REDECLARED or finding.diagnostic.text in declared:
+            yield finding
+        declared.add(finding.diagnostic.text)
+
+
+def syntax_fault(tree: Tree, offset: int, diagnostic: Diagnostic) -> Fault:
+    """Patterns only choose the advice here. The compiler has already refused the script."""
+    advice = next((advice for start, advice in MISTYPED.items() if tree.text.startswith(start, offset)), "")
+    if not advice and PYTHON.search(tree.text[:2000]):
+        advice = NOT_PYTHON
+    return Fault(offset, f"Syntax error: {diagnostic.text}", advice)
+
+
+def module_faults(tree: Tree) -> Iterator[Fault]:
+    for keyword in tree.notable.get("import", ()):
+        statement = parent(keyword)
+        if statement.type != "import_statement" or statement.children[1].type != "type":
+            yield Fault(keyword.start_byte, "A script cannot import.", NO_MODULES)
+    if b"export" in tree.text:
+        for statement in parts(tree.root):
+            if statement.type == "export_statement" and statement.child_by_field_name("source"):
+                yield Fault(statement.start_byte, "A script cannot import.", NO_MODULES)

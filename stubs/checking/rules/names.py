@@ -6,9 +6,8 @@ from tree_sitter import Node
 
 from hosting.text import near_miss, nearest_identifier, plain
 from stubs.checking.api import Api
-from stubs.checking.rules.findings import Fault, Finding
+from stubs.checking.rules.findings import NO_MODULES, NOT_PYTHON, Fault, Finding
 from stubs.checking.rules.members import SUGGESTION, is_class, is_optional, undeclared_member
-from stubs.checking.rules.syntax import NO_MODULES, NOT_PYTHON
 from stubs.checking.rules.uses import PROPERTIES, is_asked_about, is_assigned, is_provided_for, reference
 from stubs.checking.script.tree import VARIABLES, Tree, ancestors, has_role, is_quoted, operator_of, parent
 

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.calls.complaints import complaint_in
-from gateway.calls.literals import MOST_CHARS, may_be_literal, read_literal
-from gateway.calls.replies import document_beside
+from gateway.calls.replies import MOST_CHARS, document_beside, may_be_literal, read_literal
 from gateway.pauses import stored_pauses
 from hosting.toolset import ToolResult
 from tests.support.gateway import running

@@ -8,7 +8,7 @@ import pytest
 from sandbox import RUNTIME_DECLARATIONS, RUNTIME_LIBS, GuestLimits, Sandbox
 from stubs.catalog import Catalog, ServerListing
 from stubs.checking import Api, Checker, Refused
-from stubs.schemas.arguments import Arguments
+from stubs.schemas.validation import Arguments
 from tests.support.guests import finish
 
 ID = 1234567890123456789

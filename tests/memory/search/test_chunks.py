@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory.search.chunks import chunk
+from memory.search.documents import chunk
 
 
 @pytest.mark.parametrize(
