@@ -11,6 +11,7 @@ from typing import NoReturn, Self
 from gateway.audit.log import AuditLog
 from gateway.builtins import Builtins, save_audit
 from gateway.caller_catalogs import CallerCatalogs
+from gateway.calls.kept_values import KeptValues
 from gateway.calls.observing import ShapeObserver
 from gateway.calls.path import CallPath
 from gateway.config.loading import LoadedConfig
@@ -63,7 +64,9 @@ class Gateway:
         self.checker = Checker(RUNTIME_DECLARATIONS, RUNTIME_LIBS)
         self._sandbox = Sandbox(cache_dir(), config.limits.total_memory_mb)
         self.admission = Admission(limits, audit)
-        path = CallPath(catalogs, self.upstreams, masker, audit, self.observer, telemetry, database)
+        path = CallPath(catalogs, self.upstreams, masker, audit, self.observer, telemetry)
+        values = KeptValues(database, limits)
+        path.own |= {"keep": values.keep, "result": values.result}
         self.pauses = Pauses(database, catalogs, path, audit, limits)
         runner = Runner(
             limits, self.admission, catalogs, self.checker, self._sandbox, path, self.pauses, audit, telemetry, database

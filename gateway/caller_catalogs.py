@@ -3,11 +3,11 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import cached_property, lru_cache
 
 from gateway.audit.records import owner_of
-from gateway.definitions import OWN_SERVER, RESOURCE_TOOLS, STORED_RESULT, TOOL_NAMES
+from gateway.definitions import OWN_SERVER, OWN_TOOLS, RESOURCE_TOOLS, TOOL_NAMES
 from gateway.files.locating import Locator, is_local
 from gateway.policy import Permission, kept_from_readers_of_plans
 from gateway.settings.config import Rule
@@ -111,6 +111,15 @@ class CallerCatalogs:
                 self._browsing_since.pop(owner_of(oldest), None)
             return seen
 
+    async def for_script(
+        self, caller: Caller, code: str, namespaces_used: Callable[[str], Awaitable[set[str]]]
+    ) -> CallerCatalog:
+        """Waits for the servers that the script needs, and for no other."""
+        seen = await self.current(caller)
+        if not any(namespace in code for namespace in seen.unusable):
+            return seen
+        return await self.with_namespaces(caller, await namespaces_used(code))
+
     async def with_namespaces(self, caller: Caller, namespaces: Collection[str] | None) -> CallerCatalog:
         """Waits for those of the namespaces that are still connecting. None stands for all."""
         seen = await self.current(caller)
@@ -144,7 +153,7 @@ class CallerCatalogs:
         listings = [
             _listing(state) for state in states if state.config.builtin == "mimesis" or not caller.personal_only
         ]
-        listings.append(ServerListing(OWN_SERVER, [STORED_RESULT]))
+        listings.append(ServerListing(OWN_SERVER, OWN_TOOLS))
         # Callers who see the same servers share one catalog, and so one snapshot in the checker.
         same = (
             seen.whole for seen in list(self._catalogs.values()) if list(seen.whole.namespaces.values()) == listings

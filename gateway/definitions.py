@@ -45,19 +45,30 @@ TOOL_NAMES = tuple(definition["name"] for definition in DEFINITIONS)
 
 
 OWN_SERVER = "Gateway"
-
-STORED_RESULT: Json = {
-    "name": "result",
-    "description": "The whole of a truncated result, by its result_id.",
-    "inputSchema": {"type": "object", "properties": {"id": {"type": "string"}}, "required": ["id"]},
-    "_meta": {"codeweir/bare": "id"},
-    "annotations": READ_ONLY,
-}
+SAVED = "Saved"
 
 
 def _object(required: Json, optional: Json | None = None) -> Json:
     return {"type": "object", "properties": required | (optional or {}), "required": list(required)}
 
+
+# The functions of the `Gateway` namespace. `CallPath.own` has what answers each.
+OWN_TOOLS: list[Json] = [
+    {
+        "name": "result",
+        "description": "A kept value by its name, or a truncated result by its result_id.",
+        "inputSchema": _object({"id": TEXT}),
+        "_meta": {"codeweir/bare": "id"},
+        "annotations": READ_ONLY,
+    },
+    {
+        "name": "keep",
+        "description": "Keeps a value for your later scripts. Gateway.result(name) reads it until it expires.",
+        "inputSchema": _object({"name": TEXT | {"minLength": 1, "maxLength": 200}, "value": {}}),
+        "_meta": {"codeweir/bare": "name"},
+        "annotations": READ_ONLY,
+    },
+]
 
 ABOUT = {"description": TEXT, "mimeType": TEXT}
 

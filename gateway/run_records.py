@@ -9,7 +9,6 @@ from sqlalchemy import Connection
 
 from gateway.audit import erasure, store
 from gateway.audit.erasure import Erasure, MemoryFunctions
-from gateway.audit.records import result_id_of
 from gateway.calls import stored_results
 from gateway.pauses import stored_pauses
 from hosting.toolset import Json
@@ -46,5 +45,5 @@ def prune(connection: Connection) -> None:
 
 def _drop_copies(connection: Connection, erased_runs: Sequence[str]) -> None:
     for run_id in erased_runs:
-        stored_results.drop(connection, result_id_of(run_id))
+        stored_results.drop_of_run(connection, run_id)
         stored_pauses.forget_spent_calls(connection, run_id)

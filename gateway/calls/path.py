@@ -3,15 +3,14 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from gateway.audit.log import KEPT_CHARS, AuditLog
-from gateway.audit.records import CallOutcome, CallRecord, RunRecord, owner_of, shortened
+from gateway.audit.records import CallOutcome, CallRecord, RunRecord, shortened
 from gateway.caller_catalogs import DENIED, CallerCatalog, CallerCatalogs
 from gateway.calls.complaints import Complaint, complaint_in, passes_text_on
 from gateway.calls.observing import ShapeObserver
@@ -33,17 +32,11 @@ from gateway.upstreams.errors import NotSent, OutcomeUnknown, Rejected
 from gateway.upstreams.pool import Upstreams
 from hosting.effects import Effects, Withdrawn, current_effects
 from hosting.errors import UserError
-from hosting.lazy import LazyDatabase, Queries
 from hosting.tasks import by_size
 from hosting.text import one_line
 from hosting.toolset import Request, ToolResult
 from sandbox import Reply
 from stubs.catalog import Function
-
-if TYPE_CHECKING:
-    from gateway.calls import stored_results
-else:
-    stored_results = Queries("gateway.calls.stored_results")
 
 # In a result larger than this, even looking for Python literals is done on a thread.
 LITERALS_INLINE_BYTES = 2**20
@@ -120,7 +113,8 @@ class CallPath:
     _audit: AuditLog
     _observer: ShapeObserver
     _telemetry: Telemetry
-    _database: LazyDatabase
+    own: dict[str, Callable[[ToolCall, bytes], Awaitable[bytes]]] = field(default_factory=dict)
+    """What answers each function of the `Gateway` namespace. Each takes checked JSON, and gives JSON."""
 
     async def announce(self, calls: Sequence[ToolCall]) -> None:
         """Puts one run's calls on record ahead of their turn, so that those which never get one are accounted for."""
@@ -207,7 +201,7 @@ class CallPath:
             raise CallRefused(f"{name} was not called: {problem}")
         # Written again, so that the upstream cannot read the guest's bytes differently than the policy did.
         json = msgspec.json.encode(arguments)
-        if self._masker.holds_marker(json):
+        if function.server != OWN_SERVER and self._masker.holds_marker(json):
             raise CallRefused(
                 f"{name} was not called: its arguments hold a masked secret, and sending the mask could overwrite "
                 "the real value. Change only the parts that do not hold it."
@@ -268,7 +262,7 @@ class CallPath:
     async def _dispatch(self, call: ToolCall, checked: CheckedCall) -> ToolResult:
         function, request = checked.function, call.request
         if function.server == OWN_SERVER:
-            return await self._stored_result(request, msgspec.json.decode(checked.arguments)["id"])
+            return ToolResult([], msgspec.Raw(await self.own[function.tool](call, checked.arguments)))
         if method := resource_method(function.definition):
             parameters = msgspec.json.decode(checked.arguments)
             answer = await self._upstreams.request(function.server, method, parameters, request)
@@ -276,12 +270,6 @@ class CallPath:
             return ToolResult([], msgspec.Raw(msgspec.json.encode(declared)))
         on_send = partial(self._record, call, "unknown")
         return await self._upstreams.call(*checked.route, checked.arguments, request, on_send=on_send)
-
-    async def _stored_result(self, request: Request, result_id: str) -> ToolResult:
-        json = await self._database.read(stored_results.fetch, owner_of(request.caller), result_id.replace("\0", ""))
-        if json is None:
-            raise UserError(f"There is no stored result {result_id[:40]}. It may have expired.")
-        return ToolResult([], msgspec.Raw(json))
 
     def _heed_complaint(self, call: ToolCall, checked: CheckedCall, result: ToolResult) -> None:
         """A write that plainly failed is a failure. What a read gives may be the very text that was asked for."""

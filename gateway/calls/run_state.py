@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from gateway.audit.records import CallOutcome, CallRecord, RunRecord, shortened
+from stubs.checking import ScriptPlace, script_place
 
 MOST_NOTES = 50
 NO_CALL = "No call was made."
@@ -33,6 +34,10 @@ class RunState(msgspec.Struct):
     """What may make the result wrong, each with its place in the JavaScript."""
     raw_calls: set[int] = set()
     """The numbers of the calls that were made with `.raw`."""
+
+    def place(self, position: tuple[int, int] | None) -> ScriptPlace | None:
+        """Where a position in the JavaScript is, in the script or in a saved script that it calls."""
+        return script_place(self.line_map, self.record.script, *position) if position else None
 
     def note(self, text: str, position: tuple[int, int] | None) -> None:
         if len(self.notes) < MOST_NOTES and (text, position) not in self.notes:

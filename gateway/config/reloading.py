@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 Apply = Callable[[LoadedConfig], Awaitable[None]]
 
-_APPLIED_OR_INERT = ("servers", "policy", "limits", "name", "version", "description")
+_APPLIED_OR_INERT = ("servers", "policy", "limits", "scripts", "expose", "name", "version", "description")
 _REQUEST_TIMEOUT_S = 5
 _ANSWER_TIMEOUT_S = 90  # longer than a secret may take to fetch
 _LONGEST_ANSWER_BYTES = 2**20

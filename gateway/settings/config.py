@@ -123,6 +123,10 @@ class Config(HostingSettings):
     """A note on what this configuration is for."""
     servers: tuple[ServerConfig, ...] = ()
     """Every server, the bundled ones included."""
+    scripts: str | None = None
+    """A folder of saved scripts that every caller gets, one `NAME.ts` each."""
+    expose: tuple[str, ...] = ()
+    """Patterns over saved scripts' names. Those that match are also offered as plain MCP tools."""
     limits: Limits = Field(default_factory=Limits)
     """What runs may use."""
     policy: tuple[Rule, ...] = ()

@@ -2,8 +2,11 @@
 
 from bisect import bisect_right
 from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
+
+from stubs.checking.problems import quote_line
 
 BASE64 = {digit: n for n, digit in enumerate("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/")}
 
@@ -15,9 +18,34 @@ class LineMap(msgspec.Struct, array_like=True, omit_defaults=True):
     """Those of them that began after U+2028 or U+2029: a new line to JavaScript, and not to a reader."""
     mappings: str = ""
     """The compiler's source map, when it rewrote the script."""
+    joined: list["JoinedScript"] = []
+    """The saved scripts that follow it in the JavaScript."""
 
     def sent_line(self, line: int) -> int:
         return line - bisect_right(self.added, line)
+
+
+class JoinedScript(msgspec.Struct, array_like=True):
+    function: str
+    first_line: int
+    code: str
+    line_map: str
+
+
+class ScriptPlace(NamedTuple):
+    label: str
+    """Such as `line 3`, or `Saved.report line 3`."""
+    quote: str
+
+
+def script_place(line_map: str, script: str, line: int, column: int) -> ScriptPlace | None:
+    """As `script_line`, but also for a position in a saved script that it calls."""
+    for saved in reversed(_decode(line_map)[0].joined):
+        if line >= saved.first_line:
+            place = script_place(saved.line_map, saved.code, line - saved.first_line + 1, column)
+            return place and place._replace(label=f"{saved.function} {place.label}")
+    sent = script_line(line_map, line, column)
+    return ScriptPlace(f"line {sent}", quote_line(script, sent)) if sent else None
 
 
 def script_line(line_map: str, line: int, column: int) -> int | None:
