@@ -7,6 +7,7 @@ const fields = require("watch/fields");
 const notes = require("watch/notes");
 const notices = require("watch/notices");
 const { RECORD, watchList, whenMissing } = require("watch/prototypes");
+const readings = require("watch/readings");
 const results = require("watch/results");
 const uses = require("watch/uses");
 const writes = require("watch/writes");
@@ -72,6 +73,7 @@ JSON.parse = function (text, reviver) {
     value = receiving(text.length, () => parse(text));
   } catch (error) {
     onUnparsed(error, text);
+    readings.onUnparsed(text);
     throw error;
   }
   return results.isObject(value) ? noteResult(value, { name: "JSON.parse" }) : value;
@@ -91,6 +93,7 @@ function notesAbout(resultJson) {
   }
   noteVainComparisons();
   notices.noteUnheeded(resultJson);
+  readings.noteUnread(resultJson);
   return notes.asJson();
 }
 

@@ -15,6 +15,7 @@ TOOLS = [
     {"name": "get", **READS},
     {"name": "read_file", **READS},
     {"name": "list_names", **READS},
+    {"name": "read_multiple", **READS},
     {"name": "todos", "outputSchema": TODOS, **READS},
     {"name": "write", "inputSchema": {"type": "object", "properties": {"content": TEXT, "path": TEXT, "rows": {}}}},
 ]

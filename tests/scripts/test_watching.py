@@ -403,3 +403,138 @@ async def test_watching_goes_on_after_a_pause(write_log):
         await decide(agent, paused["paused"])
         notes = (await agent.answer(resume=paused["paused"]))["notes"]
     assert [note[:14] for note in notes] == ["line 2: .state", "line 4: .owner"]
+
+
+HISTORY = "History:\nCommit: b639\nAuthor: Bob Ray\nMessage: fix: a crash\nstatus=200 took 15ms, latest"
+LINES = 'r.split("\\n")'
+
+
+def hidden(use, block, function="get"):
+    """The block is sent in escapes, so that its words do not count as the script's."""
+    text = block if isinstance(block, str) else json.dumps(block)
+    escaped = "".join(f"\\u{ord(character):04x}" for character in text)
+    return f'const r = await S.{function}({{ blocks: ["{escaped}"] }});\n{use}'
+
+
+@pytest.mark.parametrize(
+    ("use", "line"),
+    [
+        ("return [...r.matchAll(/^Author: (.+) <.*>$/gm)].map(m => m[1])", "Author: Bob Ray"),
+        ("return r.match(/commit: (\\d+)$/)?.[1] ?? null", "Commit: b639"),
+        ("const by = /Author:\\t(.*)/; return by.exec(r)", "Author: Bob Ray"),
+        (f'return {LINES}.filter(l => l.startsWith("fix:")).length', "Message: fix: a crash"),
+        (f"let n = 0; for (const l of {LINES}) if (/^fix/.test(l)) n++; return {{ n }}", "Message: fix: a crash"),
+    ],
+)
+async def test_a_pattern_that_just_misses_the_layout_gets_a_note(agent, use, line):
+    note = await only_note(agent, hidden(use, HISTORY))
+    assert note.startswith("line 2: ")
+    assert note.endswith(f'never matched, though S.get gave the line "{line}".')
+
+
+@pytest.mark.parametrize(
+    ("use", "expected"),
+    [
+        ("[...r.matchAll(/^Author: (.+)$/gm)].map(m => [m[1], 0])", [["Bob Ray", 0]]),
+        ("[r.match(/Author: (.+) </)?.[1] ?? r.match(/Author: (.+)/)[1], 0]", ["Bob Ray", 0]),
+        ("[...r.matchAll(/^Merge: (.+)$/gm)]", []),
+        ("[Number(r.match(/Commit: (x)?/).length), Number(/^Author/m.test(r)), 0]", [2, 1, 0]),
+        ("[r].map(text => [Number(/^Author/m.test(text)), 0])", [[1, 0]]),
+        ("r.match(/^Author: Cy (.+)/m)", None),
+        ("r.match(/status=(5\\d\\d)/)", None),
+        ("r.match(/status=([45]\\d\\d)/)", None),
+        ("r.match(/took (\\d{4,})ms/)", None),
+        ('r.startsWith("Commit")', False),
+        (f'{LINES}.filter(l => l.startsWith("test")).length', 0),
+        (f'{LINES}.filter(l => !l.startsWith("fix")).length - 5', 0),
+        ("[[r][0].match(/Commit: (.*)/)[1], Number({ ...[r] }[0].length > 0)]", ["b639", 1]),
+    ],
+)
+async def test_a_pattern_that_matches_or_rightly_finds_nothing_gets_none(agent, use, expected):
+    assert await agent.answer(hidden(f"return {use}", HISTORY)) == {"result": expected}
+
+
+@pytest.mark.parametrize(
+    ("text", "use", "made"),
+    [
+        ("+5.5h", "Number(r.v)", "Number makes NaN"),
+        ("=SUM(A1:A3)", "Number(r.v) || 0", "Number makes NaN"),
+        ("$12", "parseFloat(r.v) || 0", "parseFloat makes NaN"),
+        ("1,200", "parseInt(r.v, 10)", "parseInt makes 1"),
+    ],
+)
+async def test_a_number_that_is_lost_in_conversion_gets_a_note(agent, text, use, made):
+    assert await only_note(agent, script(f"return {use}", {"v": text})) == f'line 2: {made} of "{text}", from S.get.'
+
+
+@pytest.mark.parametrize(
+    ("text", "use", "expected"),
+    [
+        ("n/a", "Number(r.v) || 0", 0),
+        ("5.5h", "parseFloat(r.v)", 5.5),
+        ("2026-01-02", "Number(r.v) || r.v", "2026-01-02"),
+        ("5h", "Number.isNaN(Number(r.v))", True),
+        ("7", 'Number(...[r.v]) + (Number("5x".toUpperCase()) || 0)', 7),
+    ],
+)
+async def test_a_conversion_that_allows_for_its_text_gets_none(agent, text, use, expected):
+    assert await agent.answer(script(f"return {use}", {"v": text})) == {"result": expected}
+
+
+async def test_data_that_a_caught_error_made_empty_gets_a_note(agent):
+    def parsing(otherwise):
+        use = f"let d; try {{ d = JSON.parse(r.result) }} catch {{ d = {otherwise} }}\nreturn [d.sheets ?? d, 0]"
+        return script(use, {"result": "{'sheets': ['a']}"})
+
+    assert (await only_note(agent, parsing("{}"))).startswith("line 2: JSON.parse failed, and the error was caught")
+    assert await agent.answer(parsing("JSON.parse(r.result.replaceAll(`'`, `\"`))")) == {"result": [["a"], 0]}
+    assert "notes" not in await agent.answer(parsing("{ text: r.result }"))
+
+
+@pytest.mark.parametrize("use", ['r[0]?.n ?? r[0]?.["COUNT(*)"] ?? 0', "r[0].n ?? r[0].total ?? 0"])
+async def test_guesses_at_a_name_that_all_miss_get_a_note(agent, use):
+    notes = (await agent.answer(script(f"return {use}", [{"count(*)": 3}])))["notes"]
+    assert "with the fields count(*)" in notes[0]
+    assert await agent.answer(script(f"return {use}", [{"total": 3, "COUNT(*)": 3}])) == {"result": 3}
+
+
+async def test_a_row_that_is_a_list_is_not_taken_for_a_bare_value(agent):
+    table = {"columns": ["name", "id"], "rows": [["a", 7]]}
+    assert "are lists, so .id is [1]" in await only_note(agent, script("return r.rows.map(x => x.id ?? x)", table))
+    assert await agent.answer(script("return r.rows.map(x => x.id ?? x[1] ?? x)", table)) == {"result": [7]}
+
+
+@pytest.mark.parametrize(
+    "block", [{"content": "a.md:\nA\n\n---\nb.md: Error - no such file"}, {"content": "A", "failed": ["b.md"]}]
+)
+async def test_a_batch_that_failed_in_part_gets_a_note(agent, block):
+    use = 'return r.content.includes("B")'
+    note = await only_note(agent, hidden(use, block, "readMultiple"))
+    assert note.startswith("line 1: S.readMultiple failed in part")
+    assert "b.md" in note
+    assert "notes" not in await agent.answer(hidden("return r", block, "readMultiple"))
+    assert "notes" not in await agent.answer(hidden(use, block))
+
+
+async def test_a_log_in_a_batch_is_no_failure(agent):
+    assert "notes" not in await agent.answer(hidden("return 1", "a.log:\ndb: Error - disk\n", "readMultiple"))
+
+
+async def test_a_cut_result_that_the_script_drops_gets_none(agent):
+    code = hidden("return 1", "a… [truncated 40 lines]")
+    assert "only a part" in await only_note(agent, code)
+    assert await agent.answer(code.removeprefix("const r = ")) == {"result": 1}
+
+
+async def test_sifting_one_text_does_not_excuse_taking_a_heading_for_content(agent):
+    def sifting(text):
+        return f'{text}.split("\\n").filter(l => l.startsWith("+")).length'
+
+    other = sifting('"+a"')
+    assert "no items" in await only_note(agent, hidden(f"return [r.trim().length > 0, {other}]", "Staged changes:\n"))
+    assert await agent.answer(hidden(f"return {sifting('r')} > 0", "Staged changes:\n")) == {"result": False}
+
+
+async def test_a_function_that_reads_text_is_turned_into_text_as_it_was_written(agent):
+    source = "t => [Number(t), t.match(/size (.)/), ...t.matchAll(/size (.)/g)]"
+    assert await agent.value(f"return String({source})") == source

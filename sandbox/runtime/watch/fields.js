@@ -13,6 +13,7 @@ const INDEX = /^\d+$/;
 const WRAPS_TEXT = /^(?:content|result|text)$/;
 const FAILURE = /err|warn|fail/i;
 const EXPECTS_TEXT = /JSON\.parse|typeof|\.split\(/;
+const OR = String.raw`\s*(?:\?\?|\|\|)\s*`;
 const ONE_ITEM = " A tool that sends a block for each item gives one item alone: use [result ?? []].flat().";
 
 const counts = new Map();
@@ -32,6 +33,7 @@ function onMissing(holder, key) {
   counts.set(key, count);
   if (count > ALWAYS_LOOKED_INTO) skips[key] = THEN_ONE_IN;
   const read = uses.running(reads);
+  if (read?.use === "try" && isArray(holder) && count <= ALWAYS_LOOKED_INTO) judgeColumn(holder, key, read);
   if (!read || read.use === "try" || misses.has(key + read.position)) return;
   try {
     judge(holder, key, read);
@@ -39,6 +41,16 @@ function onMissing(holder, key) {
     counts.set(key, (skips[key] = 0)); // so that it fails each time, if the script catches it
     throw error;
   }
+}
+
+/** `row.id ?? row` allows for a record or a bare value, but not for a row that is a list beside its column names. */
+function judgeColumn(row, name, read) {
+  if (results.whole(row) || /isArray|\[\w+\]|\.flat/.test(uses.textOfLine(read.line))) return;
+  const { result } = results.originOf(row) ?? {};
+  const isNamed = (column) => column === name || (isObject(column) && Object.values(column).includes(name));
+  const lists = result && !isArray(result.value) ? Object.values(result.value).filter(isArray) : [];
+  const index = lists.find((list) => !list.includes(row) && list.some(isNamed))?.findIndex(isNamed);
+  if (index >= 0) note(`The rows that ${result.name} gave are lists, so .${name} is [${index}].`, read.position);
 }
 
 function judge(holder, name, read) {
@@ -66,7 +78,12 @@ function isOfAnotherKind(holder, name, read) {
 }
 
 const isOfMixedBlocks = (array) => results.whole(array).result.blocks > 1 && !array.every(isObject);
-const asRead = (name) => (INDEX.test(name) ? `[${name}]` : `.${name}`);
+
+function asRead(name) {
+  if (INDEX.test(name)) return `[${name}]`;
+  return /^[\w$]+$/.test(name) ? `.${name}` : `[${results.quoted(name)}]`;
+}
+
 const holdsKey = (text, name) => [`"${name}"`, `'${name}'`].some((key) => `${text}`.includes(key));
 
 function judgeProbeOfText(origin, piece, name, read) {
@@ -127,20 +144,31 @@ function nearName({ name, holder }) {
 function explain(miss) {
   const { name, origin, holder } = miss;
   const near = nearName(miss);
+  const isInside = isArray(holder) && isObject(holder[0]) && Object.hasOwn(holder[0], name);
   const told = `${asRead(name)} never turned up: ${gave(origin, holder)}.`;
-  return near ? `${told} Did you mean .${near}?` : told;
+  if (isInside) return `${told} Did you mean [0]${asRead(name)}?`;
+  return near ? `${told} Did you mean ${asRead(near)}?` : told;
 }
 
 function isMistake(miss) {
   miss.lacksColumn ??= Boolean(defaultsEveryRow(miss)); // once, since this is asked before every write
-  return (miss.read.relies || probesAnotherKind(miss) || nearName(miss) || miss.lacksColumn) && neverTurnedUp(miss);
+  const isDoubtful = miss.read.relies || probesAnotherKind(miss) || nearName(miss) || miss.lacksColumn;
+  return (isDoubtful || guessesInVain(miss)) && neverTurnedUp(miss);
+}
+
+/** `row.count ?? row.total ?? 0`, where the script reads none of the fields that the row does have. */
+function guessesInVain({ name, holder, read }) {
+  if (read.use !== "default" || !isObject(holder) || isArray(holder) || !/^\w+$/.test(name)) return false;
+  const guesses = new RegExp(String.raw`\.${name}(?:${OR}[a-z_$][\w$.?[\]"'(*)]*)+${OR}[\d[]`);
+  const names = Object.keys(holder);
+  const isPassedOver = names.length > 0 && !names.some(uses.isRead) && !FAILURE.test(name);
+  return isPassedOver && guesses.test(uses.textOfLine(read.line)) && !uses.mentions(/Object\.(?:values|entries)/);
 }
 
 /** `row.amount ?? 0` allows for a gap in a column, but not for a table that has no such column. */
 function defaultsEveryRow({ name, holder, read }) {
   if (read.use !== "default" || !isObject(holder) || !/^\w+$/.test(name) || FAILURE.test(name)) return false;
-  const or = String.raw`\s*(?:\?\?|\|\|)\s*`;
-  const hasOnlyAConstant = new RegExp(String.raw`(?<!${or}[\w.?]*)\.${name}${or}[\d"'[]`);
+  const hasOnlyAConstant = new RegExp(String.raw`(?<!${OR}[\w.?]*)\.${name}${OR}[\d"'[]`);
   if (!hasOnlyAConstant.test(uses.textOfLine(read.line)) || uses.isGiven(name)) return false;
   const columns = Object.keys(holder).join();
   const rows = results.search((list) => isArray(list) && list.includes(holder) && list);

@@ -1,8 +1,10 @@
-// Passes on what a result says about itself, if the script takes no notice: that it was cut short, or holds nothing.
+// Passes on what a result says about itself, if the script takes no notice: that it was cut short, failed in part, or
+// holds nothing.
 const { note } = require("watch/notes");
 const results = require("watch/results");
 const uses = require("watch/uses");
 
+const { parse } = JSON;
 const { split } = String.prototype;
 const ENDING_CHARS = 300;
 const CUT_FLAGS = ["truncated", "is_truncated", "isTruncated"];
@@ -10,32 +12,57 @@ const CUT_NOTICE =
   /(?:\n\W*(?:\w+>)?|[[(]\W*)(?:content|output|results?|response) (?:\w+ )?truncated\b.*\s*$|\[\W*truncated\b.*\]\s*$/i;
 const CUT_JSON = /"truncated": ?true[^[\]{}]*\}\s*$/;
 const HANDLES_CUT = /truncated|start_?index|offset|cursor|token\b/i;
+const AWAITS_AS_STATEMENT = /(?:^|[;})]|(?<!\$)\{|else)\s*await\s+$/;
 const NOTHING_FOUND = /^no (?:\w+ ){1,3}(?:found|matched|available)\b.{0,80}$|^no (?:matches|results)\.?$/i;
 const ONLY_HEADING = /^[A-Z]\w* [^\n:]{1,60}:$/;
 const TESTS_EMPTINESS =
   /\.trim\(\)(?:\.length|\s*(?:[!=]=|\?|\)\s*[{a-z]))|[!=]=\s*(?:""|'')|\.length\s*(?:>|[!=]==?)\s*0/;
-const SIFTS_LINES = /["'`/^]no |found["'`/]|\.filter\(.*\.(?:startsWith|endsWith|includes|test|match)\(/i;
+const EXPECTS_NOTHING = /["'`/^]no |found["'`/]/i;
+const SIFTS_LINES = /\.filter\(.*\.(?:startsWith|endsWith|includes|test|match)\(/;
+const BATCH = /multi|batch|bulk/i;
+const FAILED_SECTION = /(?:^|\n-{3,}\n+)(.{1,300}: (?:Error|Failed)\b.*)/;
+const FAILED_ITEMS = ["errors", "failed", "failures"];
+const HANDLES_FAILURE = /["'`/:] ?(?:error|fail)|ENOENT|\.(?:errors|failed|failures)\b/i;
 
 /** The first result that was cut short, and its words for that. */
 let cut;
+/** The same for the first batch of which an item failed. */
+let failed;
 /** The call that gave each sentence or bare heading which stands for an empty list. */
 const nothings = new Map();
+/** Those of them that the script split into lines and then sifted, which leaves none. */
+const sifted = new Set();
 
 function onResult(result, parts) {
   const { value } = result;
   if (typeof value === "string") return onText(value, result);
   if (!results.isObject(value) || Array.isArray(value) || result.name === "JSON.parse") return;
   const flag = parts.includes(true) && CUT_FLAGS.find((name) => Object.hasOwn(value, name) && value[name] === true);
-  if (flag) cut ??= { result, words: `${flag}: true` };
+  if (flag) onCut(result, `${flag}: true`);
+  const items = isBatch(result) && FAILED_ITEMS.find((name) => Object.hasOwn(value, name) && value[name]?.[0]);
+  if (items) failed ??= { result, words: JSON.stringify(value[items][0]) };
   // Many servers wrap their text in a record of one field.
   if (parts.length === 1 && typeof parts[0] === "string") onText(parts[0], result);
+}
+
+/** A pattern is slow to start, so pieces of its words first rule out most names. */
+const isBatch = ({ name }) => (name.includes("ul") || name.includes("atch")) && BATCH.test(name);
+
+/** A call that stands as a statement is made only to see that it succeeds. */
+function onCut(result, words) {
+  if (cut) return;
+  const before = uses.textOfLine(parse(result.position ?? "null")?.[0] ?? 0).split(`${result.name}(`);
+  const isDropped = before.length > 1 && before.slice(0, -1).every((text) => AWAITS_AS_STATEMENT.test(text));
+  if (!isDropped) cut = { result, words };
 }
 
 function onText(text, result) {
   const ending = text.slice(-ENDING_CHARS);
   const notice = ending.includes("runcated") && (CUT_NOTICE.exec(ending) ?? CUT_JSON.exec(ending));
-  if (notice) cut ??= { result, words: notice[0].replace(/\s+/g, " ").trim() };
-  if (text.length >= ENDING_CHARS || !meansNothing(text.trim()) || uses.mentions(SIFTS_LINES)) return;
+  if (notice) onCut(result, notice[0].replace(/\s+/g, " ").trim());
+  const section = isBatch(result) && FAILED_SECTION.exec(text);
+  if (section) failed ??= { result, words: section[1] };
+  if (text.length >= ENDING_CHARS || !meansNothing(text.trim()) || uses.mentions(EXPECTS_NOTHING)) return;
   if (!nothings.size) String.prototype.split = watchedSplit;
   nothings.set(text.trim(), result);
 }
@@ -47,15 +74,22 @@ function meansNothing(text) {
 
 function watchedSplit(separator, limit) {
   const result = typeof this === "string" && `${separator}`.match(/\n|\\n|,/) && nothings.get(this.trim());
-  if (result) note(`${results.gave({ result }, this)}. That means no items, but .split makes it one.`, result.position);
+  if (result && uses.mentions(SIFTS_LINES)) {
+    sifted.add(this.trim());
+  } else if (result) {
+    note(`${results.gave({ result }, this)}. That means no items, but .split makes it one.`, result.position);
+  }
   return Reflect.apply(split, this, [separator, limit]);
 }
 
 /** There is no need if the model is about to read the server's own words. */
 function noteUnheeded(resultJson) {
+  if (failed && !uses.mentions(HANDLES_FAILURE) && !/error|fail/i.test(resultJson)) {
+    note(`${failed.result.name} failed in part. It says: ${failed.words.slice(0, 200)}`, failed.result.position);
+  }
   if (!cut && !nothings.size) return;
   for (const [text, result] of nothings) {
-    const isMisread = uses.mentions(TESTS_EMPTINESS) && !resultJson.includes(text);
+    const isMisread = !sifted.has(text) && uses.mentions(TESTS_EMPTINESS) && !resultJson.includes(text);
     if (isMisread) note(`${results.gave({ result }, text)}. That means no items, but is not empty.`, result.position);
   }
   if (!cut || uses.mentions(HANDLES_CUT) || /truncated/i.test(resultJson)) return;

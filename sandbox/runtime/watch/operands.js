@@ -102,4 +102,4 @@ function failedLoop() {
   return place?.use === "loop" || place?.use === "items" ? place.position : undefined;
 }
 
-module.exports = { failedLoop };
+module.exports = { failedLoop, looksLikeData };

@@ -75,18 +75,19 @@ function originOfCopy(copy) {
   return search((holder, result) => !isArray(holder) && isCopied(holder) && { result, nested: true });
 }
 
-/** `{result, field, text}` for the text that this is a piece of. */
-function textAround(piece) {
+/** `{result, field, text}` for each text that is a result or one of its own fields, latest first. */
+function* texts() {
   for (const result of kept.toReversed()) {
     const { value } = result;
-    if (typeof value === "string" && value.includes(piece)) return { result, text: value };
+    if (typeof value === "string") yield { result, text: value };
     for (const field of isObject(value) && !isArray(value) ? keys(value) : []) {
       const text = value[field];
-      if (typeof text === "string" && text.includes(piece)) return { result, field, text };
+      if (typeof text === "string") yield { result, field, text };
     }
   }
-  return undefined;
 }
+
+const textAround = (piece) => texts().find(({ text }) => text.includes(piece));
 
 /** Whether an object of the same sort as `lacking` has the field. */
 function turnedUp(name, lacking, after) {
@@ -139,6 +140,7 @@ module.exports = {
   search,
   someText,
   textAround,
+  texts,
   turnedUp,
   whole,
   count: () => count,

@@ -3,7 +3,7 @@ const { positionOf } = require("errors");
 
 const { parse } = JSON;
 const TABLE = "\n//$uses ";
-const INSERTED = / ""\.\$(?:seen|copy)\(|,\/\*\$\*\/\d*\)/g;
+const INSERTED = / ""\.\$(?:seen|copy|number|found|foundAll)\(|,\/\*\$\*\/\d*\)/g;
 const COMPUTED = "[]";
 const RELIES = new Set(["call", "value", "compare"]);
 let script = "";
@@ -25,7 +25,9 @@ function load() {
     if (!byName.has(name)) byName.set(name, []);
     byName.get(name).push({ use, line, relies: RELIES.has(use), position: `[${line},${column}]` });
   }
-  const places = operands.map(([use, operand, line, column]) => ({ use, operand, position: `[${line},${column}]` }));
+  const places = operands.map(([use, operand, line, column, clues, anyCase]) => {
+    return { use, operand, clues, anyCase, position: `[${line},${column}]` };
+  });
   return (table = { byName, places, optional, literals, comparisons });
 }
 const known = () => table ?? load();

@@ -2,6 +2,7 @@
 
 The sandbox notices for itself when a field is not there, and looks the place up in a table that follows the script as a
 comment. It cannot notice that a text is counted or looped over, so those operands are passed through `$seen`.
+Likewise `$number` sees what is made a number, and `$found` whether a pattern matched.
 The sandbox's runtime/watch/uses.js is the other side.
 """
 
@@ -11,7 +12,8 @@ from collections.abc import Collection
 import msgspec
 from tree_sitter import Node
 
-from stubs.checking.script.tree import TRANSPARENT, has_role, operator_of, parent, parse
+from stubs.checking.script.tree import TRANSPARENT, ancestors, has_role, operator_of, parent, parse
+from stubs.checking.script.watching_patterns import captures, clues_of_prefix, clues_of_regex
 
 TABLE = b"\n//$uses "
 COMPUTED = "[]"
@@ -22,10 +24,14 @@ OPERANDS = {"identifier", "member_expression", "subscript_expression", "parenthe
 PREDICATES = {b"filter", b"find", b"findIndex", b"findLast", b"some", b"every"}
 LISTINGS = {b"Object.keys": "keys", b"Object.values": "keys", b"Object.entries": "keys", b"Array.from": "loop"}
 NUMBER_TESTS = {b"Number.isInteger", b"Number.isFinite", b"Number.isSafeInteger"}
+CONVERSIONS = {b"Number", b"parseFloat", b"parseInt", b"Number.parseFloat", b"Number.parseInt"}
+NO_VALUE = {"spread_element", "comment"}
+MATCHING = {"match", "matchAll", "exec", "test", "startsWith"}
+LOOPS = {"for_in_statement", "for_statement", "while_statement"}
 TEXT_METHODS = {"split", "trim", "match", "matchAll", "replace", "replaceAll", "startsWith", "endsWith", "substring"}
 TEXT_METHODS |= {"toLowerCase", "toUpperCase", "charAt", "charCodeAt", "codePointAt", "search", "trimEnd", "trimStart"}
 FAILURE = re.compile(r"err|warn|fail", re.I)
-LONE_NAME = re.compile(rb"(?:[\w$]|\??\.(?=[\w$])|\[\w+\]|\?\.\[\w+\])++")
+LONE_NAME = re.compile(rb"(?:[\w$]|\??\.(?=[\w$])|(?:\?\.)?\[[^\[\]]+\])++")
 PROBED_FOR = re.compile(rb"undefined|null|false|['\"](?:error|fail)\w*['\"]")
 TEXT_NAME = re.compile(rb"s|str|\w*(?:text|content|source|src|input|line|csv)", re.I)
 LITERAL_TYPES = {"string": "string", "number": "number", "true": "boolean", "false": "boolean"}
@@ -46,6 +52,11 @@ class _Uses:
         self._operands: list[tuple[Node, str]] = []
         self._copies: set[Node] = set()
         """Object literals such as `{...row, total}`, which are watched like the row."""
+        self._conversions: list[tuple[Node, str]] = []
+        self._matchings: list[tuple[Node, str, Node]] = []
+        """Each call of one of MATCHING, with the method and the pattern."""
+        self._regexes: dict[bytes, Node] = {}
+        """By the name of the variable that holds it."""
         self._literals: list[str] = []
         self._comparisons: list[tuple[str, str, int, int]] = []
         """Each field that is strictly compared with a literal, and the literal's type."""
@@ -62,15 +73,30 @@ class _Uses:
 
     def written(self, optional: Collection[str]) -> str:
         reads = [(name, self._use_of(node, name), *_position(at)) for name, node, at in self._reads]
-        places, edits = [], []
+        places: list[tuple[object, ...]] = []
+        edits: list[tuple[int, int, int, bytes]] = []
+
+        def wrap(node: Node, watcher: bytes, *place: object) -> None:
+            # At one byte, brackets close before others open, and the wider node opens first.
+            edits.append((node.start_byte, len(self._text) + 1 - node.end_byte, len(places), b' "".$%s(' % watcher))
+            edits.append((node.end_byte, -node.start_byte, -len(places), b",/*$*/%d)" % len(places)))
+            places.append(place)
+
         for node, use in self._operands:
             if self._is_worth_watching(node, use):
-                places.append((use, self._of(node)[-60:].decode(errors="ignore"), *_position(node)))
-                edits += [(node.start_byte, 1, b' "".$seen('), (node.end_byte, 0, b",/*$*/%d)" % (len(places) - 1))]
+                wrap(node, b"seen", use, self._ending(node), *_position(node))
         for node in self._copies:
-            edits += [(node.start_byte, 1, b' "".$copy('), (node.end_byte, -1, b",/*$*/)")]
+            wrap(node, b"copy")
+        for node, function in self._conversions:
+            wrap(node, b"number", function, "", *_position(node))
+        for call, method, given in self._matchings:
+            pattern = self._regexes.get(self._of(given), given)
+            clues, extracts = self._clues(call, method, pattern)
+            if clues:
+                watcher = b"foundAll" if method == "matchAll" else b"found"
+                wrap(call, watcher, method, self._ending(pattern), *_position(given), clues, extracts)
         pieces, done = [], 0
-        for at, _, inserted in sorted(edits, key=lambda edit: edit[:2]):
+        for at, *_, inserted in sorted(edits):
             pieces += [self._text[done:at], inserted]
             done = at
         declared = list({name for name, *_ in reads if name in optional})
@@ -81,6 +107,9 @@ class _Uses:
 
     def _of(self, node: Node | None) -> bytes:
         return self._text[node.start_byte : node.end_byte] if node else b""
+
+    def _ending(self, node: Node) -> str:
+        return self._of(node)[-60:].decode(errors="ignore")
 
     def _member(self, node: Node) -> None:
         holder, name = node.child_by_field_name("object"), node.child_by_field_name("property")
@@ -101,6 +130,25 @@ class _Uses:
             self._operands.append((holder, "count"))
         elif name == "0" and not self._text.endswith(b"new ", 0, node.start_byte):
             self._operands.append((holder, "first"))
+        if name in MATCHING and (arguments := parent(node).child_by_field_name("arguments")):
+            pattern = holder if name in ("exec", "test") else arguments.named_child(0)
+            if pattern and arguments.named_child_count == 1 and b"?." not in self._of(node):
+                self._matchings.append((parent(node), name, pattern))
+
+    def _regex(self, regex: Node) -> None:
+        if parent(regex).type == "variable_declarator":
+            self._regexes[self._of(parent(regex).child_by_field_name("name"))] = regex
+
+    def _clues(self, call: Node, method: str, pattern: Node) -> tuple[list[str], bool]:
+        """The words that the pattern asks for, and whether it takes something out of the text."""
+        source = self._of(pattern.child_by_field_name("pattern")).decode()
+        extracts = captures(source) and method != "test"
+        # A test that is made once, or negated, is a guard, and it is usual for that not to match.
+        if not extracts and (operator_of(parent(call)) == "!" or not _may_repeat(call)):
+            return [], False
+        if method == "startsWith" and pattern.type == "string":
+            return clues_of_prefix(self._key(pattern)), False
+        return clues_of_regex(source) if source else [], extracts
 
     def _key(self, key: Node) -> str:
         return self._of(key).decode().strip("\"'")
@@ -134,6 +182,8 @@ class _Uses:
             name = self._of(callee)
             if use := LISTINGS.get(name) or (name == b"Set" and "loop") or (name in NUMBER_TESTS and "number"):
                 self._operands.append((given[0], use))
+            elif name in CONVERSIONS and given[0].type not in NO_VALUE and not _has_another_reading(parent(arguments)):
+                self._conversions.append((given[0], name.decode()))
             elif name == b"JSON.parse":
                 self._texts.add(self._of(given[0]))
             elif name == b"Array.isArray":
@@ -247,6 +297,20 @@ def _position(node: Node) -> tuple[int, int]:
     return row + 1, column + 1
 
 
+def _has_another_reading(conversion: Node) -> bool:
+    """`Number(cell) || cell` keeps what is no number, where `Number(cell) || 0` loses it."""
+    above = parent(conversion)
+    return operator_of(above) == "||" and above.named_children[-1].type not in ("number", "null")
+
+
+def _may_repeat(node: Node) -> bool:
+    """Whether it stands in a loop or a callback."""
+    return any(
+        above.type in LOOPS or (above.type == "arrow_function" and parent(above).type == "arguments")
+        for above in ancestors(node)
+    )
+
+
 def _is_a_bound(length: Node) -> bool:
     """`i < text.length` runs for every character, which is too often to watch it."""
     return operator_of(parent(length)) in ("<", "<=") and has_role(length, "right")
@@ -274,6 +338,7 @@ _VISITS = {
     "unary_expression": _Uses._unary,
     "binary_expression": _Uses._binary,
     "optional_chain": _Uses._optional_chain,
+    "regex": _Uses._regex,
     "string_fragment": _Uses._literal,
     **dict.fromkeys(
         ("if_statement", "while_statement", "do_statement", "for_statement", "ternary_expression"), _Uses._condition

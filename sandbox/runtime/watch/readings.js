@@ -1,0 +1,104 @@
+// Finds a text that the script tried to read and could not: as a number, by a pattern, or as JSON.
+const { note } = require("watch/notes");
+const { looksLikeData } = require("watch/operands");
+const results = require("watch/results");
+const uses = require("watch/uses");
+
+const { parseFloat } = globalThis;
+/** An answer that may stand for "nothing found". */
+const EMPTY = /(?<![\w.])0(?![\w.])|null|\[\]|\{\}|""|NaN|undefined/;
+const MEANT_AS_NUMBER = /^\s*(?:=|[^\w\s]{0,3} ?\d)/;
+const IN_THOUSANDS = /^\s*-?\d{1,3}(?:,\d{3})+(?![\d,])/;
+const TESTS_NUMBERS = /isNaN|isFinite|is(?:Safe)?Integer/;
+const MOST_LOOKS = 20;
+const MOST_LINES = 1000;
+
+/** By place: whether its pattern has matched yet. A place that never ran has no entry. */
+const matched = [];
+/** By place: how many of its texts were looked into. */
+const looks = [];
+/** The latest whole text that JSON.parse refused. */
+let refused;
+
+/** The checker passes what `match`, `exec`, `test` and `startsWith` give through this. */
+function found(outcome, index) {
+  if (outcome) matched[index] = true;
+  else matched[index] ??= false;
+  return outcome;
+}
+
+/** The same for `matchAll`. */
+function foundAll(matches, index) {
+  if (matched[index] || !(matches instanceof Iterator)) return matches;
+  matched[index] = false;
+  return matches.map((match) => found(match, index));
+}
+
+/** And what `Number`, `parseFloat` and `parseInt` are given through this. */
+function number(value, index) {
+  if (typeof value === "string" && +value !== +value && !(looks[index] > MOST_LOOKS)) judgeNumber(value, index);
+  return value;
+}
+
+function judgeNumber(text, index) {
+  looks[index] = (looks[index] ?? 0) + 1;
+  // A word such as "n/a" or a heading is no number to anyone.
+  if (!results.count() || !MEANT_AS_NUMBER.test(text) || uses.mentions(TESTS_NUMBERS)) return;
+  const { use, position } = uses.place(index);
+  const read = use === "Number" ? NaN : parseFloat(text);
+  if (read === read && !IN_THOUSANDS.test(text)) return;
+  const origin = results.originOf(text) ?? results.textAround(text);
+  if (!origin) return;
+  looks[index] = Infinity;
+  note(`${use} makes ${read} of ${results.quoted(text)}, from ${origin.result.name}.`, position);
+}
+
+const members = { $found: found, $foundAll: foundAll, $number: number };
+for (const [name, value] of Object.entries(members)) Object.defineProperty(String.prototype, name, { value });
+
+function onUnparsed(text) {
+  const origin = results.mayBeWhole(text) && looksLikeData(text) && results.whole(text);
+  if (origin) refused = { origin, text, line: uses.runningLine(true), after: results.count() };
+}
+
+/** The first line of a listing that has all of a pattern's words, the first of them at the start of a word. */
+function lineWith({ clues, anyCase }) {
+  const [first, ...others] = clues.map((clue) => new RegExp(RegExp.escape(clue), anyCase ? "i" : ""));
+  const start = new RegExp(`(?<!\\w)${first.source}`, `g${first.flags}`);
+  for (const { result, text } of results.texts()) {
+    if (!text.includes("\n")) continue;
+    for (const { index } of text.matchAll(start).take(MOST_LINES)) {
+      const from = Math.max(index - 200, 0);
+      const line = text.slice(from, index).split("\n").at(-1) + text.slice(index, index + 200).split("\n")[0];
+      if (others.every((clue) => clue.test(line))) return { result, line };
+    }
+  }
+  return undefined;
+}
+
+function noteVainPatterns() {
+  const tried = matched.flatMap((hasMatched, index) => ({ ...uses.place(index), hasMatched }));
+  // Of several guesses at one layout, one is enough.
+  const settled = new Set(tried.filter((place) => place.hasMatched).map(({ clues }) => clues[0].toLowerCase()));
+  for (const place of tried.filter(({ clues }) => !settled.has(clues[0].toLowerCase())).slice(0, MOST_LOOKS)) {
+    const near = lineWith(place);
+    if (!near) continue;
+    const told = `${near.result.name} gave the line ${results.quoted(near.line)}`;
+    note(`${place.operand} never matched, though ${told}.`, place.position);
+  }
+}
+
+/** Only beside an answer that holds something empty, since the script may have had another way to read the text. */
+function noteUnread(resultJson) {
+  const hasVainPattern = matched.includes(false);
+  if (!refused && !hasVainPattern) return;
+  const isEmpty = EMPTY.test(resultJson);
+  if (hasVainPattern && (isEmpty || resultJson.includes("false"))) noteVainPatterns();
+  if (!refused || !isEmpty) return;
+  const { origin, text, line, after } = refused;
+  const wasMended = results.latest(({ name, number }) => name === "JSON.parse" && number === after + 1);
+  if (wasMended || resultJson.includes(JSON.stringify(text.slice(0, 40)).slice(1, -1))) return;
+  note(`JSON.parse failed, and the error was caught: ${results.gave(origin, text)}.`, line ? `[${line},1]` : undefined);
+}
+
+module.exports = { noteUnread, onUnparsed };

@@ -1,0 +1,33 @@
+"""Finds the words that a pattern asks for, so that the sandbox can show the line which it was probably meant for."""
+
+import re
+
+# Such a pattern picks among values, as /status=[45]\d\d/ does, so to find none is an answer like any other.
+PICKS_VALUES = re.compile(r"(?<!\\)\||\(\?<?[=!]|\{\d+,|\[(?![^\]]*0-9)[^\]]*\d")
+CAPTURE = re.compile(r"(?<!\\)\((?!\?:)")
+TOKEN = re.compile(
+    r"""(?P<bracket> \((?:\?:|\?<\w+>)? | \)(?![?*]) )
+      | (?: \\(?P<escaped>\W) | (?P<plain>[^\\\[.^$+*?{)]) ) (?![?*])
+      | \\. | \[(?:\\.|[^\]\\])*\] | \{\d+\} | .""",
+    re.VERBOSE,
+)
+WORD = re.compile(r"[^\W\d]{3}")
+LONGEST_PATTERN = 300
+
+
+def clues_of_regex(source: str) -> list[str]:
+    """The literal pieces of a pattern that assumes a layout, by a capture or an anchor. Other patterns have none."""
+    if len(source) > LONGEST_PATTERN or PICKS_VALUES.search(source) or not (captures(source) or source[0] == "^"):
+        return []
+    tokens = (token for token in TOKEN.finditer(source) if not token["bracket"])
+    pieces = "".join(token["escaped"] or token["plain"] or "\n" for token in tokens).split("\n")
+    clues = [piece.strip() for piece in pieces if any(map(str.isalnum, piece))]
+    return clues if any(map(WORD.search, clues)) else []
+
+
+def clues_of_prefix(prefix: str) -> list[str]:
+    return [prefix] if WORD.search(prefix) and "\\" not in prefix else []
+
+
+def captures(source: str) -> bool:
+    return bool(CAPTURE.search(source))
