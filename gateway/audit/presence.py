@@ -52,12 +52,14 @@ class Presence:
             self._file = self._session = None
 
     def _lock_session(self) -> None:
+        from hosting.storage.engines.postgres import lock_until_closed
+
         with self._database.explaining():
             if self._session is None:
                 self._session = self._database.engine.connect()
                 self._session.detach()  # so that closing it ends the lock
             try:
-                self._session.execute(select(func.pg_try_advisory_lock(cast(self.id, BigInteger))))
+                lock_until_closed(self._session, self.id)
             except BaseException:
                 self._session.close()
                 self._session = None

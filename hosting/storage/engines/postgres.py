@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 import psycopg
 from psycopg import errors
 from psycopg.abc import PQGen
-from sqlalchemy import URL, Engine, create_engine, event
+from psycopg.pq import TransactionStatus
+from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.engine import ExceptionContext
 
 from hosting.errors import DatabaseConflict, DatabaseSilent, DatabaseUnavailable, UserError
@@ -34,9 +35,13 @@ DEFAULTS = {
     "keepalives_interval": "5",
     "tcp_user_timeout": "15000",
 }
+IDLE_LIMIT = f"idle_in_transaction_session_timeout = '{FROZEN_S}s'"
 SERVER_SIDE = f"""
-    SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 2;
-    SET idle_in_transaction_session_timeout = '{FROZEN_S}s'
+    SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 2; SET {IDLE_LIMIT}
+"""
+# A transaction that is meant to stay idle. Its name keeps it from being ended as frozen.
+BEGIN_HOLDING = """
+    BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL application_name = 'codeweir presence'
 """
 # That time-out misses a process that froze while it sent a batch of statements or read a result. A COPY is spared,
 # since its time does not move while rows arrive.
@@ -61,6 +66,10 @@ class Postgres(DatabaseKind):
     def __init__(self, url: URL) -> None:
         self.engine = _open_engine(url, THREADS + self.writers)
 
+    def after_begin(self, driver: Any) -> None:
+        if driver.is_pooled:
+            driver.execute(f"SET LOCAL {IDLE_LIMIT}")
+
     def interrupter(self, driver: Any) -> Callable[[], object]:
         return functools.partial(driver.cancel_safe, timeout=CANCEL_WAIT_S)
 
@@ -83,6 +92,18 @@ class Postgres(DatabaseKind):
         return None
 
 
+def lock_until_closed(connection: Connection, key: int) -> None:
+    """Takes an advisory lock that ends with this connection. Calling it again shows whether that is still alive."""
+    driver: Any = connection.connection.dbapi_connection
+    if not driver.is_pooled:
+        connection.exec_driver_sql(f"SELECT pg_try_advisory_lock({key:d})")
+        return
+    # A pooler lends its sessions to others and keeps them after we have gone. Only an open transaction is our own.
+    if driver.info.transaction_status == TransactionStatus.IDLE:
+        connection.exec_driver_sql(BEGIN_HOLDING)
+    connection.exec_driver_sql(f"SELECT pg_try_advisory_xact_lock({key:d})")
+
+
 def _open_engine(url: URL, kept: int) -> Engine:
     if "@" in f"{url.host}{url.database}":
         # The rest of the password was read as the host, and errors would show it.
@@ -99,7 +120,14 @@ def _open_engine(url: URL, kept: int) -> Engine:
         except psycopg.ProgrammingError as error:
             raise UserError(f"The database's URL is wrong: {_first_line(error)}") from error
         connection.parameters = parameters
-        connection.execute(SERVER_SIDE)
+        # A pooler such as PgBouncer greets us with a process id of its own making.
+        connection.is_pooled = connection.execute("SELECT pg_backend_pid()").fetchone() != (
+            connection.info.backend_pid,
+        )
+        if connection.is_pooled:
+            connection.prepare_threshold = None
+        else:
+            connection.execute(SERVER_SIDE)
         return connection
 
     @event.listens_for(engine, "handle_error")
@@ -134,6 +162,8 @@ class _WatchedConnection(psycopg.Connection[Any]):
     """Gives up on a server that hangs, which TCP cannot tell, but not on a statement that is merely slow."""
 
     parameters: dict[str, Any]
+    is_pooled: bool
+    """Each transaction may then get another session, so nothing can be left in one."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
