@@ -1,6 +1,10 @@
 """One route of an OpenAI-compatible API: its address, its key, and texts with that key masked."""
 
 import asyncio
+import contextlib
+import re
+import time
+from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -12,6 +16,7 @@ if TYPE_CHECKING:
     import httpx2
 
 CONNECT_TIMEOUT_S = 10
+BUSY = (408, 409, 429, 500, 502, 503, 504, 529)
 # A shorter key is a placeholder such as "ollama", and masking it would damage what a model writes.
 SHORTEST_REAL_KEY = 12
 
@@ -53,9 +58,12 @@ class OpenAiEndpoint:
 
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         try:
-            return await client.post(self._url, content=body, headers=headers)
+            response = await client.post(self._url, content=body, headers=headers)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise EndpointUnreachable(f"cannot be reached: {str(error) or type(error).__name__}") from None
+        if response.is_success:
+            response.status_code = _status_within(response.content) or response.status_code
+        return response
 
     def masked(self, text: str, *, shortest_secret: int = 0) -> str:
         """Without the credentials, whether they stand in it plainly or as JSON spells them."""
@@ -69,6 +77,32 @@ class OpenAiEndpoint:
     async def close(self) -> None:
         if self._client:
             await self._client.aclose()
+
+
+def asked_wait_s(response: "httpx2.Response") -> float:
+    """From Retry-After, which is a number of seconds or a date."""
+    retry_after = response.headers.get("retry-after", "")
+    with contextlib.suppress(ValueError):
+        return float(retry_after)
+    with contextlib.suppress(ValueError):
+        return parsedate_to_datetime(retry_after).timestamp() - time.time()
+    return 0
+
+
+def _status_within(body: bytes) -> int | None:
+    """A router such as OpenRouter sends its 200 before the model has answered, and reports a failure in the body."""
+    if b'"error"' not in body:
+        return None
+    try:
+        answer = msgspec.json.decode(body)
+    except (ValueError, RecursionError):
+        return None
+    match answer:
+        case {"error": {"code": code}} | {"choices": [{"error": {"code": code}}, *_]}:
+            return int(code) if re.fullmatch("[45][0-9][0-9]", str(code)) else 502
+        case {"error": {"message": _}} | {"choices": [{"finish_reason": "error"}, *_]}:
+            return 502
+    return None
 
 
 def json_client(timeout_s: float | None = None) -> "httpx2.AsyncClient":

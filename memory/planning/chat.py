@@ -1,10 +1,8 @@
 """The models, behind an OpenAI-compatible `/chat/completions` endpoint."""
 
 import asyncio
-import contextlib
-import time
+import secrets
 from collections.abc import Sequence
-from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -12,14 +10,21 @@ import msgspec
 from hosting.tasks import growing_pauses
 from hosting.text import CHARS_PER_TOKEN
 from hosting.toolset import Json
-from memory.openai_endpoint import SHORTEST_REAL_KEY, EndpointUnreachable, OpenAiEndpoint, UnusableKey
+from memory.graph.model import json_text
+from memory.openai_endpoint import (
+    BUSY,
+    SHORTEST_REAL_KEY,
+    EndpointUnreachable,
+    OpenAiEndpoint,
+    UnusableKey,
+    asked_wait_s,
+)
 from memory.settings import PlanningSettings, Role
 from memory.tools import ToolError
 
 if TYPE_CHECKING:
     import httpx2
 
-BUSY = (408, 409, 429, 500, 502, 503, 504, 529)
 UNSUPPORTED = (400, 422, 501)
 LONGEST_WAIT_S = 120
 REMEDY = "Check url, model and api_key under memory.planning."
@@ -44,6 +49,8 @@ class ChatReply(msgspec.Struct):
     calls: list[ChatToolCall]
     tokens: int
     cut_short: bool
+    message: Json
+    """To send back with the results of `calls`. Thinking models refuse it without their own fields."""
 
 
 class _Message(msgspec.Struct):
@@ -119,7 +126,7 @@ class Chat:
             else:
                 if response.status_code not in BUSY or is_last:
                     return response
-                wait_s = max(wait_s, _seconds_until(response.headers.get("retry-after", "")))
+                wait_s = max(wait_s, asked_wait_s(response))
                 if wait_s > LONGEST_WAIT_S:
                     raise self._failure(f"answered {response.status_code}, and asks for a wait of {wait_s:.0f} s")
             if not is_last:
@@ -138,16 +145,20 @@ class Chat:
         if text.lstrip().startswith("<think>"):
             text = text.partition("</think>")[2]
         tokens = (completion.usage and completion.usage.total_tokens) or (sent_bytes + len(body)) // CHARS_PER_TOKEN
-        return ChatReply(text.strip(), choice.message.tool_calls or [], tokens, choice.finish_reason == "length")
+        calls = choice.message.tool_calls or []
+        message = _completed(msgspec.json.decode(answer)["choices"][0]["message"], calls)
+        return ChatReply(text.strip(), calls, tokens, choice.finish_reason == "length", message)
 
     def _failure(self, what: str) -> TaskError:
         return TaskError(f"The chat endpoint {self.endpoint.address} {self.endpoint.masked(what)[:400]}", REMEDY)
 
 
-def _seconds_until(retry_after: str) -> float:
-    """The header is a number of seconds or a date."""
-    with contextlib.suppress(ValueError):
-        return float(retry_after)
-    with contextlib.suppress(ValueError):
-        return parsedate_to_datetime(retry_after).timestamp() - time.time()
-    return 0
+def _completed(message: Json, calls: list[ChatToolCall]) -> Json:
+    """Fills in what lax servers leave out of their calls, and strict ones want back."""
+    for call, written in zip(calls, message.get("tool_calls") or (), strict=True):
+        call.id = call.id or f"call_{secrets.token_hex(4)}"
+        if not isinstance(call.function.arguments, str):
+            call.function.arguments = json_text(call.function.arguments)
+        written |= {"id": call.id, "type": "function"}
+        written["function"]["arguments"] = call.function.arguments
+    return {"role": "assistant", "content": None} | message

@@ -31,6 +31,8 @@ class EmbeddingServer:
         self.texts = []
         """Every text that it has embedded, queries included."""
         self.fails = False
+        self.refusals = []
+        """Each is a status and a body, with which one request is answered first."""
         self.held_word = None
         """A request with this word in a text is not answered until `release`."""
         self.holding = threading.Event()
@@ -66,6 +68,8 @@ class EmbeddingServer:
     def answer(self, authorization, model, texts):
         if self.api_key and authorization != f"Bearer {self.api_key}":
             return 401, {"error": {"message": f"Incorrect API key: {authorization}"}}
+        if self.refusals:
+            return self.refusals.pop(0)
         if self.fails:
             return 503, {"error": {"message": "The model is not loaded"}}
         if len(texts) > (self.max_texts or np.inf) or max(map(len, texts)) > (self.max_chars or np.inf):

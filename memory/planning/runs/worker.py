@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import secrets
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -11,11 +10,10 @@ from typing import TypeVar
 import msgspec
 
 from hosting.toolset import Json, ToolResult
-from memory.graph.model import json_text
 from memory.graph.nodes import text_of
 from memory.graph.todos import view_of
 from memory.planning import prompts
-from memory.planning.chat import ChatReply, ChatToolCall
+from memory.planning.chat import ChatToolCall
 from memory.planning.prompts import clipped
 from memory.planning.runs.gateway import TOOLS, AnswerLost, GatewayClient, GatewayUnreachable, ScriptNotSent
 from memory.planning.runs.run_lease import RunLease
@@ -72,7 +70,7 @@ class Worker:
             reply = await self._lease.ask("worker", task.conversation, tools=tools)
             if not (tools and reply.calls):
                 return reply.text + "\n\n(Cut off at the model's limit.)" * reply.cut_short
-            task.conversation.append(_as_message(reply))
+            task.conversation.append(reply.message)
             task.due_calls = reply.calls
             await self._lease.save(task)
 
@@ -187,16 +185,6 @@ def _as_function(tool: Json) -> Json:
         "type": "function",
         "function": {"name": tool["name"], "description": tool["description"], "parameters": offered},
     }
-
-
-def _as_message(reply: ChatReply) -> Json:
-    """Also fills in what lax servers leave out of their calls, and strict ones want back."""
-    for call in reply.calls:
-        call.id = call.id or f"call_{secrets.token_hex(4)}"
-        if not isinstance(call.function.arguments, str):
-            call.function.arguments = json_text(call.function.arguments)
-    calls = [{"type": "function", **msgspec.to_builtins(call)} for call in reply.calls]
-    return {"role": "assistant", "content": reply.text or None, "tool_calls": calls}
 
 
 def _text(result: ToolResult) -> str:

@@ -6,13 +6,18 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from memory.openai_endpoint import EndpointUnreachable, OpenAiEndpoint
+from memory.openai_endpoint import BUSY, EndpointUnreachable, OpenAiEndpoint, asked_wait_s
 from memory.search.embedding.model import ModelUnavailable
 
 if TYPE_CHECKING:
+    import httpx2
+
     from memory.search.arrays import Floats
 
 TIMEOUT_S = 60
+# Few and short, since a search may be waiting.
+RETRY_PAUSES_S = (0.1, 0.4, 1.0)
+LONGEST_WAIT_S = 10
 # How servers refuse too many texts or too long a text. Their limits differ, and cannot be asked for.
 TOO_MUCH = (400, 413, 422)
 SHORTEST_CUT_CHARS = 100
@@ -29,7 +34,7 @@ class EmbeddingsAnswer(msgspec.Struct):
 
 
 class EndpointModel:
-    """Sends less at a time when the server refuses a batch. Any other failure raises ModelUnavailable."""
+    """Sends less when the server refuses a batch, and waits while it is busy. A failure raises ModelUnavailable."""
 
     def __init__(self, url: str, model: str, api_key: str | None) -> None:
         self._endpoint = OpenAiEndpoint(url, "/embeddings", api_key, TIMEOUT_S)
@@ -55,7 +60,7 @@ class EndpointModel:
 
     async def _vectors(self, texts: list[str]) -> list[list[float]]:
         try:
-            response = await self._endpoint.post(msgspec.json.encode({"model": self._model, "input": texts}))
+            response = await self._post(msgspec.json.encode({"model": self._model, "input": texts}))
         except EndpointUnreachable as error:
             raise self._failure(str(error)) from None
         if response.status_code in TOO_MUCH:
@@ -72,6 +77,17 @@ class EndpointModel:
         if len(data) != len(texts):
             raise self._failure(f"gave {len(data)} vectors for {len(texts)} texts")
         return [item.embedding for item in sorted(data, key=lambda item: item.index)]
+
+    async def _post(self, body: bytes) -> "httpx2.Response":
+        left_s: float = LONGEST_WAIT_S
+        for pause_s in RETRY_PAUSES_S:
+            response = await self._endpoint.post(body)
+            wait_s = max(pause_s, asked_wait_s(response))
+            if response.status_code not in BUSY or wait_s > left_s:
+                return response
+            left_s -= wait_s
+            await asyncio.sleep(wait_s)
+        return await self._endpoint.post(body)
 
     def _failure(self, what: str) -> ModelUnavailable:
         what = self._endpoint.masked(what)

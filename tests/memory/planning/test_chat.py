@@ -47,6 +47,9 @@ async def test_a_retry_waits_as_long_as_it_is_told_to(mimir, chat, header):
     [
         (Raw(503, "Loading"), "answered 503: Loading", 2),
         (Raw(429, headers={"Retry-After": "3600"}), "asks for a wait of 3600 s", 1),
+        (Raw(200, '{"error": {"code": 429, "message": "Slow down"}}'), "answered 429: .*Slow down", 2),
+        (Raw(200, '{"choices": [{"message": {}, "finish_reason": "error"}]}'), "answered 502", 2),
+        (Raw(200, '{"error": {"code": 402, "message": "No credit"}}'), "answered 402: .*No credit", 1),
         (Raw(404, "No such model"), "answered 404: No such model", 1),
         (Raw(401, f"Wrong key {KEY[:14]}***"), "answered 401: it refuses the key$", 1),
         (Raw(200, "<html>"), "did not answer with a chat completion", 1),

@@ -17,7 +17,7 @@ from gateway.upstreams.credentials.logins import ServerLogin
 from hosting.access import accounts, tokens
 from hosting.caller import Caller
 from hosting.errors import UserError
-from tests.support.chat import Use, in_turn, script, steps, verdict
+from tests.support.chat import Raw, Use, in_turn, script, steps, verdict
 from tests.support.clients import execute
 from tests.support.gateway import CODEWEIR, running, write_config
 from tests.support.ledger import Ledger
@@ -317,3 +317,21 @@ async def test_a_worker_uses_its_starters_own_key_only_if_a_rule_says_just_that(
         await run_of(Client(await agent.gateway.builtins.toolset("mimir")), chat, a="")
     [answer] = chat.of("worker")[-1].tool_answers
     assert (answer == '{"result":"reached"}') if policy else ("denied" in answer)
+
+
+@sqlite_only
+async def test_a_thinking_model_gets_its_message_back_as_it_came(granted, chat):
+    function = {"name": "execute", "arguments": '{"code": "return 1"}'}
+    call = {
+        "id": "a",
+        "type": "function",
+        "function": function,
+        "extra_content": {"google": {"thought_signature": "x"}},
+    }
+    message = {"role": "assistant", "content": "", "reasoning_content": "First a script.", "tool_calls": [call]}
+    chat.worker = steps(Raw(200, json.dumps({"choices": [{"message": message}]})))
+    async with granted() as (_, mimir):
+        list_id, _ = await planned(mimir, chat, a="")
+        await mimir.mimir_execute(todo_list_id=list_id)
+        await ended(mimir, list_id)
+    assert chat.of("worker")[-1].body["messages"][-2] == message

@@ -164,3 +164,11 @@ class TestEndpoint:
 def test_settings_that_name_no_single_model_are_refused(settings):
     with pytest.raises(ValueError, match="`url`"):
         EmbeddingSettings(**settings)
+
+
+async def test_a_query_outlasts_a_busy_endpoint(store, server):
+    await store.put(cat="cat")
+    await store.embedded(1)
+    server.refusals += [(429, {}), (200, {"error": {"code": 502, "message": "The provider is away"}})]
+    assert await store.ids("cat") == ["cat"]
+    assert not server.refusals
