@@ -1,8 +1,10 @@
 """Puts third-party files into the packages, at the versions in package-lock.json."""
 
+import platform
 import runpy
 import shutil
 import subprocess
+import sys
 import sysconfig
 import tomllib
 from pathlib import Path
@@ -11,6 +13,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 HERE = Path(__file__).parent
+OLDEST_MACOS = 13
 
 
 class AssetsHook(BuildHookInterface):
@@ -22,7 +25,14 @@ class AssetsHook(BuildHookInterface):
         runpy.run_path(str(HERE.parent / "sandbox" / "engine" / "compiling.py"))["precompile"]()
         # The compiler is a native program, but nothing here depends on Python's ABI.
         build_data["pure_python"] = False
-        build_data["tag"] = "py3-none-" + sysconfig.get_platform().replace("-", "_").replace(".", "_")
+        build_data["tag"] = f"py3-none-{platform_tag()}"
+
+
+def platform_tag() -> str:
+    if sys.platform == "darwin":
+        # Python's own tag tells how Python was built: for 15.3, say, which installers refuse, or for both processors.
+        return f"macosx_{OLDEST_MACOS}_0_{platform.machine()}"
+    return sysconfig.get_platform().replace("-", "_").replace(".", "_")
 
 
 def run_npm(*arguments: str) -> None:

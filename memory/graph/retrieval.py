@@ -74,7 +74,7 @@ async def search_hits(graph: Graph, arguments: Json) -> Json:
         asked *= 4
     if (hops := arguments.get("depth", 1) - 1) and matches:
         matches += await graph.database.read(_nearby, matches, hops, 2 * limit)
-    return _answer(arguments["query"], [_hit(match) for match in matches], results)
+    return _answer(arguments["query"], [_hit(match) for match in matches], results, graph.index.why_keywords_only)
 
 
 async def embedding_stats(graph: Graph, arguments: Json) -> Json:
@@ -160,7 +160,7 @@ def _hit(match: Match) -> Json:
     }
 
 
-def _answer(query: str, hits: list[Json], results: Results) -> Json:
+def _answer(query: str, hits: list[Json], results: Results, why_keywords_only: str) -> Json:
     answer = {
         "status": "success",
         "query": query,
@@ -171,7 +171,7 @@ def _answer(query: str, hits: list[Json], results: Results) -> Json:
         "fallback_triggered": results.method == "fulltext",
     }
     if results.method == "fulltext":
-        answer["message"] = "Embeddings are switched off (memory.embeddings.enabled): keywords only, similarity is 0."
+        answer["message"] = f"{why_keywords_only}: keywords only, similarity is 0."
     if results.pending:
         answer["pending_embeddings"] = results.pending
     return answer

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import logging
 import weakref
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Self
@@ -15,6 +16,7 @@ from memory.search import documents as writing
 from memory.search.documents import MAX_PASSAGE_CHARS, Document
 from memory.search.embedding import queue
 from memory.search.embedding.embedder import Embedder
+from memory.search.embedding.local import NO_RUNTIME, has_runtime
 from memory.search.results import Context, Hit, Meaning, Method, Query, Results, Rrf
 from memory.search.sql import Statement
 from memory.settings import EmbeddingSettings
@@ -31,6 +33,9 @@ EMBEDDED = Statement("""
     SELECT kind, count(DISTINCT document) AS documents FROM search_vectors WHERE model = :model AND space = :space
     GROUP BY kind ORDER BY kind
 """)
+SWITCHED_OFF = "Embeddings are switched off (memory.embeddings.enabled)"
+
+log = logging.getLogger(__name__)
 
 
 class SearchIndex:
@@ -40,9 +45,11 @@ class SearchIndex:
     """
 
     def __init__(self, database: Database, settings: EmbeddingSettings) -> None:
-        self.embeddings_enabled = settings.enabled
+        self._lacks_runtime = settings.enabled and not settings.url and not has_runtime()
+        self.embeddings_enabled = settings.enabled and not self._lacks_runtime
+        self.why_keywords_only = NO_RUNTIME if self._lacks_runtime else SWITCHED_OFF
         self._database = database
-        self._embedder = Embedder(database, settings) if settings.enabled else None
+        self._embedder = Embedder(database, settings) if self.embeddings_enabled else None
         self._tasks = Tasks()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._space = functools.lru_cache(SPACES_IN_MEMORY)(_new_space)
@@ -60,6 +67,8 @@ class SearchIndex:
 
     def fetch_model(self) -> None:
         """Starts to download the model ahead of its first use, and does not load it. A failure is logged."""
+        if self._lacks_runtime:
+            log.warning("Search is by keyword alone, since %s.", NO_RUNTIME)
         if self._embedder and self._loop:
             self._tasks.start(self._embedder.fetch_model())
 

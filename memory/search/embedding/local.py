@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import hashlib
+import importlib.util
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 TOKENIZER = "tokenizer.json"
 HUB_WEIGHTS = "onnx/model.onnx"
 FOLDER_WEIGHTS = ("model.onnx", "onnx/model.onnx", "model_quantized.onnx", "onnx/model_quantized.onnx")
+NO_RUNTIME = "ONNX Runtime is not installed (set memory.embeddings.url to use an endpoint in its place)"
 FOLDER_REMEDY = f"Set memory.embeddings.folder to a folder that holds the model's {TOKENIZER} and model.onnx"
 
 
@@ -78,6 +80,10 @@ class LocalModel:
         except Exception as error:
             cause = f"The embedding model {self._hub_name} cannot be downloaded: {' '.join(str(error).split())}"
             raise ModelUnavailable(cause, f"Check its name and the network, or use a copy. {FOLDER_REMEDY}") from error
+
+
+def has_runtime() -> bool:
+    return importlib.util.find_spec("onnxruntime") is not None
 
 
 def _open(tokenizer: Path, weights: Path) -> "Encoder":

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from tests.support.embeddings import EmbeddingServer
@@ -67,3 +69,12 @@ async def test_without_embeddings_search_is_by_keyword_and_depth_adds_linked_nod
         await mimir.link(hit, "calls", await mimir.add())
     assert (await mimir.vector_search_nodes(query="walrus", depth=2, limit=1))["returned"] == 3
     assert not (await mimir.get_embedding_stats())["embeddings_enabled"]
+
+
+async def test_without_the_encoders_runtime_search_is_by_keyword_and_says_why(database, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    async with open_mimir(database, embeddings={}) as mimir:
+        walrus = await mimir.add(title="walrus")
+        answer = await mimir.vector_search_nodes(query="walrus")
+    assert ids(answer["results"]) == [walrus]
+    assert "ONNX Runtime is not installed" in answer["message"] and "keywords only" in answer["message"]
