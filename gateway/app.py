@@ -14,6 +14,7 @@ from gateway.caller_catalogs import CallerCatalogs
 from gateway.calls.kept_values import KeptValues
 from gateway.calls.observing import ShapeObserver
 from gateway.calls.path import CallPath
+from gateway.calls.saving import Saving
 from gateway.config.loading import LoadedConfig
 from gateway.files.guard import FileGuard
 from gateway.pauses.pausing import Pauses
@@ -21,6 +22,7 @@ from gateway.policy import idle_rules
 from gateway.retention import keep_tidy
 from gateway.runs.admission import Admission
 from gateway.runs.runner import Runner
+from gateway.saved.shelves import Shelves
 from gateway.secrets.masking import Masker
 from gateway.settings.config import Limits, TelemetrySettings
 from gateway.telemetry import Telemetry
@@ -57,7 +59,8 @@ class Gateway:
         self.upstreams = Upstreams(
             database, masker, self.builtins.toolset, on_change=self._changed.set, guard=self._guard
         )
-        self.catalogs = catalogs = CallerCatalogs(self.upstreams, lambda: self.loaded.config.policy)
+        self._shelves = shelves = Shelves(database)
+        self.catalogs = catalogs = CallerCatalogs(self.upstreams, lambda: self.loaded.config.policy, shelves)
         self.audit = audit = AuditLog(database, masker, limits, save_audit)
         self.observer = ShapeObserver(database)
         self.telemetry = telemetry = _telemetry_for(config.telemetry)
@@ -66,7 +69,8 @@ class Gateway:
         self.admission = Admission(limits, audit)
         path = CallPath(catalogs, self.upstreams, masker, audit, self.observer, telemetry)
         values = KeptValues(database, limits)
-        path.own |= {"keep": values.keep, "result": values.result}
+        saving = Saving(database, shelves, catalogs, self.checker, self._changed.set)
+        path.own |= {"keep": values.keep, "result": values.result, "save": saving.save, "remove": saving.remove}
         self.pauses = Pauses(database, catalogs, path, audit, limits)
         runner = Runner(
             limits, self.admission, catalogs, self.checker, self._sandbox, path, self.pauses, audit, telemetry, database
@@ -105,11 +109,13 @@ class Gateway:
         await self._stack.aclose()
 
     async def reconfigure(self, loaded: LoadedConfig) -> None:
-        """Applies servers, policy and limits. Runs in progress go on, under the new policy."""
+        """Applies servers, scripts, policy and limits. Runs in progress go on, under the new policy."""
         self.loaded = loaded
         self._guard.follow(loaded)
         for secret in loaded.secrets:
             self.masker.add(secret)
+        await self._shelves.configure(loaded.config)
+        self._changed.set()
         await self.upstreams.configure(loaded.config.servers)
         if self._stays_up:
             self.in_background(self.builtins.continue_plans(loaded.config.servers))

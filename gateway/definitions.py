@@ -45,7 +45,6 @@ TOOL_NAMES = tuple(definition["name"] for definition in DEFINITIONS)
 
 
 OWN_SERVER = "Gateway"
-SAVED = "Saved"
 
 
 def _object(required: Json, optional: Json | None = None) -> Json:
@@ -67,6 +66,20 @@ OWN_TOOLS: list[Json] = [
         "inputSchema": _object({"name": TEXT | {"minLength": 1, "maxLength": 200}, "value": {}}),
         "_meta": {"codeweir/bare": "name"},
         "annotations": READ_ONLY,
+    },
+    {
+        "name": "save",
+        "description": "Saves a script, for later ones to call as Saved.name(args). Its code is a doc comment, then "
+        "`export default async (args: {...}) => ...`. It replaces your script of that name.",
+        "inputSchema": _object({"name": TEXT, "code": TEXT}),
+        "annotations": {"readOnlyHint": False},
+    },
+    {
+        "name": "remove",
+        "description": "Removes a script that you saved.",
+        "inputSchema": _object({"name": TEXT}),
+        "_meta": {"codeweir/bare": "name"},
+        "annotations": {"readOnlyHint": False},
     },
 ]
 

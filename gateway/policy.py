@@ -66,6 +66,20 @@ class Permission:
         return max(action, self._starter.decide(arguments), key=STRICTEST_LAST.index) if self._starter else action
 
 
+def own_permission(rules: Sequence[Rule], function: Function, caller: Caller, *, is_saved: bool) -> Permission:
+    """For a function of `Gateway` or `Saved`. It reaches no server itself, so only rules that name it apply."""
+    if not (is_saved or function.read_only) and (caller.personal_only or caller.profile in ("read", "propose")):
+        return Permission([DENY], function, None, caller)
+    naming = [rule for rule in rules if rule.match.casefold().startswith(f"{function.namespace.casefold()}.")]
+    if caller.on_behalf_of and not (is_saved or function.read_only):
+        naming = [DENY]
+    return Permission(naming, function, None, _unrestricted(caller))
+
+
+def _unrestricted(caller: Caller) -> Caller:
+    return Caller(caller.name, on_behalf_of=caller.on_behalf_of and _unrestricted(caller.on_behalf_of))
+
+
 def kept_from_readers_of_plans(rules: Sequence[Rule], functions: Mapping[Function, str | None]) -> set[Function]:
     """The reads that policy denies to someone who could find their results in a plan. Each comes with its builtin."""
     patterns = {name for rule in rules if rule.caller for name in _caller_patterns(rule)}

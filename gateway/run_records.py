@@ -11,6 +11,7 @@ from gateway.audit import erasure, store
 from gateway.audit.erasure import Erasure, MemoryFunctions
 from gateway.calls import stored_results
 from gateway.pauses import stored_pauses
+from gateway.saved import saved_rows
 from hosting.toolset import Json
 
 pause_standing = stored_pauses.standing
@@ -22,6 +23,7 @@ def erase(connection: Connection, account: str, text: str, created_at: float, fu
     _drop_copies(connection, erasure.erase(connection, deleted))
     # These may hold the text although the audit no longer has their runs.
     stored_results.drop_holding(connection, deleted.owners, deleted.is_in)
+    saved_rows.remove_holding(connection, deleted.owners, deleted.is_in)
     stored_pauses.end_holding(connection, deleted.owners, deleted.is_in)
 
 

@@ -46,7 +46,8 @@ def declare_function(function: Function, types: Types, form: Form, observed: str
 
 def parameter_of(function: Function, type_: str, style: Style) -> str:
     if function.bare_argument:
-        return f"{function.bare_argument}: string"
+        keys = function.arguments.schema.keys
+        return ", ".join(f"{key}: {'string' if key == function.bare_argument else 'any'}" for key in keys)
     lists_none = function.arguments.schema.root.get("properties") == {}
     if not style.permissive and (type_ == "Record<string, never>" or (type_ == ANY_OBJECT and lists_none)):
         return ""

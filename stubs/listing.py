@@ -156,6 +156,8 @@ def keys_of(function: Function) -> str:
     required = function.arguments.required
     keys = sorted(function.arguments.schema.keys, key=lambda key: key not in required)
     shown = [property_key(clip(key, 40)) + ("" if key in required else "?") for key in keys[:_MAX_KEYS]]
+    if function.bare_argument:
+        return ", ".join(shown)
     return "{" + ", ".join([*shown, "…"] if len(keys) > _MAX_KEYS else shown) + "}" if keys else ""
 
 

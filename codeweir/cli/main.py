@@ -29,6 +29,7 @@ COMMANDS: Commands = {
     "token": ("codeweir.cli.access:token", "Create, list and revoke callers' tokens."),
     "account": ("codeweir.cli.access:account", "Create accounts and set their passwords."),
     "approvals": ("codeweir.cli.approvals:approvals", "Approve or deny paused calls."),
+    "scripts": ("codeweir.cli.scripts:scripts", "List, show and remove saved scripts."),
     "audit": ("codeweir.cli.audit:audit", "Show past runs and their calls."),
     "memory": ("codeweir.cli.main:memory", "Serve, index, export and import the bundled memory."),
     "personal": ("codeweir.cli.personal.commands:personal", "Work with personal memory."),

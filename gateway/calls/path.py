@@ -93,6 +93,8 @@ class CheckedCall:
     function: Function
     arguments: bytes
     needs_approval: bool
+    is_saved: bool = False
+    """A saved script runs in the guest. Its call here only lets it begin."""
 
     @property
     def route(self) -> tuple[str, str]:
@@ -103,8 +105,9 @@ class CheckedCall:
 class CallPath:
     """The one way to a server's tool, for scripts, exposed tools and previews alike. `_make` has its steps.
 
-    A call that has to wait for a person is not sent, and comes back as a `CheckedCall`. A failure of the tool or of its
-    server comes back as an error in the result. Either way, the audit says what became of the call.
+    A call that has to wait for a person is not sent, and comes back as a `CheckedCall`, as does that of a saved script
+    outside any script. A failure of the tool or of its server comes back as an error in the result. Either way, the
+    audit says what became of the call.
     """
 
     _catalogs: CallerCatalogs
@@ -135,6 +138,8 @@ class CallPath:
             checked, result = await self._make(call, for_script=True)
         except CallRefused as refusal:
             return Reply(call_id, error=str(refusal))
+        if checked.is_saved and not raw:  # the joined script asks with `.raw`
+            return Reply(call_id, error=f"{checked.function.qualified} did not run. Call it by that very name.")
         return checked if result is None else await self._reply(call, checked.function, result, call_id, raw=raw)
 
     async def _make(self, call: ToolCall, *, for_script: bool) -> tuple[CheckedCall, ToolResult | None]:
@@ -146,7 +151,11 @@ class CallPath:
             call.record.error = str(refusal)
             self._record(call, "refused")
             raise
-        if call.is_behind_a_pause or (checked.needs_approval and not call.is_approved):
+        if (
+            call.is_behind_a_pause
+            or (checked.needs_approval and not call.is_approved)
+            or (checked.is_saved and not for_script)
+        ):
             return checked, None
         return checked, await self._send(call, checked, for_script=for_script)
 
@@ -160,7 +169,8 @@ class CallPath:
             server = seen.servers.get(function.server) if function else None
             call.run.call_count = max(call.run.call_count, call.record.number)
             call.record.arguments = arguments
-            call.record.writes = function is None or function.may_write(call.arguments)
+            is_saved = call.record.function in seen.saved  # the calls that it makes are judged one by one
+            call.record.writes = not is_saved and (function is None or function.may_write(call.arguments))
             call.ordered_at = function.server if function and function.server in seen.ordered else None
             call.is_bundled = bool(server and server.config.builtin)
             call.effects, call.is_described = Effects(call.run.id), True
@@ -201,15 +211,15 @@ class CallPath:
             raise CallRefused(f"{name} was not called: {problem}")
         # Written again, so that the upstream cannot read the guest's bytes differently than the policy did.
         json = msgspec.json.encode(arguments)
-        if function.server != OWN_SERVER and self._masker.holds_marker(json):
+        if function.server in seen.servers and self._masker.holds_marker(json):
             raise CallRefused(
                 f"{name} was not called: its arguments hold a masked secret, and sending the mask could overwrite "
                 "the real value. Change only the parts that do not hold it."
             )
-        action = "allow" if function.server == OWN_SERVER else seen.permissions[name].decide(arguments)
+        action = seen.permissions[name].decide(arguments)
         if action == "deny":
             raise CallRefused(f"{name} was not called: with these arguments {DENIED}.")
-        return CheckedCall(function, json, action == "ask")
+        return CheckedCall(function, json, action == "ask", name in seen.saved)
 
     async def _send(self, call: ToolCall, checked: CheckedCall, *, for_script: bool) -> ToolResult:
         record, effects = call.record, call.effects
@@ -261,6 +271,8 @@ class CallPath:
 
     async def _dispatch(self, call: ToolCall, checked: CheckedCall) -> ToolResult:
         function, request = checked.function, call.request
+        if checked.is_saved:
+            return ToolResult([])
         if function.server == OWN_SERVER:
             return ToolResult([], msgspec.Raw(await self.own[function.tool](call, checked.arguments)))
         if method := resource_method(function.definition):

@@ -7,6 +7,7 @@ import msgspec
 
 from gateway.audit.records import CallOutcome, CallRecord, RunRecord, shortened
 from stubs.checking import ScriptPlace, script_place
+from stubs.checking.saved.reading import SAVED
 
 MOST_NOTES = 50
 NO_CALL = "No call was made."
@@ -46,6 +47,9 @@ class RunState(msgspec.Struct):
 
 def calls_text(calls: Sequence[CallRecord]) -> str:
     """The one account of what a run did, for every way that it can end."""
+
+    # The calls that a saved script made are listed. Its own beginning would pass for a read that completed.
+    calls = [call for call in calls if call.writes or not call.function.startswith(f"{SAVED}.")]
 
     def having(*outcomes: CallOutcome, writes: bool | None = None) -> list[CallRecord]:
         return [call for call in calls if call.outcome in outcomes and writes in (None, call.writes)]

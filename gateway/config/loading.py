@@ -26,7 +26,7 @@ from hosting.paths import config_dir, configuration_files
 FILE_NAME = "codeweir.json"
 FILE_NAMES = (FILE_NAME, "pctx.json")
 BUILTINS = [{"name": name, "builtin": name} for name in ("mimir", "mnemosyne", "mimesis")]
-_PATH_SETTINGS = (("memory", "folders", "allowed"), ("memory", "embeddings", "folder"))
+_PATH_SETTINGS = (("memory", "folders", "allowed"), ("memory", "embeddings", "folder"), ("scripts",))
 # What stands in for a model's settings when they cannot be filled in. No other model does: its vectors would differ.
 _WITHOUT_MODEL: dict[str, tuple[dict[str, bool], str]] = {
     "embeddings": ({"enabled": False}, "Search is by keyword alone"),

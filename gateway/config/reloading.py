@@ -167,6 +167,7 @@ def _changes(old: Config, new: Config) -> str:
         "removed": [name for name in before if name not in after],
         "changed": changed + [f"the {key}" for key in ("policy", "limits") if getattr(old, key) != getattr(new, key)],
     }
+    groups["read"] = ["the scripts folder"] if new.scripts else []
     return "; ".join(f"{verb} {', '.join(names)}" for verb, names in groups.items() if names) or "nothing to apply"
 
 

@@ -12,6 +12,7 @@ from hosting.paths import cache_dir, config_dir, data_dir
 
 DATA = "data folder"
 CONFIGURATION = "configuration"
+SCRIPTS = "scripts folder"
 _CONFIGURATION_FOLDER = "configuration folder"
 _SQLITE_ENDINGS = ("", "-wal", "-shm", "-journal")
 
@@ -38,6 +39,8 @@ class OwnFiles:
             *_sqlite_file(running_database),
         ):
             files += [("database", Path(database + ending)) for ending in _SQLITE_ENDINGS]
+        # Among the files, since no server may call a part of it its own, and a search need not leave it out.
+        files += [(SCRIPTS, Path(loaded.config.scripts))] if loaded.config.scripts else []
         self._places = [
             Place(what, spelling, is_folder, folded(spelling))
             for group, is_folder in ((folders, True), (files, False))
@@ -49,6 +52,8 @@ class OwnFiles:
         """What of ours the path is, or lies within."""
         path = folded(reading.path)
         for place in self._places:
+            if place.what == SCRIPTS and not writing:
+                continue
             if _is_within(path, place.folded):
                 if not (_differs_in_case(reading.path, place) or _belongs_to_server(place, reading, locator)):
                     return place.what

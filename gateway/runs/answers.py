@@ -19,7 +19,6 @@ from hosting.tasks import by_size
 from hosting.text import cut, one_line
 from hosting.toolset import Json, ToolResult
 from sandbox import Failed
-from stubs.checking import quote_line, script_line
 
 if TYPE_CHECKING:
     from gateway.calls import stored_results
@@ -129,8 +128,8 @@ async def _keep(
 
 def failure_text(message: str, state: RunState, position: tuple[int, int] | None = None, fix: str | None = None) -> str:
     parts = [cut(message, MOST_MESSAGE_CHARS)]
-    if position and (line := script_line(state.line_map, *position)):
-        parts.append(f"line {line}: {quote_line(state.record.script, line)}")
+    if place := state.place(position):
+        parts.append(f"{place.label}: {place.quote}")
     if fix:
         parts.append(fix)
     if notes := notes_of(state):
@@ -146,8 +145,8 @@ def notes_of(state: RunState) -> list[str]:
     """What may have made the run's result wrong. A loop's repeats of one note count once."""
     lines = []
     for text, position in state.notes:
-        line = position and script_line(state.line_map, *position)
-        lines.append(f"line {line}: " * bool(line) + one_line(text, MOST_NOTE_CHARS))
+        place = state.place(position)
+        lines.append((f"{place.label}: " if place else "") + one_line(text, MOST_NOTE_CHARS))
     return list(dict.fromkeys(lines))[:MOST_NOTES]
 
 

@@ -148,10 +148,7 @@ class Runner:
 
     async def _catalog_for(self, code: str, request: Request) -> CallerCatalog:
         """Waits for the servers that the script needs, and for no other."""
-        seen = await self._catalogs.current(request.caller)
-        if not any(namespace in code for namespace in seen.unusable):
-            return seen
-        return await self._catalogs.with_namespaces(request.caller, await self._checker.namespaces_used(code))
+        return await self._catalogs.for_script(request.caller, code, self._checker.namespaces_used)
 
     async def _run_recorded(self, state: RunState, begin: Begin, seconds: float, request: Request) -> Answer:
         """Runs it, and keeps its record true however it ends."""

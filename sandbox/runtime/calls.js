@@ -89,7 +89,9 @@ function toolFunction(name) {
 function caller(name, raw) {
   const quotedName = quote(name);
   const label = raw ? `${name}.raw` : name;
-  return (args) => {
+  return (args, value) => {
+    // The one function that takes two arguments.
+    if (name === "Gateway.keep" && typeof args !== "object") args = { name: args, value };
     // Made now, while the script's line is on the stack, and thrown if the call fails.
     const error = new Error();
     if (openCount >= mostOpen) {

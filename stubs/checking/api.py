@@ -69,8 +69,8 @@ def tool_calls(tree: Tree, api: Api) -> tuple[list[WrittenCall], list[WrittenCal
             while parent(node).type in ("as_expression", "parenthesized_expression"):
                 node = parent(node)
             access = parent(node)
-            member = _member(access)
-            if has_role(access, "object") and tree.text_of(_member(parent(access))) == "raw":
+            member = member_of(access)
+            if has_role(access, "object") and tree.text_of(member_of(parent(access))) == "raw":
                 access = parent(access)
             arguments = parent(access).child_by_field_name("arguments") if has_role(access, "function") else None
             if member and arguments and arguments.type == "arguments":
@@ -80,7 +80,7 @@ def tool_calls(tree: Tree, api: Api) -> tuple[list[WrittenCall], list[WrittenCal
     return known, unknown
 
 
-def _member(access: Node) -> Node | None:
+def member_of(access: Node) -> Node | None:
     """The name in `a.name` or `a["name"]`."""
     index = access.child_by_field_name("index")
     if index and index.type == "string" and [part.type for part in index.named_children] == ["string_fragment"]:

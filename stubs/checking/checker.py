@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import msgspec
 
@@ -30,6 +31,8 @@ from stubs.checking.rules.findings import (
 from stubs.checking.rules.members import unreported_members
 from stubs.checking.rules.names import UNKNOWN_PROPERTY, missing_function, unknown_member, unknown_name
 from stubs.checking.rules.promises import always_true_tests, promise_misuse, unawaited_calls
+from stubs.checking.saved.joining import Compiled, SavedApi, in_order, joined
+from stubs.checking.saved.reading import SavedScript, free_namespaces, key_of, saved_names
 from stubs.checking.script.forms import Wrapped
 from stubs.checking.script.long_integers import keep_digits
 from stubs.checking.script.source import Source
@@ -117,9 +120,11 @@ class Review:
     def prepared(self, javascript: str) -> str:
         """The JavaScript as the sandbox runs it."""
         if javascript not in self._prepared:
-            optional = set().union(*map(self._api.optional_fields, {call.name for call in self._found.calls}))
-            self._prepared[javascript] = watched(keep_digits(javascript), optional)
+            self._prepared[javascript] = watched(keep_digits(javascript), self.optional_fields())
         return self._prepared[javascript]
+
+    def optional_fields(self) -> set[str]:
+        return set().union(*map(self._api.optional_fields, {call.name for call in self._found.calls}))
 
     def _prepare_meanwhile(self) -> None:
         with suppress(Refused):  # It is raised again when the result is needed.
@@ -193,6 +198,7 @@ class Checker:
         self._runtime_declarations, self._libs = runtime_declarations, libs
         self._library: dict[str, str] = {}
         self._pool = CompilerPool(self._load_library, limits or CheckLimits())
+        self._compiled: WeakKeyDictionary[Api, WeakKeyDictionary[SavedScript, Compiled]] = WeakKeyDictionary()
 
     async def __aenter__(self) -> Self:
         return self
@@ -202,13 +208,67 @@ class Checker:
 
     async def check(self, source: str, api: Api, caller: Hashable = None) -> Script:
         """Raises `Refused` if the script must not run. Callers take turns, however many scripts each has waiting."""
+        review, verdict = await self._review(source, api, caller)
+        lines = msgspec.structs.replace(review.source.lines, mappings=verdict.mappings)
+        if isinstance(api, SavedApi) and (names := saved_names(review.source.tree)) != frozenset():
+            saved, broken = await self._saved_for(names, api, caller)
+
+            def prepare() -> str:
+                whole, lines.joined = joined(verdict.javascript, list(saved.items()), broken)
+                optional = review.optional_fields().union(*(each.optional_fields for each in saved.values()))
+                return watched(keep_digits(whole), optional)
+
+            size = len(source) + sum(len(script.code) for script in saved)
+            javascript = await by_size(size, prepare, inline_up_to=INLINE_CHARS)
+        else:
+            javascript = await by_size(
+                len(source), lambda: review.prepared(verdict.javascript), inline_up_to=INLINE_CHARS
+            )
+        return Script(javascript, review.hints(verdict.hints), msgspec.json.encode(lines).decode())
+
+    async def check_saved(self, script: SavedScript, api: Api, caller: Hashable = None) -> None:
+        """Raises `Refused` if it could not run once it is saved, in place of any script of its name."""
+        others = api.saved if isinstance(api, SavedApi) else {}
+        replaced = {name: script for name, other in others.items() if key_of(other.name) == key_of(script.name)}
+        scripts = {**others, **replaced, script.name: script, script.member: script}
+        for called in in_order([script.member], scripts)[:-1]:
+            await self._compile_saved(called, api, caller)
+        await self._review(script.body, api, caller)
+
+    async def _review(self, source: str, api: Api, caller: Hashable) -> tuple[Review, Verdict]:
         review = await by_size(len(source), lambda: Review(source, api), inline_up_to=INLINE_CHARS)
         verdict = await self._pool.run(api.declarations, review.consult, caller)
         if verdict.faults:
             raise review.refusal(verdict.faults)
-        lines = msgspec.structs.replace(review.source.lines, mappings=verdict.mappings)
-        javascript = await by_size(len(source), lambda: review.prepared(verdict.javascript), inline_up_to=INLINE_CHARS)
-        return Script(javascript, review.hints(verdict.hints), msgspec.json.encode(lines).decode())
+        return review, verdict
+
+    async def _saved_for(
+        self, names: frozenset[str] | None, api: SavedApi, caller: Hashable
+    ) -> tuple[dict[SavedScript, Compiled], dict[SavedScript, str]]:
+        """With no `names`, a script may call any. Then one that fails its check is set apart, with the reason."""
+        if names is not None:
+            return {each: await self._compile_saved(each, api, caller) for each in in_order(names, api.saved)}, {}
+        saved: dict[SavedScript, Compiled] = {}
+        broken: dict[SavedScript, str] = {}
+        for script in dict.fromkeys(api.saved.values()):
+            try:
+                saved |= (await self._saved_for(frozenset([script.member]), api, caller))[0]
+            except Refused as refusal:
+                broken[script] = str(refusal)
+        return saved, broken
+
+    async def _compile_saved(self, script: SavedScript, api: Api, caller: Hashable) -> Compiled:
+        """Checks it anew whenever the caller's functions have changed."""
+        known = self._compiled.setdefault(api, WeakKeyDictionary())
+        if script not in known:
+            try:
+                review, verdict = await self._review(script.body, api, caller)
+            except Refused as refusal:
+                heading = Problem(None, f"{script.qualified} cannot run with your functions as they are. In its code:")
+                raise Refused([heading, *refusal.problems]) from None
+            lines = msgspec.structs.replace(review.source.lines, mappings=verdict.mappings)
+            known[script] = Compiled(verdict.javascript, msgspec.json.encode(lines).decode(), review.optional_fields())
+        return known[script]
 
     async def warm(self, api: Api) -> None:
         """Does ahead of time what the first check against `api` would have to."""
@@ -221,16 +281,10 @@ class Checker:
     async def namespaces_used(self, source: str) -> set[str]:
         """The capitalised names that a script uses and does not declare."""
         try:
-            return await by_size(len(source), lambda: _free_capitalised_names(source), inline_up_to=INLINE_CHARS)
+            return await by_size(len(source), lambda: free_namespaces(Source(source).tree), inline_up_to=INLINE_CHARS)
         except Refused:
             return set()
 
     async def _load_library(self) -> dict[str, str]:
         self._library = self._library or await asyncio.to_thread(library_files, self._libs, self._runtime_declarations)
         return self._library
-
-
-def _free_capitalised_names(source: str) -> set[str]:
-    tree = Source(source).tree
-    names = (word.decode() for word in tree.words if not word[:1].islower())
-    return {name for name in names if None in tree.uses(name)}

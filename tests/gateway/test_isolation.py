@@ -73,6 +73,16 @@ GATEWAY_TOOLS = [
     ("get_function_details", {"functions": ["Shared.echo"]}, SHOWS),
     ("execute", {"code": "return await Own.about({})"}, SHOWS),
     ("execute", {"code": "return (await Gateway.result('<result>')).slice(0, 99)"}, SHOWS),
+    ("execute", {"code": "return await Gateway.result('pet')"}, SHOWS),
+    ("execute", {"code": "await Gateway.keep('pet', 'owl')"}, TRIED),
+    ("execute", {"code": "return await Saved.pet()"}, SHOWS),
+    ("execute", {"code": "return await Saved[Object.keys(Saved)[0]]()"}, SHOWS),
+    ("list_functions", {"namespace": "Saved"}, SHOWS),
+    ("list_functions", {"query": TOPIC}, SHOWS),
+    ("get_function_details", {"functions": ["Saved.pet"]}, SHOWS),
+    ("pet", {}, SHOWS),
+    ("execute", {"code": "await Gateway.remove('pet')"}, TRIED),
+    ("execute", {"code": "await Gateway.save({name: 'pet', code: 'export default () => 1'})"}, TRIED),
     ("execute", {"resume": "<pause>"}, SHOWS),
     ("execute", {"resume": "<spent>"}, SHOWS),
     ("about", {}, SHOWS),
@@ -248,11 +258,13 @@ def test_on_the_gateway(tmp_path, memory_rows):
     ]
     policy = [{"match": "Shared.writeFile", "action": "ask"}, {"action": "allow"}]
     asks = f"await Shared.writeFile({{about: '{MARK}'}}); return '{MARK}'"
-    with two_people(tmp_path, ("start",), servers=servers, policy=policy) as (server, ann, bob):
+    with two_people(tmp_path, ("start",), servers=servers, policy=policy, expose=["pet"]) as (server, ann, bob):
         command_line(server.config, "login", "own", "--caller", "ann", input="Key-Of-Ann-1")
         ann.execute(code=f"await Own.change({{add: '{MARK}'}}); await Shared.echo({{kind: 1}})")
         eventually(lambda: '"result"' in ann.execute(code=f"await Own.{MARK}({{}})"))
         ann.things["result"] = json.loads(ann.execute(code=f"'{MARK}'.repeat(9999)"))["result_id"]
+        pet = json.dumps(f"/** Her {TOPIC}, the {MARK}. */ export default () => '{MARK}'")
+        ann.execute(code=f"await Gateway.keep('pet', '{MARK}'); await Gateway.save({{name: 'pet', code: {pet}}})")
         for name in ("pause", "spent"):
             ann.things[name] = json.loads(ann.execute(code=asks))["paused"]
             command_line(server.config, "approvals", "approve", ann.things[name])
@@ -260,7 +272,7 @@ def test_on_the_gateway(tmp_path, memory_rows):
 
         rows = GATEWAY_TOOLS + memory_rows
         assert ann.tools() == {name for name, *_ in rows}
-        assert "about" not in bob.tools()
+        assert not {"about", "pet"} & bob.tools()
         check_rows(ann, bob, Person.tool, rows)
 
         asked = ann.ask(arguments={"code": asks}).json()["result"]
