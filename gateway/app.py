@@ -21,6 +21,8 @@ from gateway.pauses.pausing import Pauses
 from gateway.policy import idle_rules
 from gateway.retention import keep_tidy
 from gateway.runs.admission import Admission
+from gateway.runs.history import History
+from gateway.runs.long_runs import LongRuns
 from gateway.runs.runner import Runner
 from gateway.saved.shelves import Shelves
 from gateway.secrets.masking import Masker
@@ -72,8 +74,20 @@ class Gateway:
         saving = Saving(database, shelves, catalogs, self.checker, self._changed.set)
         path.own |= {"keep": values.keep, "result": values.result, "save": saving.save, "remove": saving.remove}
         self.pauses = Pauses(database, catalogs, path, audit, limits)
+        self._long_runs = LongRuns(database, audit, masker, limits)
+        path.own["runs"] = History(database, audit).runs
         runner = Runner(
-            limits, self.admission, catalogs, self.checker, self._sandbox, path, self.pauses, audit, telemetry, database
+            limits,
+            self.admission,
+            catalogs,
+            self.checker,
+            self._sandbox,
+            path,
+            self.pauses,
+            audit,
+            telemetry,
+            database,
+            self._long_runs,
         )
         self.tools: GatewayTools = GatewayTools(catalogs, runner, self.observer, masker)
         self._stays_up = False
@@ -105,6 +119,7 @@ class Gateway:
 
     async def __aexit__(self, *_: object) -> None:
         await self.builtins.stop_plans()  # while the sandbox and the upstreams that its workers use are still there
+        await self._long_runs.close()
         await self._background.stop()
         await self._stack.aclose()
 

@@ -29,13 +29,21 @@ DEFINITIONS: list[Json] = [
         "description": "Type-check and run TypeScript that calls functions: "
         "`const r = await Namespace.fn({...}); return r.items.length`. "
         "Do the whole job in one script, with loops and Promise.all; return only what you need. "
-        "JSON results are parsed and other text stays a string; `fn.raw(args)` gives the reply as sent. "
-        "Reported errors throw. `notes` warn that the result may be wrong. "
-        "No imports, fetch or files, and no state between runs. "
-        "If it pauses for approval, later send only resume.",
+        "JSON results are parsed, other text stays a string; `fn.raw(args)` gives the reply as sent. "
+        "Errors throw. `notes` warn of a wrong result. "
+        "Built in: CSV.parse/stringify, YAML, DOMParser, Buffer, sleep(ms), node:crypto/zlib/path. No fetch or fs. "
+        "Gateway.keep(name, value) keeps data for Gateway.result(name); Gateway.save({name, code}) makes "
+        "Saved.name(args); Gateway.runs() shows past runs' writes. "
+        "Default limits: 10 s CPU, 300 s in all. "
+        "If it answers running or paused, send only resume: ID (with cancel to stop it).",
         "inputSchema": {
             "type": "object",
-            "properties": {"code": TEXT, "timeout_s": {"type": "number"}, "resume": TEXT},
+            "properties": {
+                "code": TEXT,
+                "timeout_s": {"type": "number"},
+                "resume": TEXT,
+                "cancel": {"type": "boolean"},
+            },
         },
         "annotations": {"readOnlyHint": False, "destructiveHint": True, "openWorldHint": True},
     },
@@ -50,6 +58,13 @@ OWN_SERVER = "Gateway"
 def _object(required: Json, optional: Json | None = None) -> Json:
     return {"type": "object", "properties": required | (optional or {}), "required": list(required)}
 
+
+_WRITE = _object({"function": TEXT, "arguments": {}, "outcome": TEXT})
+_RUN = _object(
+    dict.fromkeys(("id", "startedAt", "outcome", "script"), TEXT)
+    | {"writeCount": {"type": "integer"}, "writes": {"type": "array", "items": _WRITE}},
+    {"error": TEXT},
+)
 
 # The functions of the `Gateway` namespace. `CallPath.own` has what answers each.
 OWN_TOOLS: list[Json] = [
@@ -80,6 +95,14 @@ OWN_TOOLS: list[Json] = [
         "inputSchema": _object({"name": TEXT}),
         "_meta": {"codeweir/bare": "name"},
         "annotations": {"readOnlyHint": False},
+    },
+    {
+        "name": "runs",
+        "description": "Your latest runs, newest first, each with its outcome and last writes. With id, that run and "
+        "all its writes.",
+        "inputSchema": _object({}, {"limit": {"type": "integer", "minimum": 1, "maximum": 100}, "id": TEXT}),
+        "outputSchema": {"type": "array", "items": _RUN},
+        "annotations": READ_ONLY,
     },
 ]
 

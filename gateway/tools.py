@@ -26,6 +26,8 @@ T = TypeVar("T", bound=msgspec.Struct)
 
 MOST_DETAILS = 100
 OBSERVED_WAIT_S = 3
+# Gemini CLI adds this to the schema of every tool, for its own scheduling, and then sends it along.
+CLIENTS_OWN_ARGUMENT = "wait_for_previous"
 
 
 class Listing(msgspec.Struct, forbid_unknown_fields=True):
@@ -42,6 +44,7 @@ class Execution(msgspec.Struct, forbid_unknown_fields=True):
     code: str | None = None
     timeout_s: Annotated[float, msgspec.Meta(ge=0)] | None = None
     resume: str | None = None
+    cancel: bool | None = None
 
 
 class GatewayTools:
@@ -84,12 +87,16 @@ class GatewayTools:
     async def execute(self, arguments: Json, request: Request) -> Answer:
         try:
             wanted = _parse("execute", arguments, Execution)
-            if wanted.code and not wanted.resume:
+            if wanted.code and not wanted.resume and not wanted.cancel:
                 answer = await self._runner.execute(wanted.code, wanted.timeout_s, request)
+            elif wanted.resume and not wanted.code and wanted.cancel:
+                answer = await self._runner.cancel(wanted.resume, request)
             elif wanted.resume and not wanted.code:
                 answer = await self._runner.resume(wanted.resume, wanted.timeout_s, request)
             else:
-                raise UserError("Give either code, a TypeScript script, or resume, the id of a paused run.")
+                raise UserError(
+                    "Give either code, a TypeScript script, or resume, the id of a run to wait for or to cancel."
+                )
         except UserError as error:
             answer = Answer("failed", f"{error}\n{NOTHING_RAN}")
         except asyncio.CancelledError as stop:
@@ -121,10 +128,12 @@ class GatewayTools:
     async def _call_other(self, name: str, arguments: Json, request: Request) -> ToolResult:
         seen = await self._catalogs.for_browsing(request.caller, exposed_only=True)
         if function := seen.exposed.get(name):
+            if CLIENTS_OWN_ARGUMENT not in function.arguments.schema.keys:
+                arguments = _without_clients_own(arguments)
             return await self._runner.call_exposed(function.qualified, arguments, request)
         seen = await self._catalogs.for_browsing(request.caller)
         if function := await asyncio.to_thread(seen.catalog.find, name):
-            json = msgspec.json.encode(arguments).decode()
+            json = msgspec.json.encode(_without_clients_own(arguments)).decode()
             script = f"return await {function.qualified}({json if len(json) < 500 else '{...}'})"
             raise UserError(f"{name} is not a tool here, but a function for scripts. Call execute with code: {script}")
         raise UserError(f"There is no tool {name[:100]}. The tools are {', '.join(TOOL_NAMES)}.")
@@ -132,9 +141,13 @@ class GatewayTools:
 
 def _parse(tool: str, arguments: Json, form: type[T]) -> T:
     try:
-        return msgspec.convert(arguments, form, strict=False)
+        return msgspec.convert(_without_clients_own(arguments), form, strict=False)
     except msgspec.ValidationError as error:
         raise UserError(f"{str(error)[:300]}. {tool} takes: {', '.join(form.__struct_fields__)}.") from error
+
+
+def _without_clients_own(arguments: Json) -> Json:
+    return {key: value for key, value in arguments.items() if key != CLIENTS_OWN_ARGUMENT}
 
 
 def _without_header_marks(value: object) -> object:

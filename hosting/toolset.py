@@ -1,5 +1,6 @@
 """The seam between a set of MCP tools and whatever carries its calls: HTTP, stdio or the same process."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -32,6 +33,8 @@ class Request:
     """Takes progress, total and message."""
     elicit: Callable[[Json], Awaitable[Json]] | None = None
     """Takes the wire parameters of `elicitation/create` and gives its wire result, in either protocol era."""
+    adopt: Callable[[asyncio.Task[Any]], object] | None = None
+    """Takes work that outlasts the answer, for the server to drain and stop as it does a call."""
 
 
 class Toolset(Protocol):

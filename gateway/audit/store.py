@@ -103,6 +103,20 @@ def mark_expired(connection: Connection, run_ids: Sequence[str]) -> None:
     connection.execute(update(runs).where(runs.c.id.in_(run_ids)).values(outcome="expired"))
 
 
+def mark_cancelled(connection: Connection, run_id: str) -> None:
+    connection.execute(update(runs).where(runs.c.id == run_id).values(outcome="cancelled"))
+    waiting = (run_calls.c.run_id == run_id) & (run_calls.c.outcome == "waiting")
+    connection.execute(update(run_calls).where(waiting).values(outcome="unsent"))
+
+
+def ask_to_stop(connection: Connection, run_id: str) -> None:
+    connection.execute(update(runs).where(runs.c.id == run_id, runs.c.stop_asked.is_(None)).values(stop_asked=True))
+
+
+def asked_to_stop(connection: Connection) -> Sequence[str]:
+    return connection.scalars(select(runs.c.id).where(runs.c.process.is_not(None), runs.c.stop_asked)).all()
+
+
 def find_run(connection: Connection, run_id: str) -> RunRecord | None:
     row = connection.execute(_records(connection).where(runs.c.id == run_id)).mappings().first()
     return RunRecord(**row) if row else None

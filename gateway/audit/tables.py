@@ -27,6 +27,8 @@ runs = Table(
     Column("size", BigInteger),
     # True once its texts have gone with a personal memory, and otherwise NULL.
     Column("erased", Boolean),
+    # True once its caller has cancelled it, for the process that runs it to see. Otherwise NULL.
+    Column("stop_asked", Boolean),
     Index("runs_by_process", "process", sqlite_where=_RUNNING, postgresql_where=_RUNNING),
     Index("runs_by_size", "size"),
     Index("runs_by_time", "started_at"),

@@ -69,7 +69,7 @@ class ToolCall:
     """It must follow a call that waits for a person, and so waits too."""
     route_before_pause: tuple[str, str] | None = None
     """For a call that waited, the server and tool that its name meant then. It is sent to no other."""
-    is_resumed: bool = False
+    is_recorded_first: bool = False
     is_audited: bool = True
     """False for a read that the gateway makes for itself."""
 
@@ -228,8 +228,8 @@ class CallPath:
         with self._telemetry.call(record) if call.is_audited else contextlib.nullcontext():
             token = None
             try:
-                # A resumed run cannot be tried again, so after a crash the audit alone can say what it did.
-                if call.is_resumed and (checked.needs_approval or record.writes):
+                # A long or resumed run is not tried again, so after a crash the audit alone can say what it did.
+                if call.is_recorded_first and (checked.needs_approval or record.writes):
                     await self._commit_record(call)
                 token = current_effects.set(effects)
                 result = await self._dispatch(call, checked)

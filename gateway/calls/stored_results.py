@@ -50,6 +50,15 @@ def fetch(connection: Connection, owner: str, result_id: str) -> bytes | None:
     return json
 
 
+def keep_answer(connection: Connection, owner: str, run_id: str, json: bytes, limits: Limits) -> None:
+    """A long run's final answer. Its id ends as its result's does, and so it is erased with that."""
+    _add(connection, owner, f"a{result_id_of(run_id)}", json, limits)
+
+
+def fetch_answer(connection: Connection, owner: str, run_id: str) -> bytes | None:
+    return fetch(connection, owner, f"a{result_id_of(run_id)}")
+
+
 def expired(connection: Connection) -> Sequence[str]:
     return connection.scalars(select(results.c.id).where(results.c.expires_at <= time.time())).all()
 

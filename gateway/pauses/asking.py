@@ -10,6 +10,7 @@ import msgspec
 from hosting.caller import Profile
 from hosting.toolset import Json
 
+PAUSE_PREFIX = "p_"
 # A person cannot read more than this in a client's dialog; the command line and the console show any amount.
 MOST_ELICITED_CHARS = 20_000
 # Variation selectors, fillers and joiners, in which whole messages can be hidden.
@@ -56,16 +57,16 @@ class Pause(msgspec.Struct):
     created_at: float
     expires_at: float
     calls: list[WaitingCall]
-    status: Literal["waiting", "approved", "denied", "resumed", "expired"] = "waiting"
+    status: Literal["waiting", "approved", "denied", "resumed", "expired", "cancelled"] = "waiting"
     decided_by: str | None = None
 
     @property
     def is_spent(self) -> bool:
-        return self.status == "resumed" or self.has_expired
+        return self.status in ("resumed", "cancelled") or self.has_expired
 
     @property
     def has_expired(self) -> bool:
-        return self.status != "resumed" and self.expires_at <= time.time()
+        return self.status not in ("resumed", "cancelled") and self.expires_at <= time.time()
 
 
 def visible(text: str) -> str:

@@ -18,7 +18,7 @@ from gateway.audit.records import owner_of
 from gateway.caller_catalogs import CallerCatalog, CallerCatalogs
 from gateway.calls.path import CallPath, CallRefused, CheckedCall, ToolCall
 from gateway.calls.run_state import RunState, calls_text
-from gateway.pauses.asking import CLIENT_OF, MOST_ELICITED_CHARS, Pause, WaitingCall, question, verdict
+from gateway.pauses.asking import CLIENT_OF, MOST_ELICITED_CHARS, PAUSE_PREFIX, Pause, WaitingCall, question, verdict
 from gateway.policy import declared
 from gateway.settings.config import Limits
 from hosting.caller import PROFILES_BY_RIGHTS, Caller, Profile
@@ -48,6 +48,10 @@ class PausedRun(msgspec.Struct):
     seconds_left: float
     behind: list[WaitingCall] = []
     """The calls that need no approval, but must follow one that does."""
+    is_timed: bool = True
+    """Whether it was given a `timeout_s`."""
+    is_long: bool = False
+    """Whether its final answer is to be stored."""
 
 
 @dataclass
@@ -71,7 +75,8 @@ class Pauses:
     async def add(self, run: PausedRun, calls: list[WaitingCall]) -> Pause:
         record, now = run.state.record, time.time()
         # Each pause has an id of its own, so that a decision can only be about the calls that were shown with it.
-        pause = Pause(f"p_{secrets.token_hex(6)}", record.id, record.caller, now, now + self._limits().pause_s, calls)
+        id = PAUSE_PREFIX + secrets.token_hex(6)
+        pause = Pause(id, record.id, record.caller, now, now + self._limits().pause_s, calls)
         record.outcome = "paused"
         for call in calls:
             self._audit.note(record, run.state.calls[call.number - 1])
@@ -89,6 +94,10 @@ class Pauses:
             if pause.status == "waiting" and await self._ask(pause, request):
                 return await self._database.read(stored_pauses.find, pause_id)
         return pause
+
+    async def run_of(self, pause_id: str) -> str | None:
+        pause = await self._database.read(stored_pauses.find, pause_id) if pause_id.isprintable() else None
+        return pause.run_id if pause else None
 
     async def take(self, pause: Pause, caller: Caller) -> PausedRun | None:
         """The run of a decided pause, for one taker only. None if it was just taken, or the decision has changed."""
@@ -110,10 +119,12 @@ class Pauses:
         calls = calls_text(made) if made or is_final else "No call is on record so far."
         if latest.has_expired:
             message = "The run expired while it waited for a person. The calls that waited were not made."
+        elif latest.status == "cancelled":
+            message = "The run was cancelled while it waited for a person. The calls that waited were not made."
         elif latest.status != "resumed":
             message = f"The run was already resumed, and has paused again. {how_to_resume(latest.id)}"
         elif run and run.outcome in ("running", "paused"):
-            message = f"{ALREADY_RESUMED} It is still going."
+            message = f"{ALREADY_RESUMED} It is still going. {how_to_resume(run.id)}"
         elif run and run.outcome == "cut_off":
             message = f"{ALREADY_RESUMED} {run.error}"
         else:

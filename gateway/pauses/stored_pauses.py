@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
-from gateway.audit.store import mark_expired
+from gateway.audit.store import ask_to_stop, mark_cancelled, mark_expired
 from gateway.pauses.asking import Pause, WaitingCall
 from gateway.pauses.tables import pauses
 from hosting.errors import UserError
@@ -17,7 +17,7 @@ MOST_WAITING_PER_CALLER = 200
 SPENT_KEPT_S = 7 * 86_400
 # Its arguments are as the agent typed them, passwords included, so they go as soon as they have served.
 SPENT: dict[str, object] = {"state": None, "calls": msgspec.msgpack.encode([])}
-_IS_SPENT = pauses.c.status.in_(("resumed", "expired"))
+_IS_SPENT = pauses.c.status.in_(("resumed", "expired", "cancelled"))
 RUNS_WITH_SPENT_CALLS = select(pauses.c.run_id).where(_IS_SPENT, pauses.c.calls != SPENT["calls"])
 SUMMARY = [column for column in pauses.c if column.name != "state"]
 
@@ -78,6 +78,16 @@ def take(connection: Connection, pause: Pause) -> bytes | None:
     if state is not None:
         connection.execute(update(pauses).where(mine).values(SPENT))
     return state
+
+
+def cancel(connection: Connection, run_id: str) -> bool:
+    """Ends a run that is paused. If it is not, this gives False, and asks the process that runs it to stop it."""
+    ended = SPENT | {"status": "cancelled", "expires_at": time.time()}
+    if connection.execute(update(pauses).where(pauses.c.run_id == run_id, ~_IS_SPENT).values(ended)).rowcount:
+        mark_cancelled(connection, run_id)
+        return True
+    ask_to_stop(connection, run_id)
+    return False
 
 
 def prune(connection: Connection) -> None:

@@ -1,14 +1,15 @@
-"""What a run answers when it succeeds, pauses or fails."""
+"""What a run answers when it succeeds, pauses, fails or is still going."""
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from gateway.audit.records import CallRecord
+from gateway.audit.records import CallRecord, RunRecord
 from gateway.calls.run_state import RunState, calls_text
 from gateway.pauses.asking import Pause
 from gateway.runs.preview import excerpt, lift_media, preview
@@ -44,7 +45,7 @@ SLOW_DISK_BYTES_A_SECOND = 5 * 2**20
 class Answer:
     """What `execute` gives the model."""
 
-    kind: Literal["ok", "failed", "paused"]
+    kind: Literal["ok", "failed", "paused", "running"]
     text: str
     media: tuple[Json, ...] = ()
     run_id: str | None = None
@@ -77,6 +78,21 @@ def paused(pause: Pause) -> Answer:
         f'Then call execute with only resume: "{pause.id}". Do not send the script again.',
     }
     return Answer("paused", msgspec.json.encode(body).decode(), run_id=pause.run_id, pause_id=pause.id)
+
+
+def running(record: RunRecord, calls: Sequence[CallRecord]) -> Answer:
+    done = [call for call in calls if call.outcome == "ok"]
+    waited_for = next((call.function for call in calls if call.outcome == "unknown"), None)
+    body = {
+        "running": record.id,
+        "seconds": round(time.time() - record.started_at),
+        "calls_done": len(done),
+        "writes_done": sum(call.writes for call in done),
+        **({"waiting_for": waited_for} if waited_for else {}),
+        "next": f'It goes on. Call execute with only resume: "{record.id}" to wait for its answer, or add cancel: true '
+        "to stop it. Do not send the script again.",
+    }
+    return Answer("running", msgspec.json.encode(body).decode(), run_id=record.id)
 
 
 @contextlib.asynccontextmanager

@@ -100,6 +100,8 @@ def lift_media(value: object, blocks: list[Json]) -> object:
     if not (isinstance(data, str) and isinstance(mime_type, str) and _is_media(mime_type, data)):
         return {key: lift_media(item, blocks) for key, item in value.items()}
     note = {key: item for key, item in value.items() if item is not data}
+    if mime_type.lower().startswith("image/svg"):  # clients and models refuse it as an image, but can read it
+        return note | {"text": binascii.a2b_base64(data).decode(errors="replace")}
     if len(blocks) == MOST_BLOCKS or len(data) + sum(len(block["data"]) for block in blocks) > MOST_BYTES:
         return note | {"omitted": f"an answer holds at most {MOST_BLOCKS} attachments, {MOST_BYTES >> 20} MB in all"}
     blocks.append({"type": mime_type.partition("/")[0], "data": data, "mimeType": mime_type})

@@ -1,6 +1,7 @@
 """Drives one script: steps the guest, makes its calls, and says how it stopped."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +19,8 @@ from sandbox import Call, Failed, Finished, Guest, Reply, Step
 # The bundled memory gets longer: it is past its commit, and has only its answer left to give.
 LAST_ANSWER_S = 0.25
 LAST_BUNDLED_ANSWER_S = 1.5
+# A run that has lasted this long puts each write on record before it is sent, as a resumed run does.
+LONG_AFTER_S = 5
 
 CallTask = asyncio.Task[Reply | None]
 
@@ -87,7 +90,7 @@ class Run:
         """Of the calls not yet settled. The guest may have freed its own copies."""
         self._waiting = Waiting()
         self._woken = asyncio.Event()
-        self._resumed = False
+        self._records_first_from = time.monotonic() + min(LONG_AFTER_S, limits.wait_s)
         self._crash: BaseException | None = None
         self.failure: Failed | None = None
         """Set as soon as it is known, though writes in flight are still given time to settle."""
@@ -99,7 +102,7 @@ class Run:
 
     async def resume(self, paused: PausedRun, pause: Pause) -> Stop:
         await self._guest.restore(paused.image)
-        self._resumed = True
+        self._records_first_from = 0
         state, decided = self._state, {call.number for call in pause.calls}
         waiting = sorted((*pause.calls, *paused.behind), key=lambda call: call.number)
         calls = [ToolCall(self._request, state.record, state.calls[w.number - 1], w.arguments) for w in waiting]
@@ -240,7 +243,8 @@ class Run:
         if ahead:
             await asyncio.wait(ahead)
             ahead.clear()  # or the last of a chain of writes would keep the results of all
-        call.is_resumed, call.is_behind_a_pause = self._resumed, order.is_behind_a_pause(writes=record.writes)
+        call.is_recorded_first = time.monotonic() >= self._records_first_from
+        call.is_behind_a_pause = order.is_behind_a_pause(writes=record.writes)
         if decision:
             record.decided_by, call.is_approved = decision.decided_by, decision.status == "approved"
             if not call.is_approved:

@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass
 
 import msgspec
@@ -15,7 +15,7 @@ from gateway.audit.records import RunOutcome, RunRecord
 from gateway.caller_catalogs import CallerCatalog, CallerCatalogs
 from gateway.calls.path import CallPath, CallRefused, ToolCall
 from gateway.calls.run_state import RunState
-from gateway.pauses.asking import Pause
+from gateway.pauses.asking import PAUSE_PREFIX, Pause
 from gateway.pauses.pausing import PausedRun, Pauses, how_to_resume
 from gateway.runs.admission import Admission
 from gateway.runs.answers import (
@@ -28,10 +28,12 @@ from gateway.runs.answers import (
     success,
     time_limit_text,
 )
+from gateway.runs.jobs import STOPPED, Job, Waiter
+from gateway.runs.long_runs import LongRuns
 from gateway.runs.run import Run, Stop, Waiting
 from gateway.settings.config import Limits
 from gateway.telemetry import Telemetry
-from hosting.clock import Clock, time_limit, waiting
+from hosting.clock import time_limit, waiting
 from hosting.errors import UserError
 from hosting.lazy import LazyDatabase
 from hosting.toolset import Json, Request, ToolResult
@@ -39,14 +41,25 @@ from sandbox import Finished, GuestLimits, IncompatibleSnapshot, Sandbox
 from stubs.checking import Checker, Refused
 
 MOST_HINTS = 3
-STOPPED = "The script was stopped before it finished, as the gateway was told to stop."
+# A resumed run gets what was left of its time, and no less than this or the operator's `timeout_s`.
+LEAST_RESUMED_S = 10
 # What a run leaves to be stored may wait for a busy database for the rest of the run's time, within these bounds.
 LEAST_STORING_S = 2
 MOST_STORING_S = 10
 
 log = logging.getLogger(__name__)
 
-Begin = Callable[[Run], Awaitable[Stop]]
+
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    """What is to run next: a script from its start or from a pause."""
+
+    state: RunState
+    begin: Callable[[Run], Awaitable[Stop]]
+    seconds: float
+    is_timed: bool
+    """Whether its limit is a `timeout_s`, so that `execute` waits for the end."""
+    is_long: bool = False
 
 
 @dataclass
@@ -66,6 +79,7 @@ class Runner:
     _audit: AuditLog
     _telemetry: Telemetry
     _database: LazyDatabase
+    _long_runs: LongRuns
 
     async def execute(self, code: str, timeout_s: float | None, request: Request) -> Answer:
         limits = self._limits()
@@ -84,29 +98,43 @@ class Runner:
             state.hints = [f"- line {hint.line}: {hint.message}" for hint in script.hints[:MOST_HINTS]]
             return await run.start(script.javascript, api.functions)
 
-        async with self._admission.admitted(request.caller):
-            answer = await self._run_recorded(state, begin, timeout_s or limits.timeout_s, request)
-        return await self.resume(answer.pause_id, None, request) if answer.pause_id and request.elicit else answer
+        limit_s = timeout_s or limits.timeout_s
+        waiter = Waiter(request, math.inf if limit_s else self._wait_s(request))
+        async with AsyncExitStack() as place:
+            await place.enter_async_context(self._admission.admitted(request.caller))
+            stretch = Stretch(state, begin, limit_s or limits.max_timeout_s, is_timed=bool(limit_s))
+            answer = await self._start(stretch, place, waiter)
+        return (
+            await self._through_pauses(answer.pause_id, None, waiter) if answer.pause_id and request.elicit else answer
+        )
 
-    async def resume(self, pause_id: str, timeout_s: float | None, request: Request) -> Answer:
-        """Goes on through as many pauses as are decided, or as the client can decide."""
+    async def resume(self, id: str, timeout_s: float | None, request: Request) -> Answer:
+        """Takes the id of a pause, or of a run."""
+        waiter = Waiter(request, self._wait_s(request))
+        if id.startswith(PAUSE_PREFIX):
+            return await self._through_pauses(id, timeout_s, waiter)
         try:
-            while pause := await self._pauses.seek_decision(pause_id, request):
-                if pause.is_spent:
-                    return Answer("failed", await self._pauses.account_of(pause), run_id=pause.run_id)
-                if pause.status == "waiting":
-                    return paused(pause)
-                if answer := await self._continue(pause, timeout_s, request):
-                    if not answer.pause_id:
-                        return answer
-                    pause_id = answer.pause_id
-        except UserError as error:  # the script may have written before it paused, so this is no "Nothing ran."
-            return Answer("failed", f"{error}\nThe run was not continued. {how_to_resume(pause_id)}")
+            found = await self._long_runs.collect(id, Waiter(request, timeout_s) if timeout_s else waiter)
+        except UserError as error:  # the script may have written, so this is no "Nothing ran."
+            return Answer("failed", f"{error}\n{how_to_resume(id)}")
         except asyncio.CancelledError as stop:
-            if not hasattr(stop, "__notes__"):
-                stop.add_note(f"The gateway was told to stop while the run was paused. {how_to_resume(pause_id)}")
+            stop.add_note(f"The gateway was told to stop while it waited for the run. {how_to_resume(id)}")
             raise
-        raise UserError(f"You have no paused run with the id {pause_id[:40]}.")
+        if found is None:
+            raise _no_such_run(id)
+        return (
+            await self._through_pauses(found.id, timeout_s, waiter, is_long=True) if isinstance(found, Pause) else found
+        )
+
+    async def cancel(self, id: str, request: Request) -> Answer:
+        try:
+            run_id = await self._pauses.run_of(id) if id.startswith(PAUSE_PREFIX) else id
+            answer = await self._long_runs.cancel(run_id, request.caller) if run_id else None
+        except UserError as error:
+            return Answer("failed", f"{error}\nThe run may still be going. Cancel it again.")
+        if answer is None:
+            raise _no_such_run(id)
+        return answer
 
     async def call_exposed(self, function: str, arguments: Json, request: Request) -> ToolResult:
         """A run of one call, with no script unless it needs approval."""
@@ -132,9 +160,38 @@ class Runner:
         record.duration_ms = (time.time() - record.started_at) * 1000
         self._audit.note(record)
 
-    async def _continue(self, pause: Pause, timeout_s: float | None, request: Request) -> Answer | None:
+    def _wait_s(self, request: Request) -> float:
+        """Only an MCP client gives up. The command line, the console and planning workers wait for the end."""
+        return self._limits().wait_s if request.adopt and not request.caller.on_behalf_of else math.inf
+
+    async def _through_pauses(
+        self, pause_id: str, timeout_s: float | None, waiter: Waiter, *, is_long: bool = False
+    ) -> Answer:
+        """Goes on through as many pauses as are decided, or as the client can decide."""
+        try:
+            while pause := await self._pauses.seek_decision(pause_id, waiter.request):
+                if pause.is_spent:
+                    kept = await self._long_runs.kept_answer(pause.run_id, waiter.request.caller)
+                    return kept or Answer("failed", await self._pauses.account_of(pause), run_id=pause.run_id)
+                if pause.status == "waiting":
+                    return paused(pause)
+                if answer := await self._continue(pause, timeout_s, waiter, is_long=is_long):
+                    if not answer.pause_id:
+                        return answer
+                    pause_id = answer.pause_id
+        except UserError as error:  # the script may have written before it paused, so this is no "Nothing ran."
+            return Answer("failed", f"{error}\nThe run was not continued. {how_to_resume(pause_id)}")
+        except asyncio.CancelledError as stop:
+            if not hasattr(stop, "__notes__"):
+                stop.add_note(f"The gateway was told to stop while the run was paused. {how_to_resume(pause_id)}")
+            raise
+        raise _no_such_run(pause_id)
+
+    async def _continue(self, pause: Pause, timeout_s: float | None, waiter: Waiter, *, is_long: bool) -> Answer | None:
         """None if someone else has just taken the run, or changed the decision."""
-        async with self._admission.admitted(request.caller):
+        request = waiter.request
+        async with AsyncExitStack() as place:
+            await place.enter_async_context(self._admission.admitted(request.caller))
             if (stored := await self._pauses.take(pause, request.caller)) is None:
                 return None
 
@@ -143,21 +200,37 @@ class Runner:
                     await self._catalog_for(stored.state.record.script, request)
                 return await run.resume(stored, pause)
 
-            seconds = timeout_s or max(stored.seconds_left, self._limits().timeout_s)
-            return await self._run_recorded(stored.state, begin, seconds, request)
+            seconds = timeout_s or max(stored.seconds_left, self._limits().timeout_s or LEAST_RESUMED_S)
+            is_timed = bool(timeout_s) or stored.is_timed
+            stretch = Stretch(stored.state, begin, seconds, is_timed, is_long or stored.is_long)
+            return await self._start(stretch, place, Waiter(request, math.inf) if is_timed else waiter)
+
+    async def _start(self, stretch: Stretch, place: AsyncExitStack, waiter: Waiter) -> Answer:
+        """The job takes over the run's place among those admitted, since it may outlast this request."""
+        taken = place.pop_all()
+
+        async def work(job: Job) -> Answer:
+            async with taken:
+                return await self._run_recorded(job, stretch, waiter.request)
+
+        return await self._long_runs.see_through(Job(stretch.state, work, is_long=stretch.is_long), waiter)
 
     async def _catalog_for(self, code: str, request: Request) -> CallerCatalog:
         """Waits for the servers that the script needs, and for no other."""
         return await self._catalogs.for_script(request.caller, code, self._checker.namespaces_used)
 
-    async def _run_recorded(self, state: RunState, begin: Begin, seconds: float, request: Request) -> Answer:
+    async def _run_recorded(self, job: Job, stretch: Stretch, request: Request) -> Answer:
         """Runs it, and keeps its record true however it ends."""
-        record = state.record
+        state, record = job.state, job.state.record
         record.outcome = "running"
         self._audit.note(record)
         with self._telemetry.run(record):
             try:
-                record.outcome, answer = await self._run(state, begin, seconds, request)
+                outcome, answer = await self._run(job, stretch, request)
+                job.is_ending = True
+                if job.is_long and outcome != "paused":
+                    await self._long_runs.keep_answer(record, answer)
+                record.outcome = outcome
             except BaseException as error:
                 record.outcome = "cancelled" if isinstance(error, asyncio.CancelledError) else "failed"
                 raise
@@ -176,21 +249,23 @@ class Runner:
                 call.outcome = "unsent"
                 self._audit.note(state.record, call)
 
-    async def _run(self, state: RunState, begin: Begin, seconds: float, request: Request) -> tuple[RunOutcome, Answer]:
-        limits, run = self._limits(), None
-        seconds = min(seconds, max(limits.max_timeout_s, limits.timeout_s))
+    async def _run(self, job: Job, stretch: Stretch, request: Request) -> tuple[RunOutcome, Answer]:
+        state, limits, run = job.state, self._limits(), None
+        seconds = min(stretch.seconds, limits.longest_s)
         guest = self._sandbox.guest(_guest_limits(limits))
         try:
             with _timed_and_logged(state):
                 async with time_limit(seconds) as clock:
-                    run = Run(state, guest, self._path, self._pauses, _relayed(request, clock), limits)
-                    end = await begin(run)
+                    run = Run(state, guest, self._path, self._pauses, job.relayed(request, clock), limits)
+                    end = await stretch.begin(run)
                     seconds_left = clock.left_s
             patience_s = min(max(seconds_left, LEAST_STORING_S), MOST_STORING_S)
             if isinstance(end, Finished):
                 return "ok", await success(end.json, state, limits, self._database, patience_s)
             if isinstance(end, Waiting):
-                stored = PausedRun(state, await guest.snapshot(), seconds_left, end.behind)
+                stored = PausedRun(
+                    state, await guest.snapshot(), seconds_left, end.behind, stretch.is_timed, job.is_long
+                )
                 async with storing(len(stored.image), patience_s):
                     return "paused", paused(await self._pauses.add(stored, end.calls))
             text = script_failure_text(end, state)
@@ -200,7 +275,10 @@ class Runner:
             else:
                 text = time_limit_text(seconds, guest.cpu_used_s, run.waited_for if run else None, state, limits)
         except asyncio.CancelledError as stop:
-            stop.add_note(failure_text(STOPPED, state))  # for a client that is still listening
+            text = failure_text(job.stopped_because or STOPPED, state)
+            if job.is_long:
+                return "cancelled", Answer("failed", text, run_id=state.record.id)
+            stop.add_note(text)  # for a client that is still listening
             raise
         except Refused as refusal:
             return "refused", Answer("failed", f"{refusal}\n{NOTHING_RAN}", run_id=state.record.id)
@@ -227,30 +305,15 @@ def _timed_and_logged(state: RunState) -> Iterator[None]:
         state.record.logs = "\n".join(text for _, text in state.logs)
 
 
-def _relayed(request: Request, clock: Clock) -> Request:
-    """One object for all of a run's calls, which is how an upstream's question is tied to the run."""
-    highest = -math.inf
-
-    async def progress(done: float, total: float | None, message: str | None) -> None:
-        nonlocal highest
-        if done <= highest:  # each call counts from its own start, but a request's progress must rise
-            done, total = highest + 1, None
-        highest = done
-        if request.progress:
-            await request.progress(done, total, message)
-
-    async def elicit(question: Json) -> Json:
-        with clock.stopped():
-            return await request.elicit(question) if request.elicit else {"action": "decline"}
-
-    return Request(request.caller, request.progress and progress, request.elicit and elicit)
+def _no_such_run(id: str) -> UserError:
+    return UserError(f"You have no paused run, and no other, with the id {id[:40]}.")
 
 
 def _guest_limits(limits: Limits) -> GuestLimits:
     return GuestLimits(
         cpu_s=limits.cpu_s,
         memory_mb=limits.memory_mb,
-        longest_wait_s=max(limits.max_timeout_s, limits.timeout_s),
+        longest_wait_s=limits.longest_s,
         log_chars=limits.output_chars,
         result_bytes=limits.stored_result_mb * 2**20,
     )

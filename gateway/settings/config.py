@@ -74,10 +74,12 @@ class Rule(Section):
 
 
 class Limits(Section):
-    timeout_s: PositiveFloat = 10
-    """Wall time of a run, unless the agent asks for more."""
+    timeout_s: PositiveFloat | None = None
+    """A hard limit on a run's wall time, unless the agent gives its own. With one, `execute` waits for the end."""
     max_timeout_s: PositiveFloat = 300
-    """The most wall time that an agent may ask for."""
+    """Wall time of a run that has no `timeout_s`, and the most that an agent may ask for."""
+    wait_s: PositiveFloat = 45
+    """How long `execute` waits for a run that has no `timeout_s`, before it answers `running`."""
     cpu_s: PositiveFloat = 10
     """Time that a script may spend computing."""
     memory_mb: PositiveInt = 256
@@ -112,6 +114,10 @@ class Limits(Section):
     """The most runs that the audit keeps."""
     audit_mb: PositiveInt = 512
     """The size of the audit. Past it, bulky runs go first, then the oldest of whoever takes the most."""
+
+    @property
+    def longest_s(self) -> float:
+        return max(self.max_timeout_s, self.timeout_s or 0)
 
 
 class Config(HostingSettings):

@@ -1,6 +1,7 @@
 """The requests in flight: each runs as a task that its client can cancel, and that a shutdown waits for."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -27,7 +28,7 @@ class Calls:
 
     def __init__(self, protocol: Protocol) -> None:
         self._protocol = protocol
-        self._working = Tasks()
+        self._working = protocol.working
         self._listening = Tasks()
         self._by_session: dict[str, dict[Id | None, asyncio.Task[None]]] = {}
         self._cut_short = False
@@ -57,7 +58,10 @@ class Calls:
             cancel(task)
 
     async def settle(self, timeout_s: float | None) -> None:
-        await self._working.wait(timeout_s)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(timeout_s):
+                while self._working:  # a call may leave work behind as it ends
+                    await self._working.wait()
 
     async def close(self) -> None:
         """Ends whatever still runs, telling each client so."""

@@ -6,18 +6,17 @@ The handler keeps running in between, parked under the `requestState` of that re
 import asyncio
 import base64
 import secrets
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from hosting.caller import Caller
 from hosting.revisions import INVALID_PARAMS
 from hosting.serving.client import bind, unbind
 from hosting.serving.messages import Message, ProtocolError
+from hosting.serving.progress import Progress
 from hosting.serving.questions import IF_LOST, checked_answer, wire_question
 from hosting.tasks import Tasks
 from hosting.toolset import Json, ToolResult
-
-Progress = Callable[[float, float | None, str | None], Awaitable[None]]
 
 PARKED_S = 15 * 60
 MAX_PARKED_PER_CALLER = 1000

@@ -1,6 +1,6 @@
 """The MCP methods of a server that has only tools, in the old revisions and the new."""
 
-import asyncio
+import dataclasses
 import logging
 import sys
 from collections.abc import Awaitable, Callable
@@ -11,8 +11,10 @@ from hosting.errors import UserError
 from hosting.serving import messages
 from hosting.serving.client import Client, Send, ToolChanges, elicitation_modes
 from hosting.serving.messages import Message, ProtocolError, notification
-from hosting.serving.parking import AskingCall, Parking, Progress
+from hosting.serving.parking import AskingCall, Parking
+from hosting.serving.progress import Progress, reporting
 from hosting.serving.questions import Questions
+from hosting.tasks import Tasks
 from hosting.toolset import Json, Request, ToolResult, Toolset
 
 log = logging.getLogger(__name__)
@@ -32,6 +34,8 @@ class Protocol:
         self.changes = changes or ToolChanges()
         self.questions = Questions()
         self.parking = Parking()
+        self.working = Tasks()
+        """The calls in flight, and the work that they have left behind."""
 
     async def answer(self, message: Message, client: Client) -> bytes:
         """The response to a request. Raises ProtocolError if the request is refused."""
@@ -101,12 +105,14 @@ class Protocol:
             raise ProtocolError(revisions.INVALID_PARAMS, "tools/call needs the name of a tool.", message.id)
         if carrier := message.meta if "traceparent" in message.meta else client.trace:
             continue_trace(carrier)
-        outcome = await self._outcome(name, message, client)
+        with reporting(message, client) as progress:
+            outcome = await self._outcome(name, message, client, progress)
         return _wire_result(outcome, client) if isinstance(outcome, ToolResult) else outcome
 
-    def _outcome(self, name: str, message: Message, client: Client) -> Awaitable[ToolResult | Json]:
+    def _outcome(
+        self, name: str, message: Message, client: Client, progress: Progress | None
+    ) -> Awaitable[ToolResult | Json]:
         caller = client.caller
-        progress = _progress(message, client)
         if client.is_new and (state := message.params.request_state) is not None:
             return self.parking.resume(state, message, caller, progress)
         modes = elicitation_modes(message.meta[revisions.CAPABILITIES_KEY]) if client.is_new else client.modes
@@ -123,6 +129,7 @@ class Protocol:
         return run(Request(caller, progress))
 
     async def _run(self, name: str, message: Message, request: Request) -> ToolResult:
+        request = dataclasses.replace(request, adopt=self.working.adopt)
         try:
             return await self._toolset.call_tool(name, message.params.arguments or {}, request)
         except Exception as error:
@@ -138,20 +145,6 @@ def check_envelope(message: Message) -> None:
 
 def subscription_stamp(message: Message) -> Json:
     return {"_meta": {"io.modelcontextprotocol/subscriptionId": message.id}}
-
-
-def _progress(message: Message, client: Client) -> Progress | None:
-    token, send = message.meta.get("progressToken"), client.send
-    if token is None or send is None:
-        return None
-    request = asyncio.current_task()
-
-    async def report(progress: float, total: float | None, text: str | None) -> None:
-        if request and not request.done():
-            params = {"progressToken": token, "progress": progress, "total": total, "message": text}
-            await send(notification("notifications/progress", {k: v for k, v in params.items() if v is not None}))
-
-    return report
 
 
 def _within(modes: tuple[str, ...], ask: Callable[[Json], Awaitable[Json]]) -> Callable[[Json], Awaitable[Json]]:

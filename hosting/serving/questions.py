@@ -27,6 +27,8 @@ class Questions:
         self._open: dict[tuple[str | None, Id | None], asyncio.Future[Json | None]] = {}
 
     async def ask(self, session: str | None, send: Send, gone: asyncio.Future[None], question: Json) -> Json:
+        if question.get("mode") == "url":  # the new revision has no such id, and the old ones require it
+            question = {"elicitationId": secrets.token_hex(16)} | question
         # Random, so that an answer meant for another process is never taken for the answer to this.
         id = secrets.randbits(31)
         answer = self._open[session, id] = asyncio.get_running_loop().create_future()

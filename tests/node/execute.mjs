@@ -1,4 +1,4 @@
-// Sends the script on standard input to a gateway with the TypeScript SDK's client, and prints the answer.
+// Sends the script on standard input to a gateway with the TypeScript SDK's client, and prints each answer until it ends.
 // Usage: node execute.mjs URL, or node execute.mjs COMMAND ARGUMENT...
 import { text } from "node:stream/consumers";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
@@ -13,6 +13,10 @@ await client.connect(
     : new StreamableHTTPClientTransport(new URL(target)),
 );
 await client.listTools();
-const result = await client.callTool({ name: "execute", arguments: { code: await text(process.stdin) } });
-console.log(result.content[0].text);
+let request = { code: await text(process.stdin) };
+while (request) {
+  const answer = (await client.callTool({ name: "execute", arguments: request })).content[0].text;
+  console.log(answer);
+  request = answer.startsWith('{"running":') && { resume: JSON.parse(answer).running };
+}
 await client.close();

@@ -21,6 +21,7 @@ from memory.planning.runs.state import Task, WorkerScript
 
 T = TypeVar("T")
 
+NOT_OFFERED = ("resume", "cancel")
 ASK_AGAIN_S = 1.0
 DEPENDENCY_CHARS = 60_000
 REQUEST_CHARS = 8000
@@ -180,7 +181,9 @@ def _record_result(script: WorkerScript, result: ToolResult) -> None:
 
 def _as_function(tool: Json) -> Json:
     schema = tool["inputSchema"]
-    offered = schema | {"properties": {key: value for key, value in schema["properties"].items() if key != "resume"}}
+    offered = schema | {
+        "properties": {key: value for key, value in schema["properties"].items() if key not in NOT_OFFERED}
+    }
     return {
         "type": "function",
         "function": {"name": tool["name"], "description": tool["description"], "parameters": offered},
