@@ -36,7 +36,8 @@ function foundAll(matches, index) {
 
 /** And what `Number`, `parseFloat` and `parseInt` are given through this. */
 function number(value, index) {
-  if (typeof value === "string" && +value !== +value && !(looks[index] > MOST_LOOKS)) judgeNumber(value, index);
+  const read = typeof value === "string" && +value;
+  if (read !== read && !(looks[index] > MOST_LOOKS)) judgeNumber(value, index);
   return value;
 }
 
