@@ -297,6 +297,8 @@ def _reply_parts(reply: Reply) -> Iterator[tuple[str, int, bytes]]:
     """Details go first, under the negative of the call's id."""
     if reply.data is not None:
         yield "data", -reply.id, reply.data
+    if reply.status is not None:
+        yield "status", -reply.id, b"%d" % reply.status
     if reply.source is not None:
         yield "source", -reply.id, _utf8(reply.source)
     if reply.blocks is not None:

@@ -117,12 +117,17 @@ interface IteratorConstructor {
 interface Error {
   /** The structured content or JSON-RPC data that came with a tool's error. */
   data?: any;
+  /** The status with which an HTTP API refused the call. */
+  status?: number;
 }
 
 interface RawToolResult {
   content: { type: string; text?: string; [key: string]: any }[];
   structuredContent?: any;
   isError?: boolean;
+  /** Only from an HTTP API, as are `headers`, whose names are in lower case. */
+  status: number;
+  headers: Record<string, string>;
 }
 
 interface Function {

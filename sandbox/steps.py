@@ -56,6 +56,8 @@ class Reply(Struct, frozen=True):
     error: str | None = None
     data: bytes | None = None
     """JSON that came with the error."""
+    status: int | None = None
+    """The HTTP status that is the error."""
     source: str | None = None
     """The text that `json` was read from."""
     blocks: int | None = None

@@ -13,6 +13,7 @@ from gateway.audit.log import KEPT_CHARS, AuditLog
 from gateway.audit.records import CallOutcome, CallRecord, RunRecord, shortened
 from gateway.caller_catalogs import DENIED, CallerCatalog, CallerCatalogs
 from gateway.calls.complaints import Complaint, complaint_in, passes_text_on
+from gateway.calls.http_replies import http_error_reply, http_reply, raw_http_reply
 from gateway.calls.observing import ShapeObserver
 from gateway.calls.replies import (
     document_beside,
@@ -29,6 +30,7 @@ from gateway.definitions import OWN_SERVER, resource_method
 from gateway.secrets.masking import Masker
 from gateway.telemetry import Telemetry
 from gateway.upstreams.errors import NotSent, OutcomeUnknown, Rejected
+from gateway.upstreams.openapi.answers import IN_DOUBT, HttpResult
 from gateway.upstreams.pool import Upstreams
 from hosting.effects import Effects, Withdrawn, current_effects
 from hosting.errors import UserError
@@ -236,7 +238,11 @@ class CallPath:
                 record.outcome = "error" if result.is_error else "ok"
                 record.received_bytes = size_of(result)
                 call.run.received_bytes += record.received_bytes
-                if for_script and not result.is_error and not call.is_bundled:
+                if isinstance(result, HttpResult):
+                    if result.status in IN_DOUBT and record.writes:
+                        record.outcome = "unknown"
+                        result.content.append({"type": "text", "text": MAY_HAVE_RUN})
+                elif for_script and not result.is_error and not call.is_bundled:
                     self._heed_complaint(call, checked, result)
             except UserError as error:
                 record.outcome = _outcome_of(error)
@@ -295,6 +301,8 @@ class CallPath:
 
     async def _reply(self, call: ToolCall, function: Function, result: ToolResult, call_id: int, *, raw: bool) -> Reply:
         masker, size = self._masker, call.record.received_bytes
+        if isinstance(result, HttpResult):
+            return await self._http_reply(call, function, result, call_id, raw=raw)
         if raw and not isinstance(result, NoResult):
             return await by_size(size, lambda: raw_reply(call_id, result, masker))
         if call.record.outcome != "ok":
@@ -308,6 +316,19 @@ class CallPath:
             self._observer.observe(call.run.caller, function, reply)
         note = self._warning(call, result)
         return msgspec.structs.replace(reply, note=note) if note else reply
+
+    async def _http_reply(
+        self, call: ToolCall, function: Function, result: HttpResult, call_id: int, *, raw: bool
+    ) -> Reply:
+        masker, size = self._masker, len(result.body)
+        if raw:
+            return await by_size(size, lambda: raw_http_reply(call_id, result, masker))
+        if result.is_error:
+            return await by_size(size, lambda: http_error_reply(call_id, result, call.record.error, masker))
+        reply = await by_size(size, lambda: http_reply(call_id, result, masker))
+        if not function.declares_result and result.kind == "json":
+            self._observer.observe(call.run.caller, function, reply)
+        return reply
 
     def _warning(self, call: ToolCall, result: ToolResult) -> str | None:
         name = call.record.function

@@ -70,7 +70,7 @@ def translate_server(written: Settings, document: ConfigDocument, *, from_client
             entry[key] = _as_text(entry[key])
     if from_client:
         entry = _without_foreign_keys(entry | _client_oauth(entry), [*ServerConfig.model_fields, ENV_FILE])
-        unused = ("headers",) if "url" not in entry else ("args", "env", "cwd", ENV_FILE)
+        unused = ("headers",) if entry.keys().isdisjoint(("url", "openapi")) else ("args", "env", "cwd", ENV_FILE)
         entry = {key: value for key, value in entry.items() if key not in unused}
     command = entry.get("command")
     if isinstance(command, str) and not entry.get("args"):

@@ -104,6 +104,7 @@ def located(written: Settings, folder: Path) -> ServerConfig:
     """A valid entry as it is to be started, when its file's relative paths start from `folder`."""
     settings = dict(written)
     env_file = settings.pop(ENV_FILE, None)
+    settings |= located_description(settings, folder)
     if not (command := settings.get("command")):
         return ServerConfig.model_validate(settings)
     cwd = settings["cwd"] = absolute(settings.get("cwd", "."), folder)
@@ -119,6 +120,12 @@ def located(written: Settings, folder: Path) -> ServerConfig:
                 **settings, problem=f"{ENV_FILE}: {file} cannot be read ({cause}). Fix it and reload."
             )
     return ServerConfig.model_validate(settings)
+
+
+def located_description(settings: Settings, folder: Path) -> Settings:
+    """The `openapi` key with a whole path, if it names a file."""
+    written = settings.get("openapi")
+    return {"openapi": absolute(written, folder)} if written and "://" not in written else {}
 
 
 def _variables_in(env_file: str) -> dict[str, str]:

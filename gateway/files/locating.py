@@ -26,9 +26,9 @@ class Reading(NamedTuple):
 
 def is_local(server: ServerConfig) -> bool:
     """Whether it is another process on this machine. An address that cannot be known yet may be."""
-    if not server.url:
-        return server.command is not None
-    host = host_name(with_variables(server.url).partition("://")[2].partition("/")[0].rpartition("@")[2])
+    if not (url := server.url or server.openapi_address):
+        return not server.builtin
+    host = host_name(with_variables(url).partition("://")[2].partition("/")[0].rpartition("@")[2])
     return host is None or is_this_machine(host)
 
 

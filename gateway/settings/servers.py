@@ -23,6 +23,16 @@ class HeaderAuth(Section):
     """Sent with every request. Each value is a secret."""
 
 
+class QueryAuth(Section):
+    """For `openapi`: one key for all callers, in each request's query."""
+
+    type: Literal["query"]
+    name: str = Field(min_length=1)
+    """The query parameter, such as `api_key`."""
+    token: str
+    """Its value."""
+
+
 class OAuthLeniency(Section):
     allow_http: bool = False
     """Send tokens without TLS beyond this machine, on a network that you trust."""
@@ -92,18 +102,20 @@ class CallerKey(Section):
     """For a `command`: the environment variable that carries the key."""
 
 
-Auth = BearerAuth | HeaderAuth | OAuth | ClientCredentials | CallerKey
+Auth = BearerAuth | HeaderAuth | QueryAuth | OAuth | ClientCredentials | CallerKey
 
 
 class ServerConfig(Section):
-    """One MCP server, given by exactly one of `builtin`, `url` and `command`."""
+    """One MCP server, given by exactly one of `builtin`, `url` and `command`; or an HTTP API, given by `openapi`."""
 
     name: str = Field(min_length=1)
     """Scripts see it in PascalCase: `my-files` is `MyFiles`."""
     builtin: Literal["mimir", "mnemosyne", "mimesis"] | None = None
     """A bundled server."""
     url: str | None = None
-    """The address of a server that speaks HTTP."""
+    """The address of a server that speaks HTTP. With `openapi`, it replaces the description's base address."""
+    openapi: str | None = None
+    """The file or address of an HTTP API's OpenAPI or Swagger description, in JSON or YAML."""
     transport: Literal["auto", "http", "sse"] = "auto"
     """For a `url`. `auto` tries streamable HTTP, then the older SSE."""
     protocol: Literal["auto", "modern", "legacy"] = "auto"
@@ -149,17 +161,31 @@ class ServerConfig(Section):
         return isinstance(self.auth, CallerKey) or (isinstance(self.auth, OAuth) and self.auth.per_caller)
 
     @property
+    def openapi_address(self) -> str | None:
+        """`openapi`, unless that is a file."""
+        return self.openapi if self.openapi and self.openapi.lower().startswith(("http://", "https://")) else None
+
+    @property
+    def takes_token(self) -> bool:
+        return isinstance(self.auth, OAuth | ClientCredentials)
+
+    @property
     def takes_login(self) -> bool:
         """Whether `codeweir login` applies."""
         if self.auth is None:
-            return self.url is not None and not any(name.lower() == "authorization" for name in self.headers)
+            has_own = any(name.lower() == "authorization" for name in self.headers)
+            return self.url is not None and not self.openapi and not has_own
         return isinstance(self.auth, OAuth | CallerKey)
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
         kinds = [kind for kind in ("builtin", "url", "command") if getattr(self, kind)]
+        if self.openapi:
+            if set(kinds) - {"url"} or (self.transport, self.protocol) != ("auto", "auto"):
+                raise ValueError("`openapi` does not go with `builtin`, `command`, `transport` or `protocol`")
+            kinds = ["url"]
         if len(kinds) != 1:
-            found = f", not {' and '.join(f'`{kind}`' for kind in kinds)}" if kinds else ""
+            found = f", not {' and '.join(f'`{kind}`' for kind in kinds)}" if kinds else ", or an `openapi`"
             raise ValueError(f"a server needs exactly one of `builtin`, `url` and `command`{found}")
         for key, kind in (("headers", "url"), ("args", "command"), ("env", "command"), ("cwd", "command")):
             if getattr(self, key) and kind not in kinds:
@@ -172,9 +198,13 @@ class ServerConfig(Section):
 
     @model_validator(mode="after")
     def _has_fitting_auth(self) -> Self:
+        if isinstance(self.auth, QueryAuth) and not self.openapi:
+            raise ValueError("a `query` key is for `openapi`. Put an MCP server's key in its `url`")
+        if self.openapi and self.takes_token and not self.url:
+            raise ValueError("with OAuth, `openapi` needs `url`: the address that the tokens are for")
         if isinstance(self.auth, CallerKey) and not self.builtin:
             if bool(self.command) != bool(self.auth.env) or (self.command and self.auth.header):
                 raise ValueError("a `caller_key` reaches a `command` by `env`, which it needs, and a `url` by `header`")
-        elif self.auth and not self.url:
+        elif self.auth and not (self.url or self.openapi):
             raise ValueError("this `auth` applies only to a server with a `url`; give a command its secrets in `env`")
         return self

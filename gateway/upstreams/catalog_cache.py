@@ -46,7 +46,8 @@ class CatalogCache:
 
     def key(self, resolved: ServerConfig, owner: str | None) -> str:
         """Differs for a changed server. Secrets stay out of it, so a new token keeps the catalog."""
-        identity = self._masker.mask_json(msgspec.json.encode(resolved.model_dump(include=IDENTITY), order="sorted"))
+        fields = resolved.model_dump(include=IDENTITY | {"openapi"} if resolved.openapi else IDENTITY)
+        identity = self._masker.mask_json(msgspec.json.encode(fields, order="sorted"))
         surroundings = os.path.abspath(resolved.cwd or ".") if resolved.command else resolved.builtin and client_info()
         return hashlib.sha256(identity + repr((surroundings, owner)).encode()).hexdigest()
 

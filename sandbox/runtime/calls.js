@@ -138,9 +138,10 @@ function settle(id, kind, address, size) {
   call.resolve(watch.noteResult(value, origin));
 }
 
-function reject(id, { call, error, data }, message) {
+function reject(id, { call, error, data, status }, message) {
   error.message = message;
   if (data !== undefined) error.data = data;
+  if (status !== undefined) error.status = status;
   callIds.set(error, id);
   call.reject(error);
 }
@@ -166,6 +167,7 @@ function read(waiting, kind, address, size) {
 function withExtras(value, extras) {
   if (!extras) return value;
   for (const [path, kind, spelling] of extras) {
+    if (!path.length) return Uint8Array.fromHex(spelling);
     const last = path.pop();
     const holder = path.reduce((outer, key) => outer?.[key], value);
     if (holder) holder[last] = kind === "bytes" ? Uint8Array.fromHex(spelling) : Number(spelling);

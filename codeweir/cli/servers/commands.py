@@ -1,6 +1,7 @@
 """The commands that manage servers: init, add, remove, list, import, reload and trust."""
 
 import asyncio
+import contextlib
 import json
 import re
 import shlex
@@ -17,10 +18,12 @@ from gateway.config.managing.editing import ConfigDraft, editing, moved
 from gateway.config.managing.extract_secrets import Stash
 from gateway.config.managing.importing import CLIENTS, copy_server, read_source, servers_in, usual_files
 from gateway.config.reloading import reload_gateways
-from gateway.config.servers import located, namespace_of
+from gateway.config.servers import Entry, located, mistakes_of, namespace_of
 from gateway.config.trust import held
 from gateway.config.trust import trust as trust_file
-from gateway.secrets.resolving import MissingSecret, resolve_settings
+from gateway.secrets.masking import Masker
+from gateway.secrets.references import escape
+from gateway.secrets.resolving import MissingSecret, resolve_server, resolve_settings
 from hosting.errors import UserError
 from hosting.paths import config_dir
 
@@ -58,9 +61,11 @@ def init(config_path: Path | None, user: bool) -> None:
 @click.command(cls=TakesACommandLine)
 @click.argument("name")
 @click.argument("target", nargs=-1, metavar="URL | -- COMMAND [ARGUMENTS]...")
+@click.option("--openapi", metavar="SPEC", help="An HTTP API's OpenAPI description: a file or an address.")
 @click.option("--env", "-e", multiple=True, metavar="NAME=VALUE", help="An environment variable for a command.")
 @click.option("--header", "-H", multiple=True, metavar="'NAME: VALUE'", help="An HTTP header for a URL.")
 @click.option("--bearer", metavar="TOKEN", help="A bearer token, or a reference such as '${env:TOKEN}'.")
+@click.option("--query-key", metavar="NAME=KEY", help="With --openapi: a key that goes in each request's query.")
 @click.option("--oauth", is_flag=True, help="Log in with OAuth.")
 @click.option("--client-id", help="An OAuth client that is registered already.")
 @click.option("--client-secret", help="That client's secret.")
@@ -76,9 +81,11 @@ def init(config_path: Path | None, user: bool) -> None:
 def add(
     name: str,
     target: tuple[str, ...],
+    openapi: str | None,
     env: tuple[str, ...],
     header: tuple[str, ...],
     bearer: str | None,
+    query_key: str | None,
     oauth: bool,
     client_id: str | None,
     client_secret: str | None,
@@ -97,6 +104,7 @@ def add(
     \b
     codeweir add github https://example.com/mcp --bearer '${env:GITHUB_TOKEN}'
     codeweir add files -- npx -y @modelcontextprotocol/server-filesystem notes
+    codeweir add billing --openapi billing.yaml https://billing.example.com/v2
     """
     client = _given(client_id=client_id, client_secret=client_secret, issuer=issuer, scopes=list(scope))
     auth = {"type": "bearer", "token": bearer} if bearer else {}
@@ -104,9 +112,19 @@ def add(
         if bearer:
             raise click.UsageError("Give --bearer or the OAuth options, not both.")
         auth = {"type": "client_credentials" if client_credentials else "oauth", **client}
+    for key, token in _pairs((query_key,) if query_key else (), "=", "--query-key").items():
+        if auth:
+            raise click.UsageError("Give only one of --query-key, --bearer and the OAuth options.")
+        auth = {"type": "query", "name": key, "token": token}
     for_url = _given(transport=transport, headers=_pairs(header, ":", "--header"), auth=auth)
     for_command = _given(env=_pairs(env, "=", "--env"))
-    settings = {"name": name} | _server_settings(target, builtin, for_url, for_command)
+    if openapi:
+        if builtin or for_command or target[1:]:
+            raise click.UsageError("--openapi takes a description and at most one URL: no command, --env or --builtin.")
+        settings = {"name": name, "openapi": openapi} | _given(url="".join(target)) | for_url
+        settings |= {} if target or force else _described_url(settings, timeout)
+    else:
+        settings = {"name": name} | _server_settings(target, builtin, for_url, for_command)
 
     path = _file_to_edit(config_path, user)
     draft = ConfigDraft(path)
@@ -117,6 +135,8 @@ def add(
     with editing(path) as draft:
         draft.add(stash.without_secrets(settings))
     click.echo("\n".join([f"Added {name} to {path} as {namespace_of(name)}. {verdict}".strip(), *stash.notes]))
+    if openapi and not target and "url" in settings:
+        click.echo(f"Its calls and credentials go to {settings['url']}, whatever its description says later.")
     _mention_stdio(draft, config_path)
     _reload_gateways(path)
 
@@ -261,7 +281,7 @@ def _server_settings(
     target: tuple[str, ...], builtin: str | None, for_url: Settings, for_command: Settings
 ) -> Settings:
     if bool(builtin) == bool(target):
-        raise click.UsageError("Give one of these: a URL, -- and a command, or --builtin.")
+        raise click.UsageError("Give one of these: a URL, -- and a command, --openapi, or --builtin.")
     is_url = bool(target and re.match(r"(?i)[a-z]+://", target[0]))
     if for_url and not is_url:
         raise click.UsageError(
@@ -275,6 +295,30 @@ def _server_settings(
         return {"url": target[0]} | for_url
     whole_line = split_command(target[0], Path(target[0])) if len(target) == 1 else {}
     return (whole_line or _given(command=target[0], args=list(target[1:]))) | for_command
+
+
+def _described_url(settings: Settings, timeout: float) -> Settings:
+    """The API's address as `url`, so that a later description cannot change it."""
+    from gateway.upstreams.openapi.opening import described_base, load_description
+
+    masker = Masker()
+
+    async def look(written: Settings) -> Settings:
+        async with asyncio.timeout(timeout):
+            server = await resolve_server(located(written, Path.cwd()), masker)
+            return {"url": escape(str(described_base(server, await load_description(server))))}
+
+    anonymous = {key: settings[key] for key in ("name", "openapi")}
+    can_send_secrets = not mistakes_of(Entry(("server",), settings))  # OAuth has no token before there is a `url`
+    try:
+        with contextlib.suppress(MissingSecret):  # the gateway may well have what this shell lacks
+            return asyncio.run(look(settings if can_send_secrets else anonymous))
+        return asyncio.run(look(anonymous))
+    except MissingSecret:
+        return {}
+    except (UserError, TimeoutError) as error:
+        cause = masker.mask(str(error)) or f"gave no description within {timeout:g} s"
+        raise UserError(f"{settings['name']} was not added: it {cause}\nTo add it anyway, pass --force.") from None
 
 
 def _try_connecting(settings: Settings, draft: ConfigDraft, timeout: float) -> str:

@@ -78,4 +78,6 @@ def status_table(statuses: Sequence[ServerStatus]) -> str:
 
 
 def _target(server: ServerConfig) -> str:
-    return server.url or (shlex.join([server.command, *server.args]) if server.command else f"builtin {server.builtin}")
+    if server.command:
+        return shlex.join([server.command, *server.args])
+    return server.url or server.openapi or f"builtin {server.builtin}"

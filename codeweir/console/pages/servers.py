@@ -35,9 +35,10 @@ class ServerRow:
         config = self.state.config
         if config.command:
             return f"stdio · {PurePath(config.command).name.partition(' ')[0]}"
-        if config.url:
-            authority = config.url.partition("://")[2].partition("/")[0].partition("?")[0].rpartition("@")[2]
-            return f"http · {authority}" if host_name(authority) else "http"
+        if config.url or config.openapi:
+            kind, url = "openapi" if config.openapi else "http", config.url or config.openapi_address or ""
+            authority = url.partition("://")[2].partition("/")[0].partition("?")[0].rpartition("@")[2]
+            return f"{kind} · {authority}" if host_name(authority) else kind
         return "bundled"
 
     @property

@@ -13,7 +13,7 @@ from gateway.config.dialects import ENV_FILE, Settings
 from gateway.config.document import SERVER_PLACES, ConfigDocument, ConfigError
 from gateway.config.loading import BUILTINS
 from gateway.config.managing.layout import appended, without
-from gateway.config.servers import Entry, absolute, mistakes_of, namespace_of
+from gateway.config.servers import Entry, absolute, located_description, mistakes_of, namespace_of
 from gateway.config.trust import check_trusted, trust
 from gateway.settings.key_paths import KeyPath
 from hosting.paths import data_dir
@@ -99,8 +99,10 @@ def editing(path: Path) -> Iterator[ConfigDraft]:
 
 def moved(settings: Settings, source: Path, target: Path) -> Settings:
     """Keeps the meaning of relative paths in a server that goes from one folder to a file in another."""
-    if source == target or "command" not in settings:
+    if source == target:
         return settings
+    if "command" not in settings:
+        return settings | located_description(settings, source)
     words = [settings["command"], *settings.get("args", ())]
     is_local = any(word and not os.path.isabs(word) and os.path.exists(source / word) for word in words)
     paths = {key: settings[key] for key in ("cwd", ENV_FILE) if key in settings}
@@ -114,7 +116,7 @@ def _as_clients_write_it(settings: Settings) -> Settings:
     entry = {("envFile" if key == ENV_FILE else key): value for key, value in settings.items() if key != "name"}
     if entry.get("auth", {}).get("type") == "bearer":
         entry["headers"] = entry.get("headers", {}) | {"Authorization": f"Bearer {entry.pop('auth')['token']}"}
-    if "url" in entry:
+    if "url" in entry and "openapi" not in entry:
         entry = {"type": "sse" if entry.pop("transport", None) == "sse" else "http"} | entry
     return entry
 

@@ -106,7 +106,8 @@ class LoginAccount:
         self._server = resolved.name
         self._owner = owner
         # The destination is part of it, so that a login is never sent to a server that only took the name.
-        identity = (resolved.name, resolved.url or resolved.command, isinstance(resolved.auth, CallerKey), owner)
+        destination = resolved.url or resolved.openapi or resolved.command
+        identity = (resolved.name, destination, isinstance(resolved.auth, CallerKey), owner)
         self.id = hashlib.sha256(repr(identity).encode()).hexdigest()
         self.record = f"login/{self.id}"
         """Holds the caller's key, or `OAUTH_MARK`."""

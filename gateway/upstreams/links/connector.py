@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import msgspec
 
@@ -67,7 +68,18 @@ class BuiltinConnection:
         """The toolset belongs to whoever made it."""
 
 
-Connection = Session | BuiltinConnection
+class Connection(Protocol):
+    """What a link holds: an MCP session, a bundled toolset or an HTTP API."""
+
+    signals: Signals
+
+    async def catalog(self) -> ServerCatalog: ...
+
+    async def call_tool(self, name: str, arguments: bytes, call: UpstreamCall) -> ToolResult: ...
+
+    async def request(self, method: str, params: Json, call: UpstreamCall) -> Json: ...
+
+    async def close(self) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +122,7 @@ class Connector:
             return await self._negotiate(
                 resolved, lambda: StdioTransport(resolved, masker, self.stderr), PIPE_PATIENCE_S
             )
-        return await self._open_url(resolved)
+        return await (self._open_api(resolved) if resolved.openapi else self._open_url(resolved))
 
     async def _with_key(self, config: ServerConfig, auth: CallerKey) -> ServerConfig:
         """Comes after the references are filled in, so that a caller's key is never read as one."""
@@ -123,6 +135,13 @@ class Connector:
             return config.model_copy(update={"env": config.env | {auth.env: key}})
         header = {auth.header: key} if auth.header else {"Authorization": f"Bearer {key}"}
         return config.model_copy(update={"headers": config.headers | header})
+
+    async def _open_api(self, config: ServerConfig) -> Connection:
+        await import_off_loop("gateway.upstreams.openapi.connection")
+        from gateway.upstreams.openapi.connection import ApiConnection
+
+        assert self.account
+        return await ApiConnection.open(config, self.account, self._services.masker)
 
     async def _open_url(self, config: ServerConfig) -> Connection:
         await import_off_loop("gateway.upstreams.transports.http")
