@@ -37,6 +37,14 @@ _CLIENTS_OWN = {"timeout", "description", "oauth", "version", "authProviderType"
 _STARTS_A_GATEWAY = re.compile(r"(?:^|[\s/\\])(?:codeweir(?:\.exe|[@=\[]\S*)? start\b|scripts/start .*--stdio)")
 _COMMAND_ID = re.compile(r"[\w.:-]+")  # such as python.interpreterPath
 _SCRIPT = re.compile(r"\.(?:sh|py|js|exe|bat|cmd|ps1)$")
+_BARE_VARIABLE = re.compile(r"\$([A-Za-z_]\w*)", re.ASCII)
+_CODEX_KEYS = {
+    "http_headers": "headers",
+    "enabled_tools": "include",
+    "disabled_tools": "exclude",
+    "startup_timeout_sec": "connect_timeout_s",
+    "tool_timeout_sec": "call_timeout_s",
+}
 _PCTX_LOGGER = {"trace": "debug", "warn": "warning", "compact": "pretty"}
 
 
@@ -45,8 +53,10 @@ def translate_settings(document: ConfigDocument) -> Settings:
     written: Settings = document.root.value
     dropped = {"inputs", "disclosure", *(place[0] for place in SERVER_PLACES)}
     settings = {key: value for key, value in written.items() if key not in dropped and not key.startswith(NOTES)}
-    if not isinstance(written.get("servers", []), list) or "mcpServers" in written or "mcp" in written:
+    if not isinstance(written.get("servers", []), list) or any(place[0] in written for place in SERVER_PLACES[1:]):
         settings = _without_foreign_keys(settings, Config.model_fields)
+    if "context_servers" in written or _is_geminis(document):
+        settings.pop("telemetry", None)  # the client's own
     if isinstance(settings.get("logger"), dict):
         settings["logger"] = _logger(settings["logger"])
     settings |= {key: escape(settings[key]) for key in _LABELS if isinstance(settings.get(key), str)}
@@ -58,7 +68,7 @@ def translate_settings(document: ConfigDocument) -> Settings:
 
 def translate_server(written: Settings, document: ConfigDocument, *, from_client: bool) -> Settings:
     """One entry, with its references kept. Those keys that only a client has a use for are left out."""
-    entry = _renamed(written)
+    entry = _renamed(_in_common_form(written, document) if from_client else written)
     if isinstance(entry.get("enabled"), bool) and not entry.pop("enabled"):
         entry["disabled"] = True
     if isinstance(transport := entry.get("transport"), str):
@@ -101,6 +111,8 @@ def beyond_us(entry: Settings) -> str | None:
     """Why an entry that is right for its client cannot be served here."""
     if entry.get("transport") in ("ws", "websocket", "sdk"):
         return f'its type, "{entry["transport"]}", is not supported. Codeweir speaks stdio, HTTP and SSE.'
+    if entry.get("transport") == "extension":
+        return 'an extension of Zed starts it. Give it a "command" or a "url" of its own.'
     auth = entry.get("auth")
     if isinstance(auth, dict) and auth.get("type") == "oauth" and "client_id" in auth and "issuer" not in auth:
         return 'its OAuth client needs an "issuer" beside its id: the address of the authorization server.'
@@ -130,6 +142,49 @@ def is_codeweir(entry: Settings) -> bool:
     arguments = entry.get("args")
     words = [entry.get("command"), *(arguments if isinstance(arguments, list) else ())]
     return _STARTS_A_GATEWAY.search(" ".join(map(str, words))) is not None
+
+
+def _in_common_form(written: Settings, document: ConfigDocument) -> Settings:
+    if document.at(["mcp_servers"]):
+        return _from_codex(written)
+    if document.at(["context_servers"]):
+        return _from_zed(written)
+    return map_strings(written, _with_braces) if _is_geminis(document) or "httpUrl" in written else written
+
+
+def _is_geminis(document: ConfigDocument) -> bool:
+    names = ("settings.json", "gemini-extension.json")
+    return document.path.name in names and document.at(["mcpServers"]) is not None
+
+
+def _with_braces(path: KeyPath, text: str) -> str:
+    """Gemini CLI also fills in `$NAME`. It leaves one that is not set, which in arguments may be a shell's own."""
+    braced = r"${\1:-$\1}" if path[0] in ("args", "command") else r"${\1}"
+    return "".join(_BARE_VARIABLE.sub(braced, part) if isinstance(part, str) else part.written for part in parts(text))
+
+
+def _from_codex(written: Settings) -> Settings:
+    """Codex fills in nothing within a string. It has keys that name variables instead."""
+    literal: Settings = map_strings(written, lambda _, text: escape(text))
+    entry = {_CODEX_KEYS.get(key, key): value for key, value in literal.items() if key not in ("tools", "auth")}
+    if isinstance(names := entry.pop("env_vars", None), list) and isinstance(env := entry.get("env", {}), dict):
+        names = [name.get("name") if isinstance(name, dict) else name for name in names]
+        entry["env"] = {name: f"${{env:{name}:-}}" for name in map(str, names)} | env
+    named, headers = entry.pop("env_http_headers", None), entry.get("headers", {})
+    if isinstance(named, dict) and isinstance(headers, dict):
+        entry["headers"] = headers | {header: f"${{env:{name}}}" for header, name in named.items()}
+    if (scopes := entry.pop("scopes", None)) and isinstance(oauth := entry.get("oauth", {}), dict):
+        entry["oauth"] = oauth | {"scopes": scopes}
+    if name := entry.pop("bearer_token_env_var", None):
+        entry.pop("oauth", None)
+        entry["auth"] = {"type": "bearer", "token": f"${{env:{name}}}"}
+    return entry
+
+
+def _from_zed(written: Settings) -> Settings:
+    if isinstance(command := written.get("command"), dict):
+        return written | command | {"command": command.get("path")}
+    return written if command or written.keys() & {"url", "builtin"} else written | {"type": "extension"}
 
 
 def _renamed(written: Settings) -> Settings:

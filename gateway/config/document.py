@@ -1,6 +1,7 @@
 """A configuration file as it is written: its text, its encoding and where its servers stand."""
 
 import json
+import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +11,14 @@ from gateway.settings.key_paths import KeyPath
 from hosting.errors import UserError
 
 MAX_MEGABYTES = 1
-SERVER_PLACES: tuple[KeyPath, ...] = (("servers",), ("mcpServers",), ("mcp", "servers"))
-_CLIENT_FOLDERS = (".vscode", ".cursor")
+SERVER_PLACES: tuple[KeyPath, ...] = (
+    ("servers",),
+    ("mcpServers",),
+    ("mcp", "servers"),
+    ("mcp_servers",),
+    ("context_servers",),
+)
+_CLIENT_FOLDERS = (".vscode", ".cursor", ".codex", ".gemini", ".zed")
 
 
 class ConfigError(UserError):
@@ -42,13 +49,16 @@ class ConfigDocument:
             raise ConfigError(f"{path} is larger than the limit of {max_megabytes} MB.")
         encoding = json.detect_encoding(raw)
         try:
-            return cls.parse(path, raw.decode(encoding), encoding)
+            text = raw.decode(encoding)
         except UnicodeDecodeError as error:
             line = raw.count(b"\n", 0, error.start) + 1
             raise ConfigError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+        return cls(path, text, encoding, _toml(path, text)) if _is_toml(path) else cls.parse(path, text, encoding)
 
     @classmethod
     def parse(cls, path: Path, text: str, encoding: str = "utf-8") -> "ConfigDocument":
+        if _is_toml(path):
+            raise ConfigError(f"{path} is TOML, which Codeweir reads but does not edit. Change it by hand.")
         try:
             root = jsonc.parse(text)
         except jsonc.JsonError as error:
@@ -73,10 +83,27 @@ class ConfigDocument:
 
     def error(self, mistakes: Sequence[tuple[KeyPath, str]]) -> ConfigError:
         """Each mistake is a key and what is wrong with it."""
-        lines = [f"{self.path}, line {self._line(path)}: {message}" for path, message in mistakes[:10]]
+        lines = [f"{self._place(path)}: {message}" for path, message in mistakes[:10]]
         more = [f"... and {len(mistakes) - len(lines)} more."] if len(mistakes) > len(lines) else []
         return ConfigError("\n".join(lines + more))
+
+    def _place(self, path: KeyPath) -> str:
+        return str(self.path) if _is_toml(self.path) else f"{self.path}, line {self._line(path)}"
 
     def _line(self, path: KeyPath) -> int:
         node = self.at(path)
         return jsonc.line_at(self.text, node.start) if node else self._line(path[:-1])
+
+
+def _is_toml(path: Path) -> bool:
+    return path.suffix == ".toml"
+
+
+def _toml(path: Path, text: str) -> jsonc.JsonNode:
+    """Its nodes have values, but their positions are not those in `text`."""
+    try:
+        return jsonc.parse(json.dumps(tomllib.loads(text), default=str))
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path} is not valid TOML: {error}.") from None
+    except (jsonc.JsonError, ValueError, RecursionError):
+        raise ConfigError(f"{path} is nested too deeply, or holds a number that is out of range.") from None

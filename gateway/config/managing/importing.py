@@ -3,48 +3,76 @@
 import dataclasses
 import os
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
-
-import platformdirs
 
 from gateway.config.dialects import Settings, beyond_us, editors_command, is_codeweir
 from gateway.config.document import SERVER_PLACES, ConfigDocument, ConfigError
 from gateway.config.managing.editing import ConfigDraft, moved
 from gateway.config.managing.extract_secrets import Stash
-from gateway.config.managing.switches import MAX_MEGABYTES, claude_state_file, switched_off
+from gateway.config.managing.switches import (
+    MAX_MEGABYTES,
+    applications_folder,
+    claude_state_file,
+    codex_folder,
+    gemini_folder,
+    project_folders,
+    project_keys,
+    switched_off,
+)
 from gateway.config.servers import Entry, entries, mistakes_of
 from gateway.secrets.references import escape, variable_name
 from gateway.settings.key_paths import map_strings
 from hosting.paths import APP
 
-CLIENTS = ("claude-code", "claude-desktop", "cursor", "vscode")
+_PROJECT_FILES = {
+    "claude-code": [".mcp.json"],
+    "claude-desktop": [],
+    "codex": [".codex/config.toml"],
+    "cursor": [".cursor/mcp.json"],
+    "gemini": [".gemini/settings.json"],
+    "vscode": [".vscode/mcp.json", ".vscode/settings.json"],
+    "zed": [".zed/settings.json"],
+}
+CLIENTS = tuple(_PROJECT_FILES)
 
 
 def usual_files(client: str) -> list[Path]:
     """Those that exist, the project's before the user's."""
-    here, home = Path.cwd(), Path.home()
-    applications = platformdirs.user_config_path(roaming=True)
+    users = _users_files()[client]
+    projects = [folder / name for folder in project_folders(Path.cwd()) for name in _PROJECT_FILES[client]]
+    return [file for file in dict.fromkeys(projects + users) if file.is_file()]
+
+
+def _users_files() -> dict[str, list[Path]]:
+    home, applications = Path.home(), applications_folder()
+    # Windows gives a packaged program a private copy of the roaming folder.
+    packages = Path(os.environ.get("LOCALAPPDATA") or home / "AppData" / "Local") / "Packages"
+    desktops = [*sorted(packages.glob("*Claude_*/LocalCache/Roaming")), applications]
     editors = [applications / edition / "User" for edition in ("Code", "Code - Insiders")]
-    files = {
-        "claude-code": [here / ".mcp.json", claude_state_file()],
-        "claude-desktop": [applications / "Claude" / "claude_desktop_config.json"],
-        "cursor": [here / ".cursor" / "mcp.json", home / ".cursor" / "mcp.json"],
-        "vscode": [folder / name for folder in (here / ".vscode", *editors) for name in ("mcp.json", "settings.json")],
+    zed = {"win32": applications / "Zed", "darwin": home / ".config" / "zed"}.get(sys.platform, applications / "zed")
+    return {
+        "claude-code": [claude_state_file()],
+        "claude-desktop": [folder / "Claude" / "claude_desktop_config.json" for folder in desktops],
+        "codex": [codex_folder() / "config.toml"],
+        "cursor": [home / ".cursor" / "mcp.json"],
+        "gemini": [gemini_folder() / "settings.json"],
+        "vscode": [folder / name for folder in editors for name in ("mcp.json", "settings.json")],
+        "zed": [zed / "settings.json"],
     }
-    return [file for file in dict.fromkeys(files[client]) if file.is_file()]
 
 
 def read_source(path: Path) -> ConfigDocument:
     """In a client's file for all projects, paths are relative to the one that is open."""
     document = ConfigDocument.read(path.expanduser().absolute(), MAX_MEGABYTES)
-    is_usual = any(document.path in usual_files(client) for client in CLIENTS)
-    return dataclasses.replace(document, project=Path.cwd()) if is_usual else document
+    if not any(document.path in files for files in _users_files().values()):
+        return document
+    return dataclasses.replace(document, project=project_folders(Path.cwd())[-1])
 
 
 def servers_in(source: ConfigDocument) -> list[Entry]:
-    here = Path.cwd()
-    this_project = [("projects", folder, "mcpServers") for folder in dict.fromkeys((str(here), here.as_posix()))]
+    this_project = [("projects", key, "mcpServers") for key in project_keys(Path.cwd())]
     found = [entry for place in (*this_project, *SERVER_PLACES) for entry in entries(source, place)]
     is_off = switched_off(source)
     return [

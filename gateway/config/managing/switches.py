@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sqlite3
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -23,26 +24,80 @@ def claude_state_file() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
 
 
+def codex_folder() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+
+def gemini_folder() -> Path:
+    return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
+
+
+def applications_folder() -> Path:
+    """Where desktop programs keep their settings. On macOS they ignore XDG_CONFIG_HOME, and platformdirs does not."""
+    if sys.platform == "darwin":
+        return Path.home() / "Library" / "Application Support"
+    return platformdirs.user_config_path(roaming=True)
+
+
+def project_folders(folder: Path) -> list[Path]:
+    """From `folder` up to the root of its repository, if it is in one."""
+    chain = [folder, *folder.parents]
+    return chain[: next((depth for depth, above in enumerate(chain) if os.path.exists(above / ".git")), 0) + 1]
+
+
+def project_keys(folder: Path) -> list[str]:
+    """What a client may have filed this folder's project under. A worktree goes by its main checkout."""
+    root = project_folders(folder)[-1]
+    places = [folder, folder.resolve(), root]
+    with contextlib.suppress(OSError, ValueError):
+        git_folder = (root / (root / ".git").read_text().removeprefix("gitdir:").strip()).resolve()
+        if git_folder.parent.name == "worktrees":
+            places.append(git_folder.parent.parent.parent)
+    return list(dict.fromkeys(key for place in places for key in (str(place), place.as_posix())))
+
+
 def switched_off(source: ConfigDocument) -> IsOff:
     """Judges the names of this file's servers."""
     path = source.path
     if path.name == ".mcp.json":
         return _claude_code(_object_in(claude_state_file()), path.parent, needs_approval=True)
+    if source.at(["mcp_servers"]):
+        is_projects = path.parent.name == ".codex" and path.parent != codex_folder()
+        is_off = is_projects and not _codex_trusts(path.parent.parent)
+        return lambda _: is_off
     if path.name == ".claude.json" or source.at(["projects"]):
         return _claude_code(source.root.value, Path.cwd(), needs_approval=False)
     if path.parent.name == ".cursor":
         return _cursor(None if path.parent.parent == Path.home() else path.parent.parent)
     if path.parent.name in (".vscode", "User"):
         return _vs_code(path.parent.parent if path.parent.name == ".vscode" else None)
-    # Gemini CLI has its lists in the same file.
-    allowed, excluded = (_list(source.root.value.get("mcp"), key) for key in ("allowed", "excluded"))
-    return lambda name: name in excluded or (bool(allowed) and name not in allowed)
+    return _gemini(source)
+
+
+def _codex_trusts(folder: Path) -> bool:
+    projects = _object_in(codex_folder() / "config.toml").get("projects")
+    levels = (_member(_member(projects, key), "trust_level") for key in project_keys(folder))
+    return next(filter(None, levels), None) == "trusted"
+
+
+def _gemini(source: ConfigDocument) -> IsOff:
+    files, switches = [source.root.value], {}
+    if source.path.parent.name == ".gemini":
+        files += [_object_in(folder / "settings.json") for folder in (gemini_folder(), Path.cwd() / ".gemini")]
+        switches = _object_in(gemini_folder() / "mcp-server-enablement.json")
+    allowed, excluded = (
+        [name for file in files for name in _list(file.get("mcp"), key)] for key in ("allowed", "excluded")
+    )
+    return lambda name: (
+        name in excluded
+        or (bool(allowed) and name not in allowed)
+        or _member(switches.get(name.lower().strip()), "enabled") is False
+    )
 
 
 def _claude_code(state: dict[str, Any], folder: Path, *, needs_approval: bool) -> IsOff:
-    repository = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), folder)
-    places = dict.fromkeys((folder, folder.resolve(), repository))
-    projects = [_member(state.get("projects"), key) for place in places for key in (str(place), place.as_posix())]
+    places = dict.fromkeys(map(Path, project_keys(folder)))
+    projects = [_member(state.get("projects"), key) for key in project_keys(folder)]
     user = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
     own = [state, *projects, _object_in(user / "settings.json")]
     own += [_object_in(place / ".claude" / "settings.local.json") for place in places]
@@ -90,7 +145,7 @@ def _vs_code(project: Path | None) -> IsOff:
 
 def _editor_state(editor: str, project: Path, key: str) -> list[Any]:
     """The items of a list that VS Code or a fork of it has stored: the user's, then this project's."""
-    user = platformdirs.user_config_path(roaming=True) / editor / "User"
+    user = applications_folder() / editor / "User"
     workspaces = [
         file.parent
         for file in user.glob("workspaceStorage/*/workspace.json")

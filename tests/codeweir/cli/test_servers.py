@@ -35,7 +35,8 @@ def project(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(tmp_path / "home"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "home/.config"))
     monkeypatch.setenv("CODEWEIR_CONFIG_DIR", str(tmp_path / "home/.config/codeweir"))
-    monkeypatch.delenv("CLAUDE_CONFIG_DIR", raising=False)
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "LOCALAPPDATA"):
+        monkeypatch.delenv(name, raising=False)
     for name, value in NO_KEYCHAIN.items():
         monkeypatch.setenv(name, value)
     (tmp_path / "project").mkdir()
