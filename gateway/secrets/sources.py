@@ -3,6 +3,7 @@
 import contextlib
 import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from hosting.text import nearest_key
 TIMEOUT_S = 60  # long enough for a person to unlock a password manager
 _LARGEST_SECRET_BYTES = 65_536
 _KEYCHAIN_SERVICES = (APP, "pctx")
+_BUS = "DBUS_SESSION_BUS_ADDRESS"
 _KINDS = ("env", "keychain", "command", "input")
 
 
@@ -47,6 +49,8 @@ def store_in_keychain(names: Sequence[str], secret: str) -> str | None:
     """Uses the first name that holds no other secret. None if this machine has no keychain that works."""
     import keyring
 
+    _find_session_bus()
+
     def store() -> str | None:
         name = next(name for name in names if keyring.get_password(APP, name) in (None, secret))
         keyring.set_password(APP, name, secret)
@@ -63,12 +67,25 @@ def _from_environment(name: str, default: str | None) -> str:
     if not value and default is not None:
         return default
     if value is None:
-        raise MissingSecret(f"the environment variable {name} is not set. Set it where the gateway starts.")
+        raise MissingSecret(
+            f"the environment variable {name} is not set. Set it where the gateway starts. "
+            "If a client starts it, name the variable in that client's entry, since many pass on only a few."
+        )
     return value
+
+
+def _find_session_bus() -> None:
+    """Linux's keychain is reached through it, and many clients start us without the variable that says where it is."""
+    if sys.platform == "linux" and not os.environ.get(_BUS):
+        socket = os.path.join(os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}", "bus")
+        if os.path.exists(socket):
+            os.environ[_BUS] = f"unix:path={socket}"
 
 
 def _from_keychain(name: str, timeout_s: float) -> str:
     import keyring
+
+    _find_session_bus()
 
     def look_up() -> str | None:
         return next(filter(None, (keyring.get_password(service, name) for service in _KEYCHAIN_SERVICES)), None)
@@ -77,6 +94,11 @@ def _from_keychain(name: str, timeout_s: float) -> str:
         value = in_background(look_up).result(timeout_s)
     except TimeoutError:
         raise MissingSecret(f"the keychain did not give {name} within {timeout_s:g} s. Unlock it.") from None
+    except keyring.errors.NoKeyringError:
+        raise MissingSecret(
+            f"the keychain cannot be read for {name}: this process finds none. On Linux, have the client that starts "
+            f"the gateway pass on {_BUS} (in Codex, with env_vars). Or use ${{env:...}}."
+        ) from None
     except Exception as error:  # each backend raises errors of its own
         raise MissingSecret(
             f"the keychain cannot be read for {name} ({type(error).__name__}). Unlock it, or use ${{env:...}}."
