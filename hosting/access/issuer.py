@@ -71,13 +71,14 @@ class Issuer:
             await asyncio.shield(self._refresh())
         if not self._has_keys():
             raise HTTPException(503, "The token cannot be checked, as its issuer is unreachable.", {"Retry-After": "5"})
+        audience = None if self._is_for_our_cognito_client(token) else self._audience
         for key in self._keys_for(header):
             try:
                 return jwt.decode(
                     token,
                     key.key,
                     algorithms=[algorithm],
-                    audience=self._audience,
+                    audience=audience,
                     issuer=[self._settings.issuer],
                     leeway=CLOCK_SKEW_S,
                     options={"require": ["exp", "sub"]},
@@ -86,14 +87,17 @@ class Issuer:
                 continue
         raise jwt.InvalidSignatureError("no key of the issuer signed it")
 
+    def _is_for_our_cognito_client(self, token: str) -> bool:
+        """Unless a resource was asked for, Cognito's access tokens have no `aud`, and name the app client instead."""
+        claims = jwt.decode(token, options={"verify_signature": False})
+        return "aud" not in claims and (claims.get("token_use"), claims.get("client_id")) == ("access", self._audience)
+
     def _caller(self, claims: Json) -> Caller | TokenRefusal:
-        granted = claims.get("scope") or claims.get("scp") or []
-        scopes = granted if isinstance(granted, list) else str(granted).split()
-        if missing := [scope for scope in self._settings.scopes if scope not in scopes]:
+        if missing := [scope for scope in self._settings.scopes if not _has_scope(claims, scope)]:
             return TokenRefusal(f"The token lacks the scope {' '.join(missing)}.", lacks_scope=True)
         if not _is_name(subject := claims["sub"]):
             return TokenRefusal("The token is refused: its subject is not a name.")
-        client = claims.get("azp") or claims.get("client_id")
+        client = claims.get("azp") or claims.get("client_id") or claims.get("appid")
         # No account's name can hold a #, and no issuer's either, so this is nobody else's name.
         return Caller(f"{self._settings.issuer}#{subject}", client if _is_name(client) else None)
 
@@ -117,6 +121,23 @@ class Issuer:
         except Exception as error:
             log.warning("Cannot get the signing keys of %s: %s", self._settings.issuer, error)
         self._tried_at = time.monotonic()
+
+
+def _has_scope(claims: Json, scope: str) -> bool:
+    """Entra ID is asked for `api://ID/NAME`, and writes NAME in `scp`, or in `roles` if an app acts for itself."""
+    if granted := _words(claims.get("scope")):
+        return scope in granted
+    # A person's ID token has roles too. Only an app's own token has the same `sub` and `oid`.
+    is_app = claims.get("oid") == claims["sub"]
+    granted = _words(claims.get("scp") or (is_app and claims.get("roles")))
+    if "://" not in scope and not scope.endswith("/.default"):
+        return scope in granted
+    name = scope.rpartition("/")[2]
+    return scope in granted or name in granted or (name == ".default" and bool(granted))
+
+
+def _words(claim: object) -> list[object]:
+    return claim if isinstance(claim, list) else list(str(claim or "").split())
 
 
 def _is_name(value: object) -> bool:

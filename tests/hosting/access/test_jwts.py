@@ -102,3 +102,25 @@ async def test_settings_that_would_accept_forged_or_foreign_tokens_are_refused(i
     with pytest.raises(UserError, match="needs `audience` or `public_url`"):
         async with connected(FixtureTools(), auth={"jwt": {"issuer": issuer.url}}):
             pass
+
+
+@pytest.mark.parametrize(
+    ("scope", "claims", "refusal"),
+    [
+        ("api://app/mcp.use", {"scp": "profile mcp.use"}, None),
+        ("api://app/mcp.use", {"roles": ["mcp.use"], "oid": "ann"}, None),
+        ("api://app/.default", {"roles": ["Writer"], "oid": "ann"}, None),
+        ("api://app/.default", {"oid": "ann"}, 403),
+        ("api://app/mcp.use", {"scp": "mcp", "roles": ["mcp.use"]}, 403),
+        ("api://app/mcp.use", {"roles": ["mcp.use"], "oid": "a person's ID token"}, 403),
+        ("https://api.example.com/use", {"scope": "use"}, 403),
+        ("api/use", {"scope": "api/use", "aud": None, "token_use": "access", "client_id": AUDIENCE}, None),
+        ("api/use", {"scope": "api/use", "aud": None, "token_use": "access", "client_id": "other"}, 401),
+        ("api/use", {"scope": "api/use", "aud": "other", "token_use": "access", "client_id": AUDIENCE}, 401),
+    ],
+)
+async def test_tokens_as_entra_and_cognito_write_them(issuer, scope, claims, refusal):
+    auth = {"jwt": {"issuer": issuer.url, "scopes": [scope], "audience": AUDIENCE}}
+    async with connected(FixtureTools(), public_url="https://gateway.example.com/", auth=auth) as client:
+        answer = await whoami(client, bearer(issuer.token(**{"scope": None} | claims)))
+    assert answer == refusal if refusal else answer["name"] == f"{issuer.url}#ann"
