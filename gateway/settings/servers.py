@@ -38,6 +38,8 @@ class OAuthLeniency(Section):
     """Send tokens without TLS beyond this machine, on a network that you trust."""
     allow_issuer_mismatch: bool = False
     """Accept an authorization server whose metadata names another issuer than its own address."""
+    resource: str | Literal[False] | None = None
+    """What to ask a token for, or false to name nothing. The default is the server's address, or none at Entra ID."""
 
 
 class OAuth(OAuthLeniency):
@@ -63,6 +65,8 @@ class OAuth(OAuthLeniency):
     def _has_a_whole_client(self) -> Self:
         if self.client_id and not self.issuer:
             raise ValueError("`client_id` needs `issuer`, the address of the authorization server that issued it")
+        if self.resource is False and not self.issuer:
+            raise ValueError("a `resource` of false needs `issuer`, the address of the authorization server")
         if self.client_secret and not self.client_id:
             raise ValueError("`client_secret` needs `client_id`")
         return self

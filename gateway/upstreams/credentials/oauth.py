@@ -1,10 +1,12 @@
 """One account's OAuth grant, through the SDK's client. Slow to import."""
 
 import asyncio
+import re
 import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 import httpx2
 import jwt
@@ -25,6 +27,16 @@ CHALLENGE_LIFETIME_S = 30 * 24 * 3600
 _ADVICE = {
     "insecure_server_url": "OAuth needs HTTPS. Give it a token in `auth` or, on a trusted network, set `allow_http`",
 }
+# What to say in place of a sentence that names one of the SDK's settings.
+_REMEDIES = {
+    "pkce_not_advertised": "If it supports S256 all the same, name it as `issuer` in an `auth` of type `oauth`",
+    "resource_mismatch": "Set `auth.resource` to what a token must be for",
+    "issuer_mismatch": "Set `auth.issuer` to that one or, if you trust it, set `auth.allow_issuer_mismatch`",
+    "issuer_not_listed": "Set `auth.issuer` to its authorization server",
+    "iss_not_advertised": "Remove `auth.client_metadata_url` or, if you trust the server, set `auth.redirect_uri`",
+}
+_SDK_SENTENCE = re.compile(r"\. [A-Z][^.]*ServerSettings.*")
+_ENTRA = re.compile(r"login\.(?:partner\.)?microsoftonline\.(?:com|us|cn)|.+\.(?:ciamlogin|b2clogin)\.com")
 
 
 class Grant:
@@ -107,7 +119,7 @@ class Grant:
                 "Give its `issuer`, `client_id` and `redirect_uri` in an `auth` of type `oauth`"
             ) from None
         except oauth.OAuthError as error:
-            cause = error.__cause__ if isinstance(error.__cause__, UserError) else _ADVICE.get(error.reason, error)
+            cause = error.__cause__ if isinstance(error.__cause__, UserError) else _in_our_words(error)
             details = f" ({error.description})" if error.description and error.description not in str(cause) else ""
             raise NotSent(f"could not be authorized: {cause}{details}") from None
         except (ValueError, UserError) as error:
@@ -129,6 +141,19 @@ class _Store:
         return await self._vault.swap(f"oauth/{key}", expected, value, ttl)
 
 
+def _in_our_words(error: oauth.OAuthError) -> str:
+    if remedy := _REMEDIES.get(error.reason):
+        return f"{_SDK_SENTENCE.sub('', str(error))}. {remedy}"
+    return _ADVICE.get(error.reason, str(error))
+
+
+def _omits_resource(auth: OAuth | ClientCredentials) -> bool:
+    """Entra ID takes the resource from the scopes, and refuses a request that names another."""
+    if auth.resource is None:
+        return _ENTRA.fullmatch(urlsplit(auth.issuer or "").hostname or "") is not None
+    return auth.resource is False
+
+
 def _app(url: str, auth: OAuth | ClientCredentials, vault: Vault) -> oauth.OAuthApp:
     is_machine = isinstance(auth, ClientCredentials)
     client = None
@@ -139,10 +164,16 @@ def _app(url: str, auth: OAuth | ClientCredentials, vault: Vault) -> oauth.OAuth
             client_secret=auth.client_secret,
             assertion_provider=_signer(auth),
         )
+    omitted: dict[str, str | None] = {"resource": None} if _omits_resource(auth) else {}
     settings = oauth.ServerSettings(
         client=client,
         issuer=auth.issuer,
         scopes=auth.scopes,
+        resource=url if auth.resource is False else auth.resource,
+        authorization_params=omitted,
+        token_params=omitted,
+        # Entra ID and Cognito support it without saying so. That is taken on trust only of an issuer named by hand.
+        assume_pkce_support=bool(auth.issuer),
         grant=oauth.client_credentials if is_machine else None,
         allow_fixed_redirect_uri=isinstance(auth, OAuth) and bool(auth.client_id or auth.redirect_uri),
         allow_insecure_http=auth.allow_http,
