@@ -18,7 +18,7 @@ from gateway.settings.servers import ServerConfig
 from gateway.upstreams.catalog import ServerState, is_offered
 from gateway.upstreams.pool import Upstreams
 from hosting.caller import Caller
-from hosting.errors import DatabaseUnavailable
+from hosting.errors import UserError
 from stubs.catalog import Catalog, Function, ServerListing
 from stubs.checking import Api
 from stubs.checking.saved.joining import SavedApi
@@ -31,7 +31,7 @@ NAMED_WAIT_S = 30
 # One that only browses waits less, and only while the server is new to it.
 BROWSING_WAIT_S = 5
 # It waits this long for its saved scripts, and then goes by those that were last seen.
-SAVED_WAIT_S = 2
+SAVED_WAIT_S = 3
 NONE_SAVED = "you have no saved script. One that Gateway.save saves can be called from the next run on"
 DENIED = "it is denied by the gateway's policy"
 
@@ -86,8 +86,13 @@ class CallerCatalog:
     def exposed(self) -> dict[str, Function]:
         """The tools offered directly, under their own names where those are free."""
         chosen = list(filter(self._is_exposed, self.catalog.functions.values()))
-        uses = Counter([*TOOL_NAMES, *(function.tool for function in chosen)])
-        return {f.tool if uses[f.tool] == 1 else f"{f.namespace}_{f.name}": f for f in chosen}
+        served = [function for function in chosen if function.qualified not in self.saved]
+        uses = Counter([*TOOL_NAMES, *(function.tool for function in served)])
+        exposed = {f.tool if uses[f.tool] == 1 else f"{f.namespace}_{f.name}": f for f in served}
+        for f in chosen:  # a saved script never takes a name from another tool
+            if f.qualified in self.saved:
+                exposed.setdefault(f"{SAVED}_{f.name}" if uses[f.tool] or f.tool in exposed else f.tool, f)
+        return exposed
 
     def namespaces_of_saved(self, code: str) -> set[str]:
         """Those that the saved scripts need which this code may call."""
@@ -154,7 +159,8 @@ class CallerCatalogs:
             return seen
         used = await namespaces_used(code)
         if SAVED in used and seen.offers_saved:
-            await self._shelves.refresh(caller)
+            if not self._shelves.names_only_shared(code):
+                await self._shelves.refresh(caller)
             seen = await self.current(caller)
             used |= seen.namespaces_of_saved(code) if seen.unusable else set()
             used.remove(SAVED)
@@ -163,7 +169,7 @@ class CallerCatalogs:
     async def with_namespaces(self, caller: Caller, namespaces: Collection[str] | None) -> CallerCatalog:
         """Waits for those of the namespaces that are still connecting. None stands for all."""
         wanted = None if namespaces is None else {name.casefold() for name in namespaces}
-        if wanted and SAVED.casefold() in wanted:
+        if wanted is None or SAVED.casefold() in wanted:
             await self._look_for_saved(caller)
         seen = await self.current(caller)
         servers = [
@@ -186,7 +192,7 @@ class CallerCatalogs:
         return await self._settled(caller, servers, max(0, since + BROWSING_WAIT_S - now))
 
     async def _look_for_saved(self, caller: Caller) -> None:
-        with contextlib.suppress(DatabaseUnavailable, TimeoutError):
+        with contextlib.suppress(UserError, TimeoutError):
             await self._shelves.refresh(caller, patience_s=SAVED_WAIT_S)
 
     async def _settled(self, caller: Caller, servers: Collection[str], seconds: float) -> CallerCatalog:

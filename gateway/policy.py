@@ -99,7 +99,8 @@ def idle_rules(rules: Sequence[Rule], functions: Iterable[Function]) -> list[tup
     return [
         (index, rule)
         for index, rule in enumerate(rules)
-        if not any(_function_matches(rule, function) and _takes_arguments(function, rule) for function in known)
+        if not rule.match.casefold().startswith("saved.")  # it may be for a script that is yet to be saved
+        and not any(_function_matches(rule, function) and _takes_arguments(function, rule) for function in known)
     ]
 
 

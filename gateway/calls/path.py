@@ -142,6 +142,8 @@ class CallPath:
             return Reply(call_id, error=str(refusal))
         if checked.is_saved and not raw:  # the joined script asks with `.raw`
             return Reply(call_id, error=f"{checked.function.qualified} did not run. Call it by that very name.")
+        if checked.is_saved and result is not None and not result.is_error:
+            return Reply(call_id)
         return checked if result is None else await self._reply(call, checked.function, result, call_id, raw=raw)
 
     async def _make(self, call: ToolCall, *, for_script: bool) -> tuple[CheckedCall, ToolResult | None]:

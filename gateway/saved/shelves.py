@@ -1,6 +1,7 @@
 """The saved scripts that each caller has, as this process last saw them."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ from gateway.saved.folder import read_folder
 from gateway.settings.config import Config
 from hosting.caller import Caller
 from hosting.lazy import LazyDatabase, Queries
-from stubs.checking.saved.reading import SavedScript, key_of, read_saved
+from stubs.checking.saved.reading import SAVED, SavedScript, key_of, read_saved
 
 if TYPE_CHECKING:
     from gateway.saved import saved_rows
@@ -19,6 +20,7 @@ else:
 
 MOST_OWNERS = 256
 FILE_WAIT_S = 1
+MENTION = re.compile(rf"\b{SAVED}\b\.?(\w*)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,10 @@ class Shelves:
 
     def of(self, caller: Caller) -> Shelf:
         return NO_SCRIPTS if caller.personal_only else self._own.get(owner_of(caller), self._common)
+
+    def names_only_shared(self, code: str) -> bool:
+        """Such a script runs without the database."""
+        return all(key_of(name) in self.shared for name in set(MENTION.findall(code)))
 
     async def refresh(self, caller: Caller, patience_s: float | None = None) -> None:
         owner, database = owner_of(caller), self._database

@@ -127,6 +127,8 @@ function settle(id, kind, address, size) {
   delete open[id];
   openCount--;
   if (kind === "error") return reject(id, waiting, text(address, size));
+  // The host lets a saved script begin. That is no result to watch.
+  if (waiting.raw && kind === "nothing") return call.resolve();
   let value;
   try {
     value = read(waiting, kind, address, size);

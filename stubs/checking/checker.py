@@ -42,6 +42,7 @@ from stubs.checking.script.watching import watched
 MAX_FIELD_LOOK_UPS = 50
 MAX_FAULTS = 50
 MAX_HINTS = 5
+SAVED_FOR_LATER = "What Gateway.save saves can be called from the next run on."
 INLINE_CHARS = 2000
 """A script of this size is read in about a millisecond. Larger ones go to a thread."""
 
@@ -239,7 +240,10 @@ class Checker:
         review = await by_size(len(source), lambda: Review(source, api), inline_up_to=INLINE_CHARS)
         verdict = await self._pool.run(api.declarations, review.consult, caller)
         if verdict.faults:
-            raise review.refusal(verdict.faults)
+            refusal = review.refusal(verdict.faults)
+            if "Gateway.save" in source and "There is no function Saved." in str(refusal):
+                raise Refused([*refusal.problems, Problem(None, SAVED_FOR_LATER)])
+            raise refusal
         return review, verdict
 
     async def _saved_for(

@@ -68,7 +68,7 @@ class ArgumentSchema:
         text, inside = self._tree.text_of(node), parts(node)
         match node.type:
             case "type_annotation" | "parenthesized_type" | "readonly_type":
-                return self._read(inside[0], depth)
+                return self._read(next(iter(inside), None), depth)
             case "predefined_type" | "literal_type" if text in JSON_TYPES:
                 return {"type": text}
             case "literal_type":
@@ -79,7 +79,8 @@ class ArgumentSchema:
             case "tuple_type":
                 return {"type": "array"}
             case "union_type":
-                return _any_of([self._read(choice, depth + 1) for choice in self._choices(node)])
+                choices = (choice for choice in _choices(node) if self._tree.text_of(choice) != "undefined")
+                return _any_of([self._read(choice, depth + 1) for choice in choices])
             case "intersection_type":
                 return _all_of([self._read(part, depth + 1) for part in inside])
             case "object_type" | "interface_body":
@@ -94,16 +95,6 @@ class ArgumentSchema:
             case "generic_type":
                 return self._generic(self._tree.text_of(inside[0]), self._read(parts(inside[1])[-1], depth + 1))
         return {}
-
-    def _choices(self, union: Node) -> list[Node]:
-        choices, waiting = [], [union]
-        while waiting:
-            node = waiting.pop()
-            if node.type == "union_type":
-                waiting += reversed(parts(node))
-            elif self._tree.text_of(node) != "undefined":
-                choices.append(node)
-        return choices
 
     def _generic(self, name: str, last: Json) -> Json:
         if name in ("Array", "ReadonlyArray"):
@@ -124,12 +115,21 @@ class ArgumentSchema:
             key = self._tree.text_of(member.child_by_field_name("name")).strip("\"'")
             about = comment_before(self._tree, member)
             schema["properties"][key] = self._read(type_, depth) | ({"description": about} if about else {})
-            may_lack = re.search(r"\bundefined\b", self._tree.text_of(type_)) or "?" in (
-                c.type for c in member.children
-            )
-            if not may_lack:
+            choices = map(self._tree.text_of, _choices(parts(type_)[0]) if type_ else ())
+            if "undefined" not in choices and "?" not in (child.type for child in member.children):
                 schema["required"].append(key)
         return schema
+
+
+def _choices(type_: Node) -> list[Node]:
+    choices, waiting = [], [type_]
+    while waiting:
+        node = waiting.pop()
+        if node.type == "union_type":
+            waiting += reversed(parts(node))
+        else:
+            choices.append(node)
+    return choices
 
 
 def _any_of(choices: list[Json]) -> Json:

@@ -71,6 +71,7 @@ async def test_each_way_of_writing_and_calling_one_works():
             "const seven = 1, Function = 2; return await Saved['myJob']()",
         ):
             assert await agent.value(code) == 7
+        assert "from the next run on" in await agent.failure(f"await Saved.next(); {saving('next', GREET)}")
         assert "did not run" in await agent.failure("await globalThis['Sav' + 'ed'].myJob()")
 
 
@@ -102,7 +103,8 @@ async def test_one_may_call_another_but_not_in_a_circle():
         await agent.value(saving("a", "enum E {A}\nexport default ({n}) => {\n\n  return n.x.y\n}"))
         await agent.value(saving("b", "export default async (args) => 1 + await Saved.a(args)"))
         assert await agent.value("await Saved.b({n: {x: {y: 1}}})") == 2
-        assert "\nSaved.a line 4: return n.x.y" in await agent.failure("await Saved.b({n: 1})")
+        failure = await agent.failure("await Saved.b({n: 1})")
+        assert failure.startswith("TypeError: cannot read property 'y' of undefined\nSaved.a line 4: return n.x.y")
         assert "\nline 2: throw" in await agent.failure("await Saved.b({n: {x: 1}});\nthrow new Error()")
         assert "Saved.a → Saved.b → Saved.a" in await agent.failure(saving("a", "export default () => Saved.b()"))
 
@@ -167,7 +169,8 @@ async def test_the_operators_folder_is_everyones_and_follows_a_reload(folder):
         for code in (saving("Greet", GREET), "await Gateway.remove('greet')"):
             assert "operator's script" in await bob.failure(code)
         await bob.value(saving("mine", "export default () => 'bob'"))
-        assert "may call only each other" in await bob.failure("await Saved.outer()")
+        assert "may call only each other" in await bob.failure("await Saved.mine(); await Saved.outer()")
+        assert "Nothing ran" in await bob.failure("await Saved.outer()")
 
         [tool] = (await agent.gateway.tools.list_tools(LOCAL))[3:]
         assert (tool["name"], tool["description"]) == ("greet", "Greets a person by name.")
@@ -190,6 +193,24 @@ async def test_a_script_may_read_the_operators_folder_but_not_write_in_it(folder
             f"moveFile({{source: '{folder}', destination: '{tmp_path}/away'}})",
         ):
             assert "scripts folder" in await agent.failure(f"await Filesystem.{call}")
+
+
+async def test_an_exposed_one_takes_no_other_tools_name():
+    async with running(servers=[quirky(expose=["echo"])], expose=["*"]) as agent:
+        for name in ("echo", "execute"):
+            await agent.value(saving(name, "export default () => 1"))
+        tools = await agent.gateway.tools.list_tools(LOCAL)
+        assert [tool["name"] for tool in tools[3:]] == ["echo", "Saved_echo", "Saved_execute"]
+        assert await agent.text("Saved_echo") == '{"result":1}'
+
+
+async def test_a_rule_that_names_them_can_ask_about_saving_and_about_a_saved_script(database, database_url):
+    policy = [{"match": name, "action": "ask"} for name in ("Gateway.save", "Saved.greet")]
+    async with running(policy=policy, database=database_url) as agent:
+        for code, result in [(saving("greet", GREET), "Saved.greet"), ("await Saved.greet({who: 'a'})", "hi a")]:
+            paused = (await agent.answer(code))["paused"]
+            await database.write(stored_pauses.decide, paused, approve=True, by="test")
+            assert await agent.value(resume=paused) == result
 
 
 async def test_a_server_named_saved_keeps_its_namespace():
