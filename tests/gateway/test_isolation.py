@@ -83,7 +83,12 @@ GATEWAY_TOOLS = [
     ("pet", {}, SHOWS),
     ("execute", {"code": "await Gateway.remove('pet')"}, TRIED),
     ("execute", {"code": "await Gateway.save({name: 'pet', code: 'export default () => 1'})"}, TRIED),
-    ("execute", {"resume": "<pause>"}, SHOWS),
+    ("execute", {"code": "return await Gateway.runs({limit: 100})"}, SHOWS),
+    ("execute", {"code": "return await Gateway.runs({id: '<run>'})"}, SHOWS),
+    ("execute", {"resume": "<run>"}, SHOWS),
+    ("execute", {"resume": "<run>", "cancel": True}, TRIED),
+    ("execute", {"resume": "<pause>", "cancel": True}, TRIED),
+    ("execute", {"resume": "<pause>", "timeout_s": 60}, SHOWS),
     ("execute", {"resume": "<spent>"}, SHOWS),
     ("about", {}, SHOWS),
 ]
@@ -132,6 +137,8 @@ class Person:
         return self.send("POST", path, {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}, **headers)
 
     def tool(self, name, arguments, path="/mcp"):
+        if name == "execute" and "code" in arguments:  # so that only the run that is meant to outlasts its call
+            arguments = {"timeout_s": 60} | arguments
         return self.rpc("tools/call", {"name": name, "arguments": arguments}, path).text
 
     def tools(self):
@@ -258,24 +265,29 @@ def test_on_the_gateway(tmp_path, memory_rows):
     ]
     policy = [{"match": "Shared.writeFile", "action": "ask"}, {"action": "allow"}]
     asks = f"await Shared.writeFile({{about: '{MARK}'}}); return '{MARK}'"
-    with two_people(tmp_path, ("start",), servers=servers, policy=policy, expose=["pet"]) as (server, ann, bob):
+    config = {"servers": servers, "policy": policy, "expose": ["pet"], "limits": {"timeout_s": None, "wait_s": 0.1}}
+    with two_people(tmp_path, ("start",), **config) as (server, ann, bob):
         command_line(server.config, "login", "own", "--caller", "ann", input="Key-Of-Ann-1")
         ann.execute(code=f"await Own.change({{add: '{MARK}'}}); await Shared.echo({{kind: 1}})")
         eventually(lambda: '"result"' in ann.execute(code=f"await Own.{MARK}({{}})"))
         ann.things["result"] = json.loads(ann.execute(code=f"'{MARK}'.repeat(9999)"))["result_id"]
         pet = json.dumps(f"/** Her {TOPIC}, the {MARK}. */ export default () => '{MARK}'")
         ann.execute(code=f"await Gateway.keep('pet', '{MARK}'); await Gateway.save({{name: 'pet', code: {pet}}})")
+        slow = f"await Own.change({{add: '{MARK}2'}}); "
+        slow += f"await new Promise(done => setTimeout(done, 1000)); return '{MARK}'"
+        ann.things["run"] = json.loads(ann.execute(code=slow, timeout_s=None))["running"]
+        eventually(lambda: '"result"' in ann.execute(resume="<run>"))
         for name in ("pause", "spent"):
             ann.things[name] = json.loads(ann.execute(code=asks))["paused"]
             command_line(server.config, "approvals", "approve", ann.things[name])
-        ann.execute(resume="<spent>")
+        ann.execute(resume="<spent>", timeout_s=60)
 
         rows = GATEWAY_TOOLS + memory_rows
         assert ann.tools() == {name for name, *_ in rows}
         assert not {"about", "pet"} & bob.tools()
         check_rows(ann, bob, Person.tool, rows)
 
-        asked = ann.ask(arguments={"code": asks}).json()["result"]
+        asked = ann.ask(arguments={"code": asks, "timeout_s": 60}).json()["result"]
         accepted = {key: {"action": "accept", "content": {"approve": True}} for key in asked["inputRequests"]}
         answer = {"requestState": asked["requestState"], "inputResponses": accepted}
         assert "not issued for this call" in bob.ask(**answer).text
