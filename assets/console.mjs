@@ -1,7 +1,7 @@
 // Joins the libraries that the console uses into one module each, and gathers their licences. None of our code is built.
-import { readFileSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { buildSync } from "esbuild";
+import { writeLicences } from "./licences.mjs";
 
 const HERE = fileURLToPath(new URL(".", import.meta.url));
 const FOLDER = `${HERE}../codeweir/console/static/_vendor`;
@@ -22,9 +22,5 @@ for (const [name, contents] of Object.entries(BUNDLES)) {
   const stdin = { contents, resolveDir: HERE };
   const options = { stdin, absWorkingDir: HERE, bundle: true, minify: true, format: "esm", metafile: true };
   const { metafile } = buildSync({ ...options, outfile: `${FOLDER}/${name}.js` });
-  const packages = new Set(Object.keys(metafile.inputs).flatMap((path) => path.match(/^node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []));
-  const licences = [...packages].sort().map((folder) => {
-    return `${folder.replace("node_modules/", "")}\n\n${readFileSync(`${HERE}${folder}/LICENSE`, "utf8")}`;
-  });
-  writeFileSync(`${FOLDER}/${name}.LICENSE.txt`, licences.join("\n\n"));
+  writeLicences(`${FOLDER}/${name}.LICENSE.txt`, metafile, HERE);
 }

@@ -12,6 +12,7 @@
 (module
   (import "host" "reserve" (func $reserve (param i32) (result i32)))
   (import "host" "ask" (func $ask_host (param i32 i32) (result i32)))
+  (import "host" "work" (func $work_on_host (param i32 i32 i32 i32) (result i32)))
   (import "host" "answer" (func $copy_answer (param i32)))
   (import "wasi_snapshot_preview1" "clock_time_get" (func $clock_time_get (param i32 i64 i32) (result i32)))
   (import "wasi_snapshot_preview1" "random_get" (func $random_get (param i32 i32) (result i32)))
@@ -33,9 +34,11 @@
   (import "quickjs" "JS_FreeValue" (func $FreeValue (param i32 i64)))
   (import "quickjs" "JS_GetException" (func $GetException (param i32) (result i64)))
   (import "quickjs" "JS_GetPropertyUint32" (func $GetElement (param i32 i64 i32) (result i64)))
+  (import "quickjs" "JS_GetUint8Array" (func $GetBytes (param i32 i32 i64) (result i32)))
   (import "quickjs" "JS_NewCFunction2" (func $NewCFunction (param i32 i32 i32 i32 i32 i32) (result i64)))
   (import "quickjs" "JS_NewNumber" (func $NewNumber (param i32 f64) (result i64)))
   (import "quickjs" "JS_NewStringLen" (func $NewString (param i32 i32 i32) (result i64)))
+  (import "quickjs" "JS_NewUint8ArrayCopy" (func $NewBytes (param i32 i32 i32) (result i64)))
   (import "quickjs" "JS_ParseJSON" (func $ParseJSON (param i32 i32 i32 i32) (result i64)))
   (import "quickjs" "JS_PromiseResult" (func $PromiseResult (param i32 i64) (result i64)))
   (import "quickjs" "JS_PromiseState" (func $PromiseState (param i32 i64) (result i32)))
@@ -44,6 +47,7 @@
   (import "quickjs" "JS_SetGCThreshold" (func $SetGCThreshold (param i32 i32)))
   (import "quickjs" "JS_SetHostPromiseRejectionTracker" (func $SetRejectionTracker (param i32 i32 i32)))
   (import "quickjs" "JS_SetIsHTMLDDA" (func $SetIsHTMLDDA (param i32 i64)))
+  (import "quickjs" "JS_Throw" (func $Throw (param i32 i64) (result i64)))
   (import "quickjs" "JS_ToCStringLen2" (func $ToCString (param i32 i32 i64 i32) (result i32)))
   (export "memory" (memory $memory))
 
@@ -57,10 +61,10 @@
   (global $first (mut i32) (i32.const 0))
   (elem $ours func $js_calloc $js_malloc $js_realloc $track_rejection
     $parse $text $has_long_integer $evaluate $drain $log $ask $clock $random $random_word
-    $promise_state $promise_result $make_absent $set_object_prototype)
+    $promise_state $promise_result $make_absent $set_object_prototype $work)
   (func $link
-    (global.set $first (table.grow $functions (ref.null func) (i32.const 18)))
-    (table.init $functions $ours (global.get $first) (i32.const 0) (i32.const 18)))
+    (global.set $first (table.grow $functions (ref.null func) (i32.const 19)))
+    (table.init $functions $ours (global.get $first) (i32.const 0) (i32.const 19)))
   (start $link)
   (data (i32.const 160) "runtime:boot\00")
 
@@ -183,14 +187,49 @@
     (global.get $undefined))
 
   (func $ask (param $context i32) (param i64 i32) (param $arguments i32) (result i64)
-    (local $bytes i32) (local $size i32) (local $value i64)
+    (local $bytes i32) (local $size i32)
     (local.set $bytes (local.set $size (call $string_of (local.get $context) (i64.load (local.get $arguments)))))
     (local.set $size (call $ask_host (local.get $bytes) (local.get $size)))
     (call $FreeCString (local.get $context) (local.get $bytes))
+    (call $answer_as_text (local.get $context) (local.get $size)))
+
+  (func $answer_as_text (param $context i32) (param $size i32) (result i64)
+    (local $bytes i32) (local $value i64)
     (local.set $bytes (call $js_malloc (i32.const 0) (i32.add (local.get $size) (i32.const 1))))
     (call $copy_answer (local.get $bytes))
     (local.set $value (call $NewString (local.get $context) (local.get $bytes) (local.get $size)))
     (call $free (local.get $bytes))
+    (local.get $value))
+
+  ;; The host gives its answer's size; or -1 if the run is over; or, negated, 1 more than the size of an error's text.
+  (func $work (param $context i32) (param i64 i32) (param $arguments i32) (result i64)
+    (local $request i32) (local $request_size i32) (local $data i32) (local $size i32) (local $is_text i32) (local $value i64)
+    (local.set $request (local.set $request_size (call $string_of (local.get $context) (i64.load (local.get $arguments)))))
+    (local.set $value (i64.load offset=8 (local.get $arguments)))
+    ;; An object's tag is -1.
+    (if (local.tee $is_text (i32.ne (i32.load offset=12 (local.get $arguments)) (i32.const -1)))
+      (then (local.set $data (local.set $size (call $string_of (local.get $context) (local.get $value)))))
+      (else
+        (local.set $data (call $GetBytes (local.get $context) (i32.const 152) (local.get $value)))
+        (local.set $size (i32.load (i32.const 152)))))
+    (if (local.get $data)
+      (then
+        (local.set $size
+          (call $work_on_host (local.get $request) (local.get $request_size) (local.get $data) (local.get $size)))))
+    (call $FreeCString (local.get $context) (local.get $request))
+    (if (i32.eqz (local.get $data)) (then (return (global.get $exception))))
+    (if (local.get $is_text) (then (call $FreeCString (local.get $context) (local.get $data))))
+    (if (i32.eq (local.get $size) (i32.const -1)) (then unreachable))
+    (if (i32.lt_s (local.get $size) (i32.const 0))
+      (then
+        (return
+          (call $Throw (local.get $context)
+            (call $answer_as_text (local.get $context) (i32.sub (i32.const -1) (local.get $size)))))))
+    (if (i32.load offset=16 (local.get $arguments))
+      (then (return (call $answer_as_text (local.get $context) (local.get $size)))))
+    (local.set $value (call $NewBytes (local.get $context) (i32.const 0) (local.get $size)))
+    (if (i64.eq (local.get $value) (global.get $exception)) (then unreachable))
+    (call $copy_answer (call $GetBytes (local.get $context) (i32.const 152) (local.get $value)))
     (local.get $value))
 
   (func $clock (param $context i32) (param i64 i32 i32) (result i64)
@@ -269,11 +308,11 @@
       (i64.store offset=256 (i32.shl (local.get $index) (i32.const 3))
         (call $NewCFunction (local.get $context) (i32.add (i32.add (global.get $first) (i32.const 4)) (local.get $index))
           (i32.const 172) (i32.const 2) (i32.const 0) (i32.const 0)))
-      (br_if $next (i32.lt_u (local.tee $index (i32.add (local.get $index) (i32.const 1))) (i32.const 14))))
+      (br_if $next (i32.lt_u (local.tee $index (i32.add (local.get $index) (i32.const 1))) (i32.const 15))))
     (local.set $value
       (call $Call (local.get $context)
         (call $Eval (local.get $context) (i32.load (i32.const 16)) (i32.load (i32.const 20)) (i32.const 160) (i32.const 0))
-        (global.get $undefined) (i32.const 14) (i32.const 256)))
+        (global.get $undefined) (i32.const 15) (i32.const 256)))
     (if (i64.eq (local.get $value) (global.get $exception))
       (then (call $put_output (call $GetException (local.get $context))))
       (else

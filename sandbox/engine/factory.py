@@ -10,13 +10,14 @@ from wasmtime import FuncType, Linker, Store, ValType, WasiConfig
 from sandbox import questions
 from sandbox.engine import native
 from sandbox.engine.compiling import MODULES, cached_module, new_engine
-from sandbox.engine.instance import Instance, Stopped, running
+from sandbox.engine.instance import DATA_START, Instance, Stopped, running
 
 SPARE_INSTANCES = 16
 # Memory that an instance has touched stays resident. A few that have done large work are kept, since such work tends
 # to come again and touching pages anew is a good part of its cost.
 SMALL_HEAP = 2**19
 LARGE_INSTANCES = 2
+MOST_ERROR_CHARS = 1000
 
 
 class Factory:
@@ -34,6 +35,7 @@ class Factory:
         word = ValType.i32()
         self._linker.define_func("host", "reserve", FuncType([word], [word]), _reserve)
         self._ask = native.HostFunction(self._linker, b"ask", _ask, takes=2, gives=1)
+        self._work = native.HostFunction(self._linker, b"work", _work, takes=4, gives=1)
         self._answer = native.HostFunction(self._linker, b"answer", _answer, takes=1, gives=0)
         self._linking = threading.Lock()
         self._epoch_check = native.EpochCheck(_carry_on)
@@ -118,12 +120,38 @@ def _ask(address: int, size: int) -> int:
     return len(instance.answer)
 
 
+def _work(request: int, request_size: int, data: int, size: int) -> int:
+    """driver.wat says what the result means."""
+    from sandbox.library import requests
+
+    instance = running.instance
+    try:
+        asked = instance.read(_unsigned(request), min(_unsigned(request_size), questions.MOST_BYTES))
+        instance.answer = requests.answer(asked, instance.read(_unsigned(data), _unsigned(size)), _meter)
+        _meter(len(instance.answer))
+    except Stopped:
+        instance.answer = b""
+        return -1
+    except Exception as error:
+        instance.answer = (str(error) or type(error).__name__)[:MOST_ERROR_CHARS].encode(errors="replace")
+        return -1 - len(instance.answer)
+    return len(instance.answer)
+
+
+def _meter(answer_size: int) -> None:
+    """An answer counts as the run's memory while it is being made."""
+    top = DATA_START + answer_size
+    if (top > running.instance.allowed and not _reserve(min(top, 2**32 - 1))) or not _carry_on():
+        raise Stopped
+
+
 def _answer(address: int) -> None:
     instance = running.instance
     try:
         instance.write(_unsigned(address), instance.answer)
     except Stopped:
         instance.stopped = True
+    instance.answer = b""
 
 
 def _unsigned(word: int) -> int:

@@ -72,7 +72,7 @@ class Instance:
         self.allowed = 0
         self.stopped = False
         self.supervisor: Supervisor | None = None
-        self.answer = b""
+        self.answer: bytes | bytearray = b""
 
     @property
     def pages(self) -> int:
@@ -129,7 +129,7 @@ class Instance:
         self._check(address + size)
         return bytes(self._view[address : address + size])
 
-    def write(self, address: int, content: bytes) -> None:
+    def write(self, address: int, content: bytes | bytearray) -> None:
         self._check(address + len(content))
         self._view[address : address + len(content)] = content
 

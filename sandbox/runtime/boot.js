@@ -14,6 +14,7 @@
   promiseResult, // (promise): its value or reason
   makeAbsent, // (function): makes it falsy and of type "undefined", though it can still be called
   setObjectPrototype, // (prototype): plain objects are made with it from now on
+  work, // (request, string or Uint8Array, wantsText): the answer from library/requests.py; throws a string
 ) {
   "use strict";
   // Modules see these as they were at the start, whatever a script or a namespace has since been named.
@@ -61,6 +62,7 @@
     promiseResult,
     makeAbsent,
     setObjectPrototype,
+    work,
   };
   const loaded = { __proto__: null, host };
 

@@ -41,9 +41,14 @@ function missingAwait() {
 
 define(globalThis, { console: require("console").console, ...require("timers").globals });
 defineOnFirstUse("polyfills/url", ["URL", "URLSearchParams"]);
-defineOnFirstUse("polyfills/encoding", ["TextDecoder", "TextEncoder"]);
+defineOnFirstUse("library/encoding", ["TextDecoder", "TextEncoder"]);
 defineOnFirstUse("helpers", ["Atomics", "crypto", "structuredClone"]);
 defineOnFirstUse("intl/formatting", ["Intl"]);
+defineOnFirstUse("library/buffer", ["Buffer"]);
+defineOnFirstUse("library/csv", ["CSV"]);
+defineOnFirstUse("library/dom", ["DOMParser"]);
+defineOnFirstUse("library/modules", ["require"]);
+defineOnFirstUse("library/yaml", ["YAML"]);
 delete globalThis.InternalError;
 
 define(Promise.prototype, { toJSON: missingAwait, [Symbol.toPrimitive]: missingAwait });

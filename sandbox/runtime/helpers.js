@@ -39,4 +39,6 @@ const Atomics = new Proxy(
   },
 );
 
-module.exports = { Atomics, crypto: { getRandomValues, randomUUID }, structuredClone };
+const subtle = { digest: async (algorithm, data) => require("library/crypto").webDigest(algorithm, data) };
+
+module.exports = { Atomics, crypto: { getRandomValues, randomUUID, subtle }, structuredClone };

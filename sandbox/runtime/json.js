@@ -58,4 +58,4 @@ function stringify(value, replacer, space) {
   return nativeStringify(value, writeDigits, space);
 }
 
-module.exports = { parse, parseAt, stringify };
+module.exports = { nativeParse, parse, parseAt, stringify };

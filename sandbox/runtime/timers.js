@@ -117,6 +117,7 @@ module.exports = {
     setTimeout: (callback, delay, ...args) => add(callback, delay, args, false),
     setInterval: (callback, delay, ...args) => add(callback, delay, args, true),
     setImmediate: (callback, ...args) => add(callback, 0, args, false),
+    sleep: (delay, value) => new Promise((wake) => add(wake, delay, [value], false)),
     clearTimeout: clear,
     clearInterval: clear,
     clearImmediate: clear,

@@ -23,12 +23,12 @@ from stubs.checking.rules.findings import (
     Finding,
     byte_offsets,
     is_bad_syntax,
-    module_faults,
     place,
     syntax_fault,
     without_first_declarations,
 )
 from stubs.checking.rules.members import unreported_members
+from stubs.checking.rules.modules import module_faults
 from stubs.checking.rules.names import UNKNOWN_PROPERTY, missing_function, unknown_member, unknown_name
 from stubs.checking.rules.promises import always_true_tests, promise_misuse, unawaited_calls
 from stubs.checking.saved.joining import Compiled, SavedApi, in_order, joined

@@ -16,6 +16,7 @@ LIBRARY = Path(stubs.__file__).parent / "_vendor" / "typescript"
 PARSER = Parser(Language(tree_sitter_typescript.language_typescript()))
 VALUES = {"variable_declarator", "function_signature", "class_declaration", "internal_module"}
 MEMBERS = {"method_signature", "property_signature", "public_field_definition"}
+MODULES = ("buffer", "crypto", "path", "zlib")
 WRAPPERS = {"program", "ambient_declaration", "variable_declaration", "lexical_declaration", "expression_statement"}
 
 
@@ -55,6 +56,9 @@ async def test_every_declared_member_exists(run, declared):
         "Console": "console", "Performance": "performance", "Crypto": "crypto", "JSON": "JSON", "Math": "Math",
         "Intl": "Intl", "Reflect": "Reflect", "URL": "new URL('http://a.b')", "TextEncoder": "new TextEncoder()",
         "TextDecoder": "new TextDecoder()", "IteratorObject": "[].values()", "RegExp": "/a/",
+        "CSV": "CSV", "YAML": "YAML", "DOMParser": "new DOMParser()", "Buffer": "Buffer.alloc(0)",
+        "SubtleCrypto": "crypto.subtle", "NodeHash": "require('crypto').createHash('md5')",
+        **{f"Node{name.title()}": f"require('{name}')" for name in MODULES},
         **{name: f"{name}.prototype" for name in [*classes, "URLSearchParams"]},
         **{f"{name}Constructor": name for name in [*classes, "Error", "Symbol"]},
     }  # fmt: skip
@@ -68,6 +72,14 @@ async def test_every_declared_member_exists(run, declared):
     assert len(members) > 400
     script = f"return {json.dumps(members)}.filter(([holder, name]) => !(name in eval(holder)))"
     assert (await run(script)).result == []
+
+
+async def test_a_module_has_nothing_that_is_not_declared(run, declared):
+    interfaces = {name: node.child_by_field_name("body") for name, node in declared}
+    for module in MODULES:
+        names = [f"Node{module.title()}", *(["Crypto"] if module == "crypto" else [])]
+        members = {member for name in names for member, _ in declarations(interfaces[name])}
+        assert set((await run(f"return Object.getOwnPropertyNames(require('{module}'))")).result) == members
 
 
 async def test_a_script_that_uses_the_helpers_passes_the_checker_without_a_hint(sandbox):

@@ -197,6 +197,8 @@ async def test_nothing_carries_over_from_one_run_to_the_next(run):
 
 
 async def test_a_script_has_no_way_out(run):
-    names = "['require', 'process', 'fetch', 'std', 'os', 'scriptArgs', 'print', 'WebAssembly']"
+    names = "['process', 'fetch', 'std', 'os', 'scriptArgs', 'print', 'WebAssembly']"
     assert (await run(f"return {names}.filter((name) => name in globalThis)")).result == []
+    for module in ("node:fs", "host", "library/host", "__proto__"):
+        assert "Cannot find module" in (await run(f"require('{module}')")).failure.message
     assert (await run("await import('node:fs')")).failure.kind == "error"

@@ -1,4 +1,4 @@
-"""The compiler's diagnostics: placing them in the script's tree, and wording those about syntax and modules."""
+"""The compiler's diagnostics: placing them in the script's tree, and wording those about syntax."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from stubs.checking.compiler import Diagnostic
 from stubs.checking.script.forms import Wrapped
-from stubs.checking.script.tree import Tree, parent, parts
+from stubs.checking.script.tree import Tree
 
 NO_OVERLOAD = 2769
 
@@ -69,7 +69,6 @@ EARLY_ERRORS = {
     *(1005, 1499, 1500, 1507, 1517),  # regular expressions
     *(1142, 1200, 5076, 17006, 18016),
 }
-NO_MODULES = "Remove it: the namespaces of list_functions are already in scope, and they are a script's only I/O."
 PYTHON = re.compile(
     rb"^[ \t]*(?:(?:async )?def \w+\(.*:|(?:for \w[\w, ]* in|if|elif|while|with|try|except)\b.*:|from [\w.]+ import .*"
     rb"|import [\w.]+(?: as \w+)?|# .*)[ \t]*$"
@@ -102,14 +101,3 @@ def syntax_fault(tree: Tree, offset: int, diagnostic: Diagnostic) -> Fault:
     if not advice and PYTHON.search(tree.text[:2000]):
         advice = NOT_PYTHON
     return Fault(offset, f"Syntax error: {diagnostic.text}", advice)
-
-
-def module_faults(tree: Tree) -> Iterator[Fault]:
-    for keyword in tree.notable.get("import", ()):
-        statement = parent(keyword)
-        if statement.type != "import_statement" or statement.children[1].type != "type":
-            yield Fault(keyword.start_byte, "A script cannot import.", NO_MODULES)
-    if b"export" in tree.text:
-        for statement in parts(tree.root):
-            if statement.type == "export_statement" and statement.child_by_field_name("source"):
-                yield Fault(statement.start_byte, "A script cannot import.", NO_MODULES)

@@ -1,4 +1,4 @@
-"""A member that the runtime lacks on a global that it has, such as `crypto.subtle`."""
+"""A member that the runtime lacks on a global that it has, such as `crypto.subtle.encrypt`."""
 
 import re
 from collections.abc import Iterator
@@ -11,16 +11,30 @@ from stubs.checking.rules.uses import PROPERTIES, is_asked_about, is_assigned, i
 from stubs.checking.script.tree import Tree, ancestors, has_role, is_quoted, outermost, parent
 
 SUGGESTION = re.compile(r"Did you mean [^?]*\?")
+DO_WITHOUT = "Do without it, or look for a tool with list_functions."
 GLOBAL_TYPE = re.compile(
-    r"on type '(?:(Console|Crypto|Performance|Math|JSON)|([A-Z]\w+)Constructor"
-    r"|typeof (Intl|Reflect|URL|URLSearchParams|TextEncoder|TextDecoder))'"
+    r"on type '(?:(Console|Crypto|SubtleCrypto|Node(?:Buffer|Crypto|Path|Zlib)|Performance|Math|JSON)"
+    r"|([A-Z]\w+)Constructor"
+    r"|typeof (Intl|Reflect|URL|URLSearchParams|TextEncoder|TextDecoder|Buffer|CSV|YAML))'"
 )
+OWNERS = {
+    **{name: name.lower() for name in ("Console", "Crypto", "Performance")},
+    **{f"Node{name}": name.lower() for name in ("Buffer", "Crypto", "Path", "Zlib")},
+    "SubtleCrypto": "crypto.subtle",
+}
+ADVICE = {
+    "CSV": "It has parse and stringify.",
+    "YAML": "It has parse, parseAll and stringify.",
+    "Crypto": 'Hashes, HMAC and random bytes are in `require("node:crypto")`.',
+    "SubtleCrypto": 'It has only digest. For an HMAC, use `require("node:crypto").createHmac`.',
+    "NodeCrypto": "It has hashes, HMAC and random values, and no ciphers or signatures.",
+    "NodeZlib": "It has gzip and deflate for whole buffers, such as gunzipSync(bytes), and no streams.",
+}
 # The compiler does not object to these: its library declares them, or it lets any name by. None stands for all.
 UNREPORTED: dict[str, set[str] | None] = {
     "Atomics": None,
     "Intl": {"DisplayNames", "DurationFormat", "Locale", "Segmenter", "getCanonicalLocales", "supportedValuesOf"},
-    "crypto": {"subtle"},
-    "globalThis": {"fetch", "process", "require", "Buffer", "window", "document", "navigator", "localStorage"},
+    "globalThis": {"fetch", "process", "window", "document", "navigator", "localStorage"},
 }
 
 
@@ -28,9 +42,13 @@ def undeclared_member(finding: Finding, tree: Tree, api: Api) -> Fault | None:
     match = GLOBAL_TYPE.search(finding.diagnostic.text)
     if not match or tree.once(is_class, owner := match[match.lastindex or 0]):
         return None
-    owner = owner.lower() if owner in ("Console", "Crypto", "Performance") else owner
     suggestion = SUGGESTION.search(finding.diagnostic.text)
-    return _fault(owner, finding.node, tree, api, suggestion[0] if suggestion else None)
+    advice = suggestion[0] if suggestion else ADVICE.get(owner)
+    owner = OWNERS.get(owner, owner)
+    if finding.node.type == "import":
+        name = finding.diagnostic.text.split("'")[1]
+        return Fault(finding.offset, f"A script has no {owner}.{name}.", advice or DO_WITHOUT)
+    return _fault(owner, finding.node, tree, api, advice)
 
 
 def unreported_members(tree: Tree, api: Api) -> Iterator[Fault]:
@@ -66,8 +84,7 @@ def _fault(owner: str, member: Node, tree: Tree, api: Api, advice: str | None) -
         return None
     if not _is_relied_on(member, tree) or is_quoted(tree, member) or _is_tried_out(member, tree, api):
         return None
-    advice = advice or "Do without it, or look for a tool with list_functions."
-    return Fault(member.start_byte, f"A script has no {owner}.{name}.", advice)
+    return Fault(member.start_byte, f"A script has no {owner}.{name}.", advice or DO_WITHOUT)
 
 
 def _is_tried_out(member: Node, tree: Tree, api: Api) -> bool:
@@ -83,6 +100,8 @@ def _is_relied_on(member: Node, tree: Tree) -> bool:
     access = reference(member)
     if member.type == "shorthand_property_identifier_pattern":
         variable = member if parent(member).type == "object_pattern" else None
+    elif parent(member).type == "pair_pattern":
+        variable = parent(member).child_by_field_name("value")
     elif parent(access).type == "variable_declarator":
         variable = parent(access).child_by_field_name("name")
     else:

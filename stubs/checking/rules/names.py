@@ -6,8 +6,9 @@ from tree_sitter import Node
 
 from hosting.text import near_miss, nearest_identifier, plain
 from stubs.checking.api import Api
-from stubs.checking.rules.findings import NO_MODULES, NOT_PYTHON, Fault, Finding
+from stubs.checking.rules.findings import NOT_PYTHON, Fault, Finding
 from stubs.checking.rules.members import SUGGESTION, is_class, is_optional, undeclared_member
+from stubs.checking.rules.modules import USE_CSV, USE_HASH, USE_HTML, USE_XML, USE_YAML, USE_ZLIB
 from stubs.checking.rules.uses import PROPERTIES, is_asked_about, is_assigned, is_provided_for, reference
 from stubs.checking.script.tree import VARIABLES, Tree, ancestors, has_role, is_quoted, operator_of, parent
 
@@ -22,19 +23,25 @@ LOOK_UP = "Call list_functions to see what exists."
 INSTEAD = {
     name: advice
     for names, advice in {
-        "require": NO_MODULES,
         "module exports": "End the script with `return value`.",
         "fetch XMLHttpRequest WebSocket axios": "A script has no network. Look for a tool with list_functions.",
         "process": "A script has no process or environment. Use `return`, `throw` and console.log.",
-        "Buffer": "Use TextEncoder, TextDecoder, atob and btoa.",
-        "Deno Bun fs os path __dirname __filename": "A script has no files. Look for a tool with list_functions.",
+        "Papa csv parseCSV parseCsv": USE_CSV,
+        "yaml jsyaml": USE_YAML,
+        "cheerio JSDOM": USE_HTML,
+        "xml2js XMLParser": USE_XML,
+        "CryptoJS createHash createHmac": USE_HASH,
+        "zlib pako gunzipSync gzipSync CompressionStream DecompressionStream": USE_ZLIB,
+        "path": 'Declare it. For the module, write `const path = require("node:path")`.',
+        "XMLSerializer": "Use a node's outerHTML, or a document's toString().",
+        "Deno Bun fs os __dirname __filename": "A script has no files. Look for a tool with list_functions.",
         "window document localStorage navigator alert prompt": "A script does not run in a browser. " + LOOK_UP,
-        "sleep delay": "Use `await new Promise(done => setTimeout(done, ms))`.",
+        "delay wait": "Use `await sleep(ms)`.",
         "callTool call_tool useTool invokeTool": "Call a tool as `Namespace.fn({...})`. " + LOOK_UP,
         "AbortController AbortSignal": "A script lacks it. To stop waiting, use Promise.race with a timer.",
         "Temporal dayjs moment": "Use Date and Intl.DateTimeFormat.",
-        "_ lodash": "A script has no libraries. Use Array and Object methods, such as Object.groupBy.",
-        "DOMParser Blob File FormData Headers Request Response": "A script lacks it. Work with strings and objects.",
+        "_ lodash": "A script lacks it. Use Array and Object methods, such as Object.groupBy.",
+        "Blob File FormData Headers Request Response": "A script lacks it. Work with strings and objects.",
         "print": "Use console.log, or `return` the value.",
         "True False None len range str dict": NOT_PYTHON,
         "await": "Mark the function around it `async`.",

@@ -3,9 +3,11 @@
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
+from functools import cached_property
 
 from tree_sitter import Node
 
+from stubs.checking.script.imports import REQUIRE, as_declaration
 from stubs.checking.script.source import blank
 from stubs.checking.script.tree import (
     FUNCTION_DECLARATIONS,
@@ -50,6 +52,9 @@ class Wrapped:
         self._insertions: list[tuple[int, bytes]] = [(0, OPENING)]
         self._default: str | None = None
         self._ending = self._rewrite(with_result).encode()
+        for keyword in tree.notable.get("import", ()):
+            if has_role(parent(keyword), "function"):
+                self._insertions.append((keyword.start_byte, f"{REQUIRE}.".encode()))
         self._insertions.sort(key=lambda insertion: insertion[0])
         self.text = self._assemble()
         self.javascript: bytes | None = None
@@ -99,7 +104,8 @@ class Wrapped:
 
     def _without_module_syntax(self, statement: Node) -> Node | None:
         if statement.type == "import_statement":
-            self._erase(statement)  # Any but `import type` is refused.
+            self._erase(statement)
+            self._import(statement)
         if statement.type != "export_statement":
             return statement
         tokens = {child.type: child for child in statement.children}
@@ -125,6 +131,21 @@ class Wrapped:
         if value:
             self._default = self._tree.text_of(value)
         self._erase(statement)
+        return None
+
+    def _import(self, statement: Node) -> None:
+        declaration = as_declaration(statement, self._tree).encode()
+        self._insertions.append((statement.start_byte, b";" + declaration))
+        # An import holds from the script's start. The copy in place gives a fault its line.
+        if self._first_code and self._first_code.start_byte < statement.start_byte:
+            self._insertions.insert(1, (self._first_code.start_byte, b";" + declaration))
+
+    @cached_property
+    def _first_code(self) -> Node | None:
+        """The first statement that is neither an import nor a directive, such as "use strict"."""
+        for statement in parts(self._tree.root):
+            if statement.type != "import_statement" and [part.type for part in parts(statement)] != ["string"]:
+                return statement
         return None
 
     def _return_value_of(self, last: Node) -> None:

@@ -23,12 +23,12 @@ async def agent(tmp_path):
 
 async def test_a_member_that_a_global_lacks_is_refused_before_anything_runs(agent):
     for use, name in {
-        "await crypto.subtle.digest('SHA-256', new Uint8Array())": "crypto.subtle",
-        "const {subtle} = crypto; subtle.digest()": "crypto.subtle",
-        "const subtle = globalThis.crypto.subtle; subtle.digest()": "crypto.subtle",
+        "await crypto.subtle.encrypt('AES-GCM', new Uint8Array())": "crypto.subtle.encrypt",
+        "const {subtle} = crypto; subtle.sign()": "crypto.subtle.sign",
+        "const subtle = globalThis.crypto.subtle; subtle.sign()": "crypto.subtle.sign",
         "crypto.createHash('md5')": "crypto.createHash",
         "performance.mark('a')": "performance.mark",
-        "(crypto as any).subtle.digest()": "crypto.subtle",
+        "new (Intl as any).Locale('en')": "Intl.Locale",
         "new Intl.Segmenter()": "Intl.Segmenter",
         "Atomics.add(new Int32Array(1), 0, 1)": "Atomics.add",
         "globalThis.fetch('a')": "globalThis.fetch",
@@ -43,10 +43,10 @@ async def test_a_member_that_a_global_lacks_is_refused_before_anything_runs(agen
 
 async def test_a_script_may_ask_for_such_a_member_or_add_it(agent):
     for script in (
-        "crypto.subtle ? crypto.subtle.digest() : 1",
-        "crypto.subtle?.digest() ?? 1",
-        "const {subtle} = crypto; return subtle ? subtle.digest() : 1",
-        "try { return await crypto.subtle.digest() } catch { return 1 }",
+        "crypto.subtle.sign ? crypto.subtle.sign() : 1",
+        "crypto.subtle.sign?.() ?? 1",
+        "const {sign} = crypto.subtle; return sign ? sign() : 1",
+        "try { return await crypto.subtle.sign() } catch { return 1 }",
         "Math.sum = () => 1; return Math.sum()",
         "Object.assign(Math, {sum: () => 1}); return Math.sum()",
         "[Number.LARGEST].length",

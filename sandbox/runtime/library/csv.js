@@ -1,0 +1,60 @@
+// CSV. The host reads it: see sandbox/library/tables.py.
+const { positionOf } = require("errors");
+const { textFrom, textOrBytes } = require("library/host");
+const { watched } = require("library/parsed");
+const { nativeParse } = require("json");
+const watch = require("watch");
+
+const PARSE_OPTIONS = ["header", "delimiter", "skipLines", "ragged", "trim"];
+// Other parsers need these to do what this one does unasked.
+const NEEDLESS = ["bom", "columns", "headers", "skipEmptyLines", "skip_empty_lines"];
+
+function checkOptions(name, options, known) {
+  const isNeedless = (key) => NEEDLESS.includes(key) && options[key] === true;
+  const unknown = Object.keys(options).find((key) => !known.includes(key) && !isNeedless(key));
+  if (unknown) throw new TypeError(`${name} has no option ${unknown}. It has ${known.join(", ")}.`);
+}
+
+function parse(source, options = {}) {
+  const data = textOrBytes(source, "CSV.parse");
+  checkOptions("CSV.parse", options, PARSE_OPTIONS);
+  let json;
+  try {
+    json = textFrom(["csv", options], data);
+  } catch (error) {
+    throw new SyntaxError(`CSV.parse: ${error.message}`);
+  }
+  if (json.includes("\ufffd")) {
+    const note = "The CSV holds \ufffd, so it was probably not saved as UTF-8. Read its bytes, and use TextDecoder.";
+    watch.note(note, positionOf(new Error().stack));
+  }
+  return watched("CSV.parse", json.length, () => nativeParse(json));
+}
+
+function cellText(value) {
+  if (value === null || value === undefined) return "";
+  if (value instanceof Date) return value.toISOString();
+  return typeof value === "object" ? JSON.stringify(value) : `${value}`;
+}
+
+function stringify(given, options = {}) {
+  checkOptions("CSV.stringify", options, ["header", "delimiter", "columns"]);
+  const rows = typeof given?.[Symbol.iterator] === "function" ? [...given] : [null];
+  const isRow = (row) => typeof row === "object" && row !== null && Array.isArray(row) === Array.isArray(rows[0]);
+  if (!rows.every(isRow)) throw new TypeError("CSV.stringify takes an array of objects, or an array of arrays.");
+  if (rows.some((row) => row instanceof Promise)) throw new TypeError("CSV.stringify got a promise: missing await.");
+  const { header = true, delimiter = "," } = options;
+  const areLists = Array.isArray(rows[0]);
+  let columns = options.columns;
+  if (!Array.isArray(columns)) columns = areLists ? [] : [...new Set(rows.flatMap(Object.keys))];
+  const special = new RegExp(`["\\r\\n]|${RegExp.escape(delimiter)}|^ | $`);
+  function cell(value) {
+    const text = typeof value === "string" ? value : cellText(value);
+    return special.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+  }
+  const table = areLists ? rows : rows.map((row) => columns.map((name) => row[name]));
+  if (header && columns.length) table.unshift(columns);
+  return table.map((cells) => `${cells.map(cell).join(delimiter)}\n`).join("");
+}
+
+module.exports = { CSV: { parse, stringify } };
