@@ -56,7 +56,11 @@ class CallerCatalog:
             if (state := self.servers.get(listing.name)) and _is_unusable(state)
         }
         self.ordered = {name for name, state in self.servers.items() if orders_writes(state.config)}
-        locators = {name: Locator(state.config) for name, state in self.servers.items() if is_local(state.config)}
+        locators = {
+            name: Locator(state.config, state.client_roots)
+            for name, state in self.servers.items()
+            if is_local(state.config)
+        }
         served = (function for function in whole.functions.values() if function.server in self.servers)
         builtins = {function: self.servers[function.server].config.builtin for function in served}
         kept = kept_from_readers_of_plans(rules, builtins) if caller.on_behalf_of else set()
@@ -172,16 +176,20 @@ class CallerCatalogs:
         if wanted is None or SAVED.casefold() in wanted:
             await self._look_for_saved(caller)
         seen = await self.current(caller)
-        servers = [
-            server
-            for namespace, server in seen.unusable.items()
-            if wanted is None or wanted & {namespace.casefold(), server.casefold()}
-        ]
+        named = {
+            namespace: listing.name
+            for namespace, listing in seen.whole.namespaces.items()
+            if wanted is None or wanted & {namespace.casefold(), listing.name.casefold()}
+        }
+        if await self._upstreams.relist_expired(caller, set(named.values())):
+            seen = await self.current(caller)
+        servers = [server for namespace, server in named.items() if namespace in seen.unusable]
         return await self._settled(caller, servers, NAMED_WAIT_S) if servers else seen
 
     async def for_browsing(self, caller: Caller, *, exposed_only: bool = False) -> CallerCatalog:
         if not exposed_only or self._shelves.of(caller).expose:
             await self._look_for_saved(caller)
+        await self._upstreams.relist_expired(caller, None, exposed_only=exposed_only)
         seen = await self.current(caller)
         states = [seen.servers[name] for name in seen.unusable.values()]
         servers = [s.config.name for s in states if s.status == "connecting" and (s.config.expose or not exposed_only)]
@@ -244,11 +252,11 @@ def _is_unusable(state: ServerState) -> bool:
 
 def _listing(state: ServerState) -> ServerListing:
     config, tools = state.config, list(state.tools)
-    if state.has_resources:
-        taken = {tool.get("name") for tool in tools}
-        tools += [
-            tool for tool in RESOURCE_TOOLS.values() if tool["name"] not in taken and is_offered(config, tool["name"])
-        ]
+    taken = {tool.get("name") for tool in tools}
+    for method, tool in RESOURCE_TOOLS.items():
+        has_it = state.has_prompts if method.startswith("prompts/") else state.has_resources
+        if has_it and tool["name"] not in taken and is_offered(config, tool["name"]):
+            tools.append(tool)
     problem = state.problem or ("still connecting" if state.status == "connecting" and not tools else None)
     return ServerListing(config.name, tools, state.instructions, problem, config.open_arguments)
 

@@ -107,6 +107,14 @@ OWN_TOOLS: list[Json] = [
 ]
 
 ABOUT = {"description": TEXT, "mimeType": TEXT}
+PROMPT_ARGUMENTS = {
+    "type": "array",
+    "items": _object({"name": TEXT}, {"description": TEXT, "required": {"type": "boolean"}}),
+}
+PROMPT_BLOCK = _object(
+    {"type": TEXT}, {**ABOUT, "text": TEXT, "data": TEXT, "uri": TEXT, "resource": {"type": "object"}}
+)
+PROMPT_MESSAGE = _object({"role": TEXT, "content": PROMPT_BLOCK})
 
 
 def _resource_tool(name: str, description: str, arguments: Json, result: Json) -> Json:
@@ -144,6 +152,18 @@ RESOURCE_TOOLS: dict[str, Json] = {
                 }
             }
         ),
+    ),
+    "prompts/list": _resource_tool(
+        "list_prompts",
+        "List this server's MCP prompts.",
+        _object({}, {"cursor": TEXT}),
+        _page("prompts", _object({"name": TEXT}, {"description": TEXT, "arguments": PROMPT_ARGUMENTS})),
+    ),
+    "prompts/get": _resource_tool(
+        "get_prompt",
+        "Get an MCP prompt's messages, with its arguments filled in.",
+        _object({"name": TEXT}, {"arguments": {"type": "object", "additionalProperties": TEXT}}),
+        _object({"messages": {"type": "array", "items": PROMPT_MESSAGE}}, {"description": TEXT}),
     ),
 }
 

@@ -61,6 +61,12 @@ async def time_limit(seconds: float) -> AsyncIterator[Clock]:
             _current.reset(token)
 
 
+def time_left_s() -> float | None:
+    """Of the run that this code works for, if there is one."""
+    clock = _current.get()
+    return None if clock is None else clock.left_s
+
+
 def waiting(once_for: str | None = None) -> AbstractContextManager[None]:
     """Stops the clock of the run that this code works for, if there is one.
 

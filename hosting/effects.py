@@ -25,6 +25,7 @@ class Effects:
         self.in_doubt = False
         """An effect was begun, and whether it came about cannot be known."""
         self._withdrawn = False
+        self._is_wanted = True
         self._lock = threading.Lock()
 
     def begin(self) -> None:
@@ -37,8 +38,16 @@ class Effects:
     def withdraw(self) -> bool:
         """False if it is too late, and then the call may go on to its end."""
         with self._lock:
+            self._is_wanted = False
             self._withdrawn = not self.begun
             return self._withdrawn
+
+    def turned_away(self) -> bool:
+        """What was begun has provably had no effect. False if a withdrawal came too late, which now holds."""
+        with self._lock:
+            self.begun = False
+            self._withdrawn = not self._is_wanted
+            return self._is_wanted
 
 
 current_effects: ContextVar[Effects | None] = ContextVar("effects", default=None)

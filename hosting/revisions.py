@@ -46,7 +46,7 @@ def request_meta(capabilities: Json) -> Json:
 def routing_headers(method: str, params: Json) -> dict[str, str]:
     """The new revision repeats parts of a request in headers, for proxies to route by."""
     headers = {REVISION_HEADER: NEW_REVISION, "Mcp-Method": method}
-    if isinstance(name := params.get("name", params.get("uri")), str):
+    if isinstance(name := params.get("name", params.get("uri", params.get("taskId"))), str):
         headers["Mcp-Name"] = header_value(name)
     return headers
 

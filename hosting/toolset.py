@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import msgspec
@@ -24,6 +24,15 @@ class ToolResult(msgspec.Struct, rename="camel", omit_defaults=True):
         return cls([{"type": "text", "text": text}], is_error=is_error)
 
 
+@dataclass(eq=False)
+class ClientSession:
+    """One client's stay. All of its requests bring the same object, as long as anything holds on to that."""
+
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+    roots: Callable[[], Awaitable[tuple[str, ...]]] | None = None
+    """Gives the client's folders, if it runs on this machine and offers them."""
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
     """Who is calling, and the ways to reach them before the answer. Each is None if the client lacks it."""
@@ -35,6 +44,7 @@ class Request:
     """Takes the wire parameters of `elicitation/create` and gives its wire result, in either protocol era."""
     adopt: Callable[[asyncio.Task[Any]], object] | None = None
     """Takes work that outlasts the answer, for the server to drain and stop as it does a call."""
+    session: ClientSession | None = None
 
 
 class Toolset(Protocol):

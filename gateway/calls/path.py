@@ -194,6 +194,9 @@ class CallPath:
         if call.refusal:
             raise CallRefused(call.refusal)
         name, seen = call.record.function, await self._catalogs.current(call.request.caller)
+        if call.request.session and call.request.session.roots and (function := seen.catalog.functions.get(name)):
+            await self._upstreams.offer_roots(function.server, call.request)
+            seen = await self._catalogs.current(call.request.caller)
         judge = partial(self._judge, seen, name, call.arguments)
         checked = await (asyncio.to_thread(judge) if name in seen.reads_disk else by_size(len(call.arguments), judge))
         if call.route_before_pause not in (None, checked.route):

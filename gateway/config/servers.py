@@ -105,6 +105,8 @@ def located(written: Settings, folder: Path) -> ServerConfig:
     settings = dict(written)
     env_file = settings.pop(ENV_FILE, None)
     settings |= located_description(settings, folder)
+    if settings.get("roots"):
+        settings["roots"] = [absolute(root, folder) for root in settings["roots"]]
     if not (command := settings.get("command")):
         return ServerConfig.model_validate(settings)
     cwd = settings["cwd"] = absolute(settings.get("cwd", "."), folder)

@@ -35,7 +35,7 @@ class _GuardedServer:
     def __init__(self, state: ServerState) -> None:
         self.state = state
         self.is_local = is_local(state.config)
-        self.locator = Locator(state.config)
+        self.locator = Locator(state.config, state.client_roots)
         self.checking = asyncio.Lock()
         """Writes are checked one by one, so that they leave in the order in which they came."""
         self._uses: dict[str, ToolUse] = {}

@@ -12,9 +12,9 @@ from urllib.parse import unquote, urlsplit
 
 from gateway.secrets.references import with_variables
 from gateway.settings.servers import ServerConfig
+from gateway.upstreams.protocol.roots import given_folders
 from hosting.addresses import host_name, is_this_machine
 
-_FOLDER_VARIABLE = re.compile(r"(?i)DIR|ROOT|FOLDER|WORKSPACE|_PATH|HOME")
 _MOUNT = re.compile(r"(?:src|source)=([^,]+),(?:dst|destination|target)=([^,]+)|^(?:--volume=)?(.{2,}?):(/[^:]*)")
 
 
@@ -35,8 +35,9 @@ def is_local(server: ServerConfig) -> bool:
 class Locator:
     """Reads paths as one server might. Its methods look at the disk, so they belong on a thread."""
 
-    def __init__(self, server: ServerConfig) -> None:
+    def __init__(self, server: ServerConfig, client_roots: tuple[str, ...] = ()) -> None:
         self._server = server
+        self._client_roots = client_roots
 
     @cached_property
     def cwd(self) -> str:
@@ -45,15 +46,7 @@ class Locator:
     @cached_property
     def roots(self) -> list[str]:
         """The folders that the server is given, in its order."""
-        server = self._server
-        given = [*server.args, *(value for name, value in server.env.items() if _FOLDER_VARIABLE.search(name))]
-        words = [
-            word
-            for text in map(with_variables, given)
-            for word in (text, text.partition("=")[2], *re.split(r"""[\s=,;:"']+""", text))
-        ]
-        folders = (os.path.join(self.cwd, _expanded(word)) for word in words if word)
-        return list(dict.fromkeys(os.path.realpath(folder) for folder in folders if os.path.isdir(folder)))
+        return list(dict.fromkeys([*map(os.path.realpath, self._client_roots), *given_folders(self._server)]))
 
     def readings(self, text: str) -> list[Reading]:
         """Each file that the text may name, both as it is spelt and with its links followed."""

@@ -158,7 +158,11 @@ class ServerConfig(Section):
     max_result_mb: float = Field(default=100, gt=0)
     """The largest message that is accepted from it."""
     idle_s: float = Field(default=600, gt=0)
-    """With credentials per caller: how long an unused connection stays open."""
+    """With credentials per caller or `instances` per client: how long an unused connection stays open."""
+    instances: Literal["shared", "per_client"] = "shared"
+    """`per_client` gives each session a process or connection of its own, and each caller that has no session."""
+    roots: tuple[str, ...] | None = None
+    """The folders that it is told to work in. By default a `command` that names no folder gets a stdio client's."""
 
     @property
     def per_caller(self) -> bool:
@@ -196,6 +200,8 @@ class ServerConfig(Section):
                 raise ValueError(f"`{key}` applies only to a server with a `{kind}`")
         if self.url and not self.url.lower().startswith(("http://", "https://", "${")):
             raise ValueError("`url` must start with http:// or https://")
+        if self.builtin and (self.roots or self.instances != "shared"):
+            raise ValueError("`roots` and `instances` do not apply to a `builtin`")
         if self.transport == "sse" and self.protocol == "modern":
             raise ValueError("the `sse` transport carries only the `legacy` protocol")
         return self

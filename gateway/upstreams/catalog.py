@@ -24,6 +24,7 @@ class ServerCatalog(msgspec.Struct, frozen=True):
     tools: tuple[Json, ...] = ()
     instructions: str = ""
     has_resources: bool = False
+    has_prompts: bool = False
 
     def masked(self, masker: Masker) -> "ServerCatalog":
         plain = msgspec.json.encode(self)
@@ -75,3 +76,6 @@ class ServerState:
     """The last known tools, after `include` and `exclude`. The same object while only the status changes."""
     instructions: str = ""
     has_resources: bool = False
+    has_prompts: bool = False
+    client_roots: tuple[str, ...] = ()
+    """The client's folders that it has been given, the latest first."""

@@ -34,6 +34,14 @@ class HttpRefusal(NotSent):
         self.status = status
 
 
+class RateLimited(HttpRefusal):
+    """HTTP 429, with the time after which the request would be welcome."""
+
+    def __init__(self, message: str, wait_s: float) -> None:
+        super().__init__(f"asks for a wait of {round(wait_s, 1):.12g} s (Retry-After): it {message}", 429)
+        self.wait_s = wait_s
+
+
 class Rejected(UpstreamError):
     """The server answered with a JSON-RPC error."""
 

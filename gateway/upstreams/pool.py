@@ -5,7 +5,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from typing import Protocol, Self
+from typing import Protocol, Self, TypeVar
 
 from gateway.secrets.masking import Masker
 from gateway.settings.servers import ServerConfig
@@ -13,14 +13,17 @@ from gateway.upstreams.catalog import ServerState, is_offered
 from gateway.upstreams.catalog_cache import CatalogCache
 from gateway.upstreams.credentials.vault import Vault
 from gateway.upstreams.errors import NotSent
-from gateway.upstreams.links.connector import Services
+from gateway.upstreams.links.connector import Connection, Services
+from gateway.upstreams.links.instances import Instances
 from gateway.upstreams.links.link import Link, same_connection
 from gateway.upstreams.protocol.call import UpstreamCall
 from hosting.caller import Caller
 from hosting.errors import UserError
 from hosting.lazy import LazyDatabase
-from hosting.tasks import Tasks
+from hosting.tasks import Tasks, wait_for_event
 from hosting.toolset import Json, Request, ToolResult, Toolset
+
+T = TypeVar("T")
 
 LOGIN_POLL_S = 2.0
 RETRY_WAIT_S = 1.0
@@ -61,6 +64,7 @@ class Upstreams:
         self._configs: dict[str, ServerConfig] = {}
         self._links: dict[tuple[str, str | None], Link] = {}
         self._retiring: set[Link] = set()
+        self._instances = Instances(self._services, self._close_later)
         self._states: dict[str | None, tuple[ServerState, ...]] = {}
         self._per_caller: set[str] = set()
         self._last_seen: dict[str, float] = {}
@@ -72,8 +76,9 @@ class Upstreams:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        links = [*self._links.values(), *self._retiring]
+        links = [*self._links.values(), *self._instances, *self._retiring]
         self._configs, self._links = {}, {}
+        await self._instances.stop()
         await self._tasks.stop()
         await asyncio.gather(*(link.close() for link in links), self._services.cache.close())
 
@@ -83,7 +88,8 @@ class Upstreams:
         self._per_caller = {server.name for server in servers if server.per_caller}
         for (name, owner), link in list(self._links.items()):
             if (config := self._configs.get(name)) and same_connection(config, link.config):
-                link.reload(config)
+                for each in (link, *self._instances.of(link)):
+                    each.reload(config)
             else:
                 self._retire(name, owner)
         for name in self._configs.keys() - self._per_caller:
@@ -109,6 +115,20 @@ class Upstreams:
                         *(link.retry(RETRY_WAIT_S) for link in failed), *(link.settled.wait() for link in links)
                     )
 
+    async def relist_expired(
+        self, caller: Caller, names: Collection[str] | None, *, exposed_only: bool = False
+    ) -> bool:
+        """Lists tools again where a server's `ttlMs` has passed, and waits briefly. False if there was no need."""
+        links = [self._link(name, caller.name) for name in self._configs if names is None or name in names]
+        expired = [link for link in links if (link.config.expose or not exposed_only) and link.relist_if_expired()]
+        await asyncio.gather(*(wait_for_event(link.settled, RETRY_WAIT_S) for link in expired))
+        return bool(expired)
+
+    async def offer_roots(self, server: str, request: Request) -> None:
+        """Gives a server its client's folders. This comes before a call is judged, as paths may start from them."""
+        if server in self._configs:
+            await self._offer_roots(self._link(server, request.caller.name), request)
+
     async def call(
         self, server: str, tool: str, arguments: bytes, request: Request, *, on_send: Callable[[], None] | None = None
     ) -> ToolResult:
@@ -119,7 +139,7 @@ class Upstreams:
         call = UpstreamCall(request, self._services.masker, on_send)
 
         def send(checked: bytes) -> Awaitable[ToolResult]:
-            return link.carry(call, lambda connection: connection.call_tool(tool, checked, call))
+            return self._carry(link, call, lambda connection: connection.call_tool(tool, checked, call))
 
         return await (self._guard.call(link.state, tool, arguments, send) if self._guard else send(arguments))
 
@@ -129,12 +149,26 @@ class Upstreams:
         link = self._link(server, request.caller.name)
         if self._guard:
             await self._guard.check_request(link.state, params)
-        return await link.carry(call, lambda connection: connection.request(method, params, call))
+        return await self._carry(link, call, lambda connection: connection.request(method, params, call))
 
     def stderr(self, server: str, caller: Caller | None = None) -> str:
         """The masked end of it. With credentials per caller, each caller's process has its own."""
         link = self._links.get((server, caller.name if caller and server in self._per_caller else None))
         return link.connector.stderr.text() if link else ""
+
+    async def _carry(self, link: Link, call: UpstreamCall, send: Callable[[Connection], Awaitable[T]]) -> T:
+        if link.config.instances == "shared" or link.config.disabled:
+            return await link.carry(call, send)
+        if link not in self._links.values():  # a reload came while the call was being checked
+            raise NotSent(f"Server {link.config.name} was changed before the call could be sent")
+        instance = self._instances.for_client(link, call.request)
+        with instance.usage:
+            await self._offer_roots(instance, call.request)
+            return await instance.carry(call, send)
+
+    async def _offer_roots(self, link: Link, request: Request) -> None:
+        if link.config.command and request.session and request.session.roots:
+            await link.offer_roots(await request.session.roots())
 
     def _link(self, server: str, caller: str | None) -> Link:
         key = (server, caller if server in self._per_caller else None)
@@ -148,6 +182,10 @@ class Upstreams:
 
     def _retire(self, server: str, owner: str | None) -> None:
         link = self._links.pop((server, owner))
+        self._instances.end_all_of(link)
+        self._close_later(link)
+
+    def _close_later(self, link: Link) -> None:
         self._retiring.add(link)
         self._tasks.start(self._close_when_unused(link))
 
@@ -174,7 +212,7 @@ class Upstreams:
             await asyncio.sleep(LOGIN_POLL_S)
             watched = [
                 (link, account, account.stamp)
-                for link in self._links.values()
+                for link in (*self._links.values(), *self._instances)
                 if link.config.takes_login and (account := link.connector.account)
             ]
             if not watched:

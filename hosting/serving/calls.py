@@ -54,6 +54,7 @@ class Calls:
             cancel(task)
 
     def end_session(self, session: str) -> None:
+        self._protocol.session(session).ended.set()
         for task in self._by_session.get(session, {}).values():
             cancel(task)
 

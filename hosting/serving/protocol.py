@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import sys
+import weakref
 from collections.abc import Awaitable, Callable
 from functools import partial
 
@@ -15,7 +16,7 @@ from hosting.serving.parking import AskingCall, Parking
 from hosting.serving.progress import Progress, reporting
 from hosting.serving.questions import Questions
 from hosting.tasks import Tasks
-from hosting.toolset import Json, Request, ToolResult, Toolset
+from hosting.toolset import ClientSession, Json, Request, ToolResult, Toolset
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,12 @@ class Protocol:
         self.parking = Parking()
         self.working = Tasks()
         """The calls in flight, and the work that they have left behind."""
+        self._sessions: weakref.WeakValueDictionary[str, ClientSession] = weakref.WeakValueDictionary()
+
+    def session(self, id: str) -> ClientSession:
+        if (session := self._sessions.get(id)) is None:
+            session = self._sessions[id] = ClientSession()
+        return session
 
     async def answer(self, message: Message, client: Client) -> bytes:
         """The response to a request. Raises ProtocolError if the request is refused."""
@@ -117,16 +124,17 @@ class Protocol:
             return self.parking.resume(state, message, caller, progress)
         modes = elicitation_modes(message.meta[revisions.CAPABILITIES_KEY]) if client.is_new else client.modes
         run = partial(self._run, name, message)
+        request = partial(Request, caller, session=self.session(client.session) if client.session else None)
         if "form" in modes and client.is_new:
             self.parking.refuse_retry_without_state(message, caller)
             call = AskingCall(
-                name, caller, lambda call: run(Request(caller, progress and call.report, _within(modes, call.ask)))
+                name, caller, lambda call: run(request(progress and call.report, _within(modes, call.ask)))
             )
             return self.parking.result_or_questions(call, progress)
         if "form" in modes and client.send:
             ask = partial(self.questions.ask, client.session, client.send, client.gone)
-            return run(Request(caller, progress, _within(modes, ask)))
-        return run(Request(caller, progress))
+            return run(request(progress, _within(modes, ask)))
+        return run(request(progress))
 
     async def _run(self, name: str, message: Message, request: Request) -> ToolResult:
         request = dataclasses.replace(request, adopt=self.working.adopt)

@@ -22,6 +22,7 @@ from hosting.serving.client import Client, ToolChanges, elicitation_modes
 from hosting.serving.loop import stop_signal
 from hosting.serving.messages import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, Message, ProtocolError
 from hosting.serving.protocol import TOOLS_CHANGED, Protocol
+from hosting.serving.roots import ClientRoots
 from hosting.tasks import in_background
 from hosting.toolset import Toolset
 
@@ -43,6 +44,8 @@ class _Connection:
         self._caller = caller
         self._stop = stop
         self._calls = Calls(protocol)
+        self._session = protocol.session(SESSION)
+        self._roots = ClientRoots(self._send)
         self._pipes = Pipes()
         self._modes: tuple[str, ...] = ()
         self._input_ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -85,9 +88,11 @@ class _Connection:
             tell = partial(self._send, messages.notification(TOOLS_CHANGED, {}))
             self._notices = asyncio.create_task(self._changes.follow(partial(asyncio.sleep, 0), tell))
         if message.method is None or message.id is None:
+            self._roots.receive(message)
             return self._calls.receive(message, SESSION)
         if message.method == "initialize":
             self._modes = elicitation_modes(message.params.capabilities)
+            self._session.roots = self._roots.folders if "roots" in (message.params.capabilities or {}) else None
         client = Client(self._caller, self._send, self._input_ended, message.claims_new_revision, SESSION, self._modes)
         self._calls.start(message, client, self._finish)
         return None

@@ -13,6 +13,7 @@ from gateway.upstreams.credentials.logins import ServerLogin
 from gateway.upstreams.pool import Upstreams
 from hosting.caller import LOCAL
 from hosting.errors import DatabaseUnavailable
+from hosting.lazy import LazyDatabase
 from hosting.toolset import Request
 from tests.support.waiting import PATIENCE_S
 
@@ -61,7 +62,7 @@ class Pool:
 @contextlib.asynccontextmanager
 async def pool_of(*servers, database=None, builtin=None, **options):
     """With no `database`, it is as if that were unavailable, which saves making one."""
-    database, masker = database or _no_database, Masker()
+    database, masker = database or _NoDatabase(), Masker()
     async with Upstreams(database, masker, builtin, **options) as upstreams:
         pool = Pool(upstreams, database, masker)
         await pool.configure(*servers)
@@ -69,14 +70,14 @@ async def pool_of(*servers, database=None, builtin=None, **options):
 
 
 def opener(database):
-    async def open_database():
-        return database
+    lazy = LazyDatabase()
+    lazy.opened = database
+    return lazy
 
-    return open_database
 
-
-async def _no_database():
-    raise DatabaseUnavailable("This test has no database.")
+class _NoDatabase(LazyDatabase):
+    async def __call__(self):
+        raise DatabaseUnavailable("This test has no database.")
 
 
 async def consent(authorization_url, person):

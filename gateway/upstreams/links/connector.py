@@ -19,6 +19,7 @@ from gateway.upstreams.errors import ConnectionGone, HttpRefusal, NotSent, Outco
 from gateway.upstreams.protocol.call import UpstreamCall
 from gateway.upstreams.protocol.dispatcher import Dispatcher, Signals, Transport
 from gateway.upstreams.protocol.handshake import Greeting, greet_either, greet_legacy, greet_modern
+from gateway.upstreams.protocol.roots import Roots
 from gateway.upstreams.protocol.session import Session
 from gateway.upstreams.transports.stdio import Stderr, StdioTransport
 from hosting.caller import LOCAL
@@ -99,6 +100,7 @@ class Connector:
     def __init__(self, owner: str | None, services: Services, closing: Tasks) -> None:
         self._closing = closing
         self.stderr = Stderr(services.masker)
+        self.roots = Roots()
         self.account: LoginAccount | None = None
         self._owner = owner
         self._services = services
@@ -196,7 +198,7 @@ class Connector:
     async def _session(
         self, name: str, transport: Transport, greet: Callable[[Dispatcher], Awaitable[Greeting]]
     ) -> Session:
-        dispatcher = Dispatcher(transport)
+        dispatcher = Dispatcher(transport, self.roots)
         try:
             await transport.open(dispatcher)
             return Session(name, transport, dispatcher, await greet(dispatcher))

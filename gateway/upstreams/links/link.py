@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -12,7 +14,10 @@ from gateway.upstreams.catalog import ServerCatalog, ServerState, Status
 from gateway.upstreams.errors import ConnectionGone, NeedsLogin, NotSent, OutcomeUnknown, Redirected, UpstreamError
 from gateway.upstreams.links.connector import Connection, Connector, Services
 from gateway.upstreams.protocol.call import UpstreamCall
-from hosting.clock import Clock, waiting
+from gateway.upstreams.protocol.roots import configured_roots, takes_client_roots
+from gateway.upstreams.protocol.session import Session
+from gateway.upstreams.retry_after import patiently
+from hosting.clock import Clock, time_left_s, waiting
 from hosting.errors import UserError
 from hosting.tasks import Tasks, Usage, growing_pauses, wait_for_event
 from hosting.turns import Turns
@@ -27,6 +32,8 @@ RETRY_WAIT_S = 5.0
 RELIST_WAIT_S = 1.0
 RELIST_GAP_S = 0.1
 MESSAGE_CHARS = 4000
+# How long a call that is part of no run, such as an exposed tool's, may wait out a rate limit.
+RATE_LIMIT_WAIT_S = 30.0
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +44,16 @@ class Link:
     One task owns its connections, so that no call's cancellation can leave one half open.
     """
 
-    def __init__(self, config: ServerConfig, owner: str | None, services: Services) -> None:
+    def __init__(
+        self, config: ServerConfig, owner: str | None, services: Services, lister: "Link | None" = None
+    ) -> None:
+        """One client's instance of a server has a `lister`: the link that shows the tools, and carries no calls."""
+        self._lister = lister
+        self._only_lists = config.instances == "per_client" and lister is None
+        self._client_roots: tuple[str, ...] = ()
+        self._offered_roots: tuple[str, ...] = ()
+        self._takes_client_roots = False
+        self._giving_roots = asyncio.Lock()
         self.state = ServerState(config, "disabled" if config.disabled else "connecting")
         self._closing = Tasks()
         self.connector = Connector(owner, services, self._closing)
@@ -73,11 +89,7 @@ class Link:
     async def carry(self, call: UpstreamCall, send: Callable[[Connection], Awaitable[T]]) -> T:
         with self.usage:
             try:
-                async with self._slots.taken():
-                    try:
-                        result = await self._send(call, send)
-                    except ConnectionGone:
-                        result = await self._send(call, send)
+                result = await patiently(lambda: self._send_in_turn(call, send), _patience(), call.effects)
                 await call.flush_reports()
                 return result
             except UpstreamError as error:
@@ -85,6 +97,32 @@ class Link:
                 raise error from None
             finally:
                 call.end()
+
+    async def offer_roots(self, folders: tuple[str, ...]) -> None:
+        """Gives it the client's folders, unless its entry names some."""
+        if folders == self._client_roots:
+            return
+        async with self._giving_roots:
+            if folders != self._client_roots and await asyncio.to_thread(takes_client_roots, self.config):
+                # A server may keep its earlier roots, so they stay in the state.
+                known = tuple(dict.fromkeys((*folders, *self.state.client_roots)))
+                self.state = dataclasses.replace(self.state, client_roots=known)
+                self._offered_roots = folders
+                if self._takes_client_roots:
+                    self.connector.roots.folders = folders
+                    if self._current and isinstance(session := self._current[0], Session):
+                        await session.announce_roots()
+            self._client_roots = folders
+
+    def relist_if_expired(self) -> bool:
+        """True if a listing has begun, at whose end `settled` is set."""
+        signals = self._current[0].signals if self._current else None
+        if signals is None or signals.tools_expire_at is None or time.monotonic() < signals.tools_expire_at:
+            return False
+        signals.tools_expire_at = time.monotonic() + RELIST_WAIT_S
+        self.settled.clear()
+        signals.tools_changed.set()
+        return True
 
     async def retry(self, wait_s: float) -> None:
         self._wanted.set()
@@ -111,12 +149,20 @@ class Link:
         self._end_attempt()
         await self._closing.finish()
 
+    async def _send_in_turn(self, call: UpstreamCall, send: Callable[[Connection], Awaitable[T]]) -> T:
+        async with self._slots.taken():
+            try:
+                return await self._send(call, send)
+            except ConnectionGone:
+                return await self._send(call, send)
+
     async def _send(self, call: UpstreamCall, send: Callable[[Connection], Awaitable[T]]) -> T:
         connection, usage = self._usable() or await self._await_connection()
         limit_s = self.config.call_timeout_s
         try:
             with usage:
                 async with Clock(limit_s) as call.clock:
+                    await self.connector.roots.taken_up()
                     return await send(connection)
         except TimeoutError:
             cause = f"gave no answer within {limit_s:g} s, its `call_timeout_s`"
@@ -139,7 +185,9 @@ class Link:
 
     async def _stay_connected(self) -> None:
         on_demand = self.config.lazy or self.config.per_caller
-        if on_demand and await self._can_start_idle():
+        starts_idle = on_demand and self._lister is None and await self._can_start_idle()
+        on_demand = on_demand or self.config.instances == "per_client"
+        if starts_idle:
             await self._wanted.wait()
         for pause_s in growing_pauses():
             if connection := await self._attempt():
@@ -172,8 +220,8 @@ class Link:
         limit_s, stderr_start = self.config.connect_timeout_s, self.connector.stderr.written
         self._outdated = False
         try:
-            async with asyncio.timeout(limit_s):
-                return await self._connect()
+            async with Clock(limit_s) as clock:
+                return await patiently(self._connect, lambda: min(clock.left_s, RETRY_WAIT_S))
         except TimeoutError:
             stderr_ending = self.connector.stderr.ending(stderr_start)
             self._fail("down", f"did not finish its handshake within {limit_s:g} s{stderr_ending}")
@@ -196,14 +244,26 @@ class Link:
         self._resolved = await self.connector.resolve(self.config)
         if is_first and not self.config.builtin:
             self._tasks.start(self._load_cached_catalog(self._resolved, READ_CACHE_AFTER_S))
+        await self._choose_roots(self._resolved)
+        offered = self.connector.roots.folders
         connection = await self.connector.open(self._resolved)
         try:
             await self._list_tools(connection)
+            while offered != self.connector.roots.folders and isinstance(connection, Session):  # they came meanwhile
+                offered = self.connector.roots.folders
+                await connection.announce_roots()
         except BaseException:
             self._closing.start(connection.close())
             raise
         self._current = (connection, Usage())
+        if self._lister:
+            self._lister._publish("idle", catalog=self._catalog)
         return connection
+
+    async def _choose_roots(self, resolved: ServerConfig) -> None:
+        self._takes_client_roots = bool(resolved.command) and await asyncio.to_thread(takes_client_roots, resolved)
+        own = configured_roots(resolved) or None
+        self.connector.roots.folders = self._offered_roots if self._takes_client_roots else own
 
     def _end_attempt(self) -> None:
         self._wanted.clear()
@@ -222,12 +282,15 @@ class Link:
         signals, usage = connection.signals, self._current[1]
         following = self._tasks.start(self._follow_tools(connection))
         try:
+            if self._only_lists:
+                signals.lose()
             idle_s = self.config.idle_s if self.config.per_caller else None
             while not await wait_for_event(signals.lost, idle_s and idle_s - usage.idle_s):
                 if idle_s and usage.idle_s >= idle_s:
                     signals.lose()
         finally:
             following.cancel()
+            self.settled.set()
             self._current = None
             self._closing.start(self._close_when_unused(connection, usage))
         if signals.cause:
@@ -266,7 +329,8 @@ class Link:
         assert self._resolved
         connection.signals.tools_changed.clear()
         catalog = (await connection.catalog()).masked(self._services.masker)
-        if self.config.lazy or not self.config.builtin:
+        is_news = self._current is None or catalog != self._catalog
+        if is_news and (self.config.lazy or not self.config.builtin):
             self._services.cache.put(self._services.cache.key(self._resolved, self._owner), catalog)
         self._publish("ready", catalog=catalog)
 
@@ -291,11 +355,19 @@ class Link:
         self._catalog = catalog or self._catalog
         config, known = config or old.config, self._catalog or ServerCatalog()
         tools = known.offered(config) if tools_differ else old.tools
-        self.state = ServerState(config, status, problem, tools, known.instructions, known.has_resources)
+        self.state = ServerState(
+            config, status, problem, tools, known.instructions, known.has_resources, known.has_prompts, old.client_roots
+        )
         self._services.on_change()
 
     def _masked(self, cause: object) -> str:
         return self._services.masker.mask(str(cause) or "did not answer")[:MESSAGE_CHARS]
+
+
+def _patience() -> Callable[[], float]:
+    """Gives the time that a call still has for waiting."""
+    until = time.monotonic() + RATE_LIMIT_WAIT_S
+    return lambda: until - time.monotonic() if (left_s := time_left_s()) is None else left_s
 
 
 def same_connection(one: ServerConfig, other: ServerConfig) -> bool:

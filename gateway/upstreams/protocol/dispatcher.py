@@ -14,6 +14,7 @@ import msgspec
 from gateway.upstreams.errors import ConnectionGone, OutcomeUnknown, UpstreamError
 from gateway.upstreams.protocol.call import UpstreamCall
 from gateway.upstreams.protocol.messages import Result, ServerMessage, answered_id, parse, rejection
+from gateway.upstreams.protocol.roots import Roots
 from hosting.revisions import METHOD_NOT_FOUND
 from hosting.tasks import Tasks
 from hosting.toolset import Json, Request
@@ -36,6 +37,8 @@ class Signals:
 
     def __init__(self) -> None:
         self.tools_changed = asyncio.Event()
+        self.tools_expire_at: float | None = None
+        """By `time.monotonic`, for a server that does not announce changes but says how long its list holds."""
         self.lost = asyncio.Event()
         """It must get no new calls. Those in flight may still be answered."""
         self.cause: str | None = None
@@ -99,8 +102,9 @@ class Transport(Protocol):
 class Dispatcher:
     """The requests in flight on one connection. When that ends, each fails by whether it had been sent."""
 
-    def __init__(self, transport: Transport) -> None:
+    def __init__(self, transport: Transport, roots: Roots | None = None) -> None:
         self.signals = Signals()
+        self.roots = roots or Roots()
         self.headers: Mapping[str, str] = {}
         """For every HTTP request that brings none of its own."""
         self.cancels_by_notice = True
@@ -211,6 +215,8 @@ class Dispatcher:
                 pass
             case "ping", _:
                 self._tasks.start(self._send({"id": message.id, "result": {}}))
+            case "roots/list", _ if self.roots.folders is not None:
+                self._tasks.start(self._send({"id": message.id, "result": self.roots.listing()}))
             case "elicitation/create", _:
                 self._relay_question(message.id, params, [about] if about else self._calls_of_the_only_run())
             case _:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from gateway.upstreams.errors import HttpRefusal, NeedsLogin, Rejected, Unreachable, UpstreamError
+from gateway.upstreams.errors import HttpRefusal, NeedsLogin, RateLimited, Rejected, Unreachable, UpstreamError
 from gateway.upstreams.protocol.dispatcher import Answer, Dispatcher
 from hosting.revisions import (
     NEW_REVISION,
@@ -19,7 +19,7 @@ from hosting.revisions import (
 )
 from hosting.toolset import Json
 
-CAPABILITIES: Json = {"elicitation": {"form": {}, "url": {}}}
+TASKS_EXTENSION = "io.modelcontextprotocol/tasks"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +31,13 @@ class Greeting:
     instructions: str
 
 
+def own_capabilities(dispatcher: Dispatcher, *, is_modern: bool) -> Json:
+    capabilities: Json = {"elicitation": {"form": {}, "url": {}}}
+    if dispatcher.roots.folders is not None:
+        capabilities["roots"] = {} if is_modern else {"listChanged": True}
+    return capabilities | {"extensions": {TASKS_EXTENSION: {}}} if is_modern else capabilities
+
+
 def whole_result(answer: Answer) -> Json:
     result: Json | None = msgspec.json.decode(answer[1]).get("result")
     return result or {}
@@ -39,7 +46,7 @@ def whole_result(answer: Answer) -> Json:
 async def greet_modern(dispatcher: Dispatcher) -> Greeting:
     async def discover() -> Json:
         headers = routing_headers("server/discover", {})
-        params = {"_meta": request_meta(CAPABILITIES)}
+        params = {"_meta": request_meta(own_capabilities(dispatcher, is_modern=True))}
         return whole_result(await dispatcher.request("server/discover", params, headers=headers))
 
     try:
@@ -58,7 +65,8 @@ async def greet_modern(dispatcher: Dispatcher) -> Greeting:
 
 
 async def greet_legacy(dispatcher: Dispatcher) -> Greeting:
-    params = {"protocolVersion": OLD_REVISIONS[-1], "capabilities": CAPABILITIES, "clientInfo": client_info()}
+    capabilities = own_capabilities(dispatcher, is_modern=False)
+    params = {"protocolVersion": OLD_REVISIONS[-1], "capabilities": capabilities, "clientInfo": client_info()}
     result = whole_result(await dispatcher.request("initialize", params))
     version = result.get("protocolVersion")
     if version not in OLD_REVISIONS:
@@ -77,7 +85,7 @@ async def greet_either(dispatcher: Dispatcher, patience_s: float) -> Greeting:
             outcome = probe.result()
             if isinstance(outcome, Greeting):
                 return outcome
-            if isinstance(outcome, Unreachable | NeedsLogin):
+            if isinstance(outcome, Unreachable | NeedsLogin | RateLimited):
                 raise outcome
         try:
             return await greet_legacy(dispatcher)

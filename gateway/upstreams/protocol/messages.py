@@ -26,6 +26,8 @@ class Result(msgspec.Struct, rename="camel"):
     result_type: Any = None
     input_requests: Any = None
     request_state: Any = None
+    task: Any = None
+    task_id: Any = None
 
     def of_tool(self) -> ToolResult:
         content = self.content or []

@@ -25,6 +25,7 @@ from gateway.upstreams.errors import (
     HttpRefusal,
     NotSent,
     OutcomeUnknown,
+    RateLimited,
     Redirected,
     Rejected,
     Unreachable,
@@ -32,6 +33,7 @@ from gateway.upstreams.errors import (
 )
 from gateway.upstreams.protocol.dispatcher import Exchange
 from gateway.upstreams.protocol.messages import rejection
+from gateway.upstreams.retry_after import retry_after_s
 from hosting.network import UnusableProxy, proxy_for, system_trust
 from hosting.revisions import METHOD_NOT_FOUND, own_version
 
@@ -40,6 +42,9 @@ CONNECT_TIMEOUT_S = 10
 MAX_REDIRECTS = 5
 MAX_TOKEN_RETRIES = 2
 ERROR_BYTES = 64 * 1024
+# aiohttp's own limits are below what cookies and content security policies come to.
+HEADER_BYTES = 256 * 1024
+MAX_HEADERS = 1000
 
 # These turn a request away before it is read. After any other status, a tool may have done its work.
 REFUSALS = (401, 403, 405, 406, 407, 411, 413, 414, 415, 421, 426, 429, 431)
@@ -81,6 +86,9 @@ class HttpClient:
             timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_TIMEOUT_S),
             # Load balancers keep a session on one replica by a cookie. `unsafe` only admits hosts given as addresses.
             cookie_jar=aiohttp.CookieJar(unsafe=True),
+            max_line_size=HEADER_BYTES,
+            max_field_size=HEADER_BYTES,
+            max_headers=MAX_HEADERS,
         )
 
     async def send(
@@ -116,6 +124,10 @@ class HttpClient:
                     in_session = "Mcp-Session-Id" in headers or url != self.url
                     if in_session and await self._has_lost_session(response, text, sent, is_call=is_call):
                         raise ConnectionGone(f"no longer knows the session: it {cause}")
+                    if (wait_s := retry_after_s(response.headers)) is not None:
+                        if response.status == 429:
+                            raise RateLimited(cause, wait_s)
+                        cause += f" (Retry-After: {wait_s:.0f} s)"
                     may_have_run = response.status >= 500 or (is_call and response.status not in REFUSALS)
                     raise answer or (OutcomeUnknown(cause) if may_have_run else HttpRefusal(cause, response.status))
 

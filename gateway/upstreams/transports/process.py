@@ -74,11 +74,15 @@ if sys.platform == "win32":
     import win32con
     import win32job
 
+    from gateway.upstreams.transports.batch_files import batch_command_line, is_batch_file
+
     class WindowsProcess:
         def __init__(self, command: Sequence[str], environment: Mapping[str, str], folder: str | None) -> None:
             pipe = subprocess.PIPE
+            shell = os.path.join(win32api.GetSystemDirectory(), "cmd.exe")
+            line = batch_command_line(shell, command) if is_batch_file(command[0]) else command
             self._child = windows_utils.Popen(
-                command, pipe, pipe, pipe, env=environment, cwd=folder, creationflags=subprocess.CREATE_NO_WINDOW
+                line, pipe, pipe, pipe, env=environment, cwd=folder, creationflags=subprocess.CREATE_NO_WINDOW
             )
             self.stdin, self.stdout, self.stderr = self._child.stdin, self._child.stdout, self._child.stderr
             # Windows ends a job's processes when its last handle closes, as it does when the gateway dies.
@@ -91,6 +95,9 @@ if sys.platform == "win32":
 
         def wait(self) -> int:
             return self._child.wait()
+
+        def note_descendants(self) -> None:
+            """The job holds them all."""
 
         def take_back_input(self) -> int | None:
             return None
@@ -106,6 +113,9 @@ else:
 
     class PosixProcess:
         def __init__(self, command: Sequence[str], environment: Mapping[str, str], folder: str | None) -> None:
+            from gateway.upstreams.transports.descendants import Descendants  # psutil is slow to import
+
+            self._descendants = Descendants()
             reading, writing = os.pipe()
             with contextlib.ExitStack() as on_failure:
                 self._unread = on_failure.enter_context(open(reading, "rb", buffering=0))
@@ -116,7 +126,7 @@ else:
                     stdin=reading,
                     stdout=pipe,
                     stderr=pipe,
-                    env=environment,
+                    env={**environment, **self._descendants.mark},
                     cwd=folder,
                     start_new_session=True,
                 )
@@ -138,7 +148,12 @@ else:
             code = self._child.wait()
             if not self._stopping:  # what it leaves behind must not get in its successor's way
                 self._kill_group()
+                self._descendants.kill()
             return code
+
+        def note_descendants(self) -> None:
+            if self._child.returncode is None:
+                self._descendants.look(self._child.pid)
 
         def take_back_input(self) -> int | None:
             """Empties the input pipe, without blocking. Gives the number of bytes that the server thus never read."""

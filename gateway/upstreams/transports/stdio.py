@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ T = TypeVar("T")
 # More is kept than shown, so that a secret which the cut has halved is never in view.
 KEPT_BYTES = 64 * 1024
 SHOWN_CHARS = 8000
+SEARCHED_CHARS = 15_000
 CAUSE_LINES = 5
 CAUSE_CHARS = 600
 LOGGED_STRAY_LINES = 20
@@ -26,6 +28,11 @@ LOGGED_STRAY_LINES = 20
 LAST_OUTPUT_S = 0.5
 # A pipe takes this much whole, or not at all.
 ATOMIC_BYTES = 4096
+NOTE_DESCENDANTS_EVERY_S = 1.0
+
+# The frames of a stack in Node, Java and .NET, and what Node prints around an uncaught error.
+_STACK_NOISE = re.compile(r"\s+at \S|\s+\.\.\. \d+ (?:more|lines matching)|\s*(?:\^+|[\]}]+,?|Node\.js v[\d.]+)\s*$")
+_ERROR_LINE = re.compile(r"(?:Uncaught |Caused by: )?[\w.$]*(?:Error|Exception)(?: \[\w+\])?: |panic: ")
 
 log = logging.getLogger(__name__)
 
@@ -43,14 +50,22 @@ class Stderr:
         self._kept += data
         del self._kept[:-KEPT_BYTES]
 
-    def text(self, since: int = 0) -> str:
+    def text(self, since: int = 0, chars: int = SHOWN_CHARS) -> str:
         recent = self._kept[max(0, len(self._kept) - (self.written - since)) :]
-        return self._masker.mask(recent.decode(errors="replace"))[-SHOWN_CHARS:]
+        return self._masker.mask(recent.decode(errors="replace"))[-chars:]
 
     def ending(self, since: int) -> str:
         """A sentence to put after the cause of a failure, or nothing."""
-        lines = [line.strip() for line in self.text(since).splitlines() if line.strip()]
-        return f". Its stderr ends: {' | '.join(lines[-CAUSE_LINES:])[-CAUSE_CHARS:]}" if lines else ""
+        lines = [
+            line.strip()
+            for line in self.text(since, SEARCHED_CHARS).splitlines()
+            if line.strip() and not _STACK_NOISE.match(line)
+        ]
+        ending = " | ".join(lines[-CAUSE_LINES:])[-CAUSE_CHARS:]
+        # An error's own message may be far above the end, as Node prints its fields after it.
+        error = next((line for line in reversed(lines) if _ERROR_LINE.match(line)), "")[:CAUSE_CHARS]
+        said = "" if error in ending else f". It said: {error}"
+        return f"{said}. Its stderr ends: {ending}" if lines else ""
 
 
 class StdioTransport:
@@ -124,7 +139,8 @@ class StdioTransport:
     async def _watch(self, stdout: asyncio.Future[None], stderr: asyncio.Future[None], stderr_start: int) -> None:
         exited = _in_own_thread(self._process.wait)
         ends: list[asyncio.Future[Any]] = [exited, stdout]
-        await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+        while not (await asyncio.wait(ends, timeout=NOTE_DESCENDANTS_EVERY_S, return_when=asyncio.FIRST_COMPLETED))[0]:
+            await asyncio.to_thread(self._process.note_descendants)
         await asyncio.wait([*ends, stderr], timeout=LAST_OUTPUT_S)
         cause = process.describe_exit(exited.result()) if exited.done() else "closed its output"
         cause += self._stderr.ending(stderr_start)
