@@ -82,7 +82,7 @@ def main() -> None:
     parser.add_argument("--examples", type=Path)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["CODEWEIR_DATA_DIR"] = folder
+        os.environ["CODEWEIR_DATA_DIR"] = os.environ["CODEWEIR_CACHE_DIR"] = folder
         asyncio.run(measure(arguments.description))
         if arguments.examples:
             asyncio.run(load_each(arguments.examples))

@@ -4,11 +4,13 @@ import copy
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from stubs.declarations import FOR_AN_EDITOR, FOR_THE_CHECKER, declare_function, declare_namespace
+from stubs.declarations import FOR_AN_EDITOR, declare_function, declare_namespace
 from stubs.functions import Function
 from stubs.names import bare, function_names, namespace_names
+from stubs.namespace_stubs import NamespaceStubs, namespace_stubs
 from stubs.schemas.typescript import Types
 
 if TYPE_CHECKING:
@@ -54,9 +56,9 @@ class Catalog:
     def declarations(self) -> str:
         """For the checker: exact, and free of documentation."""
         if self._declarations is None:
-            types, texts = self._shared.stubs
+            stubs = self._shared.stubs
             self._declarations = "\n".join(
-                declare_namespace(namespace, types[namespace], (texts[f"{namespace}.{name}"] for name in names))
+                declare_namespace(namespace, stubs[namespace].types, (stubs[namespace].functions[n] for n in names))
                 for namespace, names in self.members.items()
                 if names
             )
@@ -68,7 +70,7 @@ class Catalog:
         for namespace in filter(self.members.get, self.members):
             types = Types()
             texts = [declare_function(function, types, FOR_AN_EDITOR) for function in self.functions_of(namespace)]
-            blocks.append(declare_namespace(namespace, types, texts))
+            blocks.append(declare_namespace(namespace, types.declarations, texts))
         return "\n\n".join(blocks) + "\n"
 
     def functions_of(self, namespace: str) -> list[Function]:
@@ -119,12 +121,9 @@ class _SharedWork:
     functions: Sequence[Function]
 
     @cached_property
-    def stubs(self) -> tuple[dict[str, Types], dict[str, str]]:
-        types = {function.namespace: Types() for function in self.functions}
-        return types, {
-            function.qualified: declare_function(function, types[function.namespace], FOR_THE_CHECKER)
-            for function in self.functions
-        }
+    def stubs(self) -> dict[str, NamespaceStubs]:
+        by_namespace = groupby(self.functions, lambda function: function.namespace)
+        return {namespace: namespace_stubs(list(functions)) for namespace, functions in by_namespace}
 
     @cached_property
     def index(self) -> "Index":

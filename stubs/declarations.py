@@ -23,8 +23,8 @@ FOR_AN_EDITOR = Form(
 )
 
 
-def declare_namespace(namespace: str, types: Types, functions: Iterable[str]) -> str:
-    return "\n".join([f"declare namespace {namespace} {{", *functions, *types.declarations, "}"])
+def declare_namespace(namespace: str, types: Iterable[str], functions: Iterable[str]) -> str:
+    return "\n".join([f"declare namespace {namespace} {{", *functions, *types, "}"])
 
 
 def declare_function(function: Function, types: Types, form: Form, observed: str = "") -> str:

@@ -49,7 +49,8 @@ def details(catalog: Catalog, names: Sequence[str], observed: Mapping[str, Shape
             blocks.append(f"// Notes from {namespace}: {shown}{'' if shown == notes else ' (list it for the rest)'}")
         members = [function for function in functions if function.namespace == namespace]
         texts = [_declare(function, types, forms[function], shapes[function]) for function in members]
-        blocks.append(declare_namespace(namespace, types, types.name_repeats(texts)))
+        named = types.name_repeats(texts)
+        blocks.append(declare_namespace(namespace, types.declarations, named))
     if shortened := [function.qualified for function in functions if forms[function] not in _FORMS[:2]]:
         advice = " Ask for fewer functions to see more." if len(functions) > 2 else ""
         blocks.append(f"// Shortened to fit: {', '.join(shortened)}.{advice}")

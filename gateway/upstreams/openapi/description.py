@@ -3,7 +3,6 @@
 import asyncio
 import codecs
 import contextlib
-import hashlib
 import logging
 import os
 import re
@@ -16,7 +15,7 @@ import msgspec
 from yarl import URL
 
 from gateway.upstreams.errors import NotSent
-from hosting.paths import cache_dir
+from hosting.disk_cache import cached_on_disk
 from hosting.toolset import Json
 
 MAX_BYTES = 100 * 2**20
@@ -134,7 +133,7 @@ async def read_description(source: URL, fetch: Fetch) -> Description:
 
     def parse(place: URL, data: bytes) -> object:
         try:
-            json = _as_json(data)
+            json = _as_json(place, data)
             if place is not source or _OUTER_REFERENCE.search(json):
                 json = _REFERENCE.sub(lambda match: relocated(place, match), json)
             return msgspec.json.decode(json)
@@ -156,7 +155,7 @@ async def read_description(source: URL, fetch: Fetch) -> Description:
     return Description(mapping(documents.pop("0")) | {_PARTS: documents})
 
 
-def _as_json(data: bytes) -> bytes:
+def _as_json(place: URL, data: bytes) -> bytes:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = data.decode("utf-16").encode()
     data = data.removeprefix(codecs.BOM_UTF8)
@@ -166,12 +165,7 @@ def _as_json(data: bytes) -> bytes:
         return data
     from gateway.upstreams.openapi.yaml_reading import read_yaml
 
-    if len(data) < CACHED_YAML_BYTES:
+    def convert() -> bytes:
         return msgspec.json.encode(read_yaml(data))
-    kept = cache_dir() / f"openapi-{hashlib.sha256(data).hexdigest()}.json"
-    with contextlib.suppress(OSError, ValueError):  # it is absent, or half written
-        return bytes(msgspec.json.decode(kept.read_bytes(), type=msgspec.Raw))
-    json = msgspec.json.encode(read_yaml(data))
-    with contextlib.suppress(OSError):
-        kept.write_bytes(json)
-    return json
+
+    return convert() if len(data) < CACHED_YAML_BYTES else cached_on_disk(f"JSON of {place}", data, convert)
