@@ -17,7 +17,8 @@ class Scenarios:
 
     def steps(self):
         decisions = [self.approves_in_a_dialog, self.denies_in_a_dialog] if self._dialog else []
-        return [self.runs_a_script, *decisions, self.approves_by_command, self.denies_by_command, self.runs_for_long]
+        decisions += [self.approves_by_command, self.denies_by_command]
+        return [self.runs_a_script, *decisions, self.finishes_a_long_run]
 
     def runs_a_script(self):
         self._model.send("list_functions", query="write an entry")
@@ -38,24 +39,35 @@ class Scenarios:
         self._expect_result("denied")
 
     def approves_by_command(self):
-        pause = self._decide_by_command("yes by command", "approve")
+        self._leave_paused("yes by command")
+        pause = self._decide_by_command("approve")
         self._expect_result("made", "yes by command")
         self._model.send("execute", resume=pause)
         self._model.answer()
         self._expect_writes()
 
     def denies_by_command(self):
-        self._decide_by_command("no by command", "deny")
+        self._leave_paused("no by command")
+        self._decide_by_command("deny")
         self._expect_result("denied")
 
-    def runs_for_long(self):
-        code = 'await Ledger.write({entry: "slow", kind: "held"}); await Ledger.write({entry: "last"}); return "ended"'
+    def finishes_a_long_run(self):
+        """It asks only after it has outlasted its call, so the question must reach the call that resumes it."""
+        code = """
+            await Ledger.write({entry: "slow", kind: "held"});
+            await Ledger.write({entry: "late", kind: "guarded"});
+            return "ended"
+        """
         self._model.send("execute", code=code)
         run = self._field("running")
         self._expect_writes("slow")
         self._model.send("execute", resume=run)
         self._ledger.release()
-        self._expect_result("ended", "last")
+        if self._dialog:
+            self._answer_dialog("late", "approve")
+        else:
+            self._decide_by_command("approve")
+        self._expect_result("ended", "late")
         self._model.send("execute", resume=run)
         self._expect_result("ended")
 
@@ -75,10 +87,12 @@ class Scenarios:
         for key in getattr(self._dialog, decision):
             self._terminal.press(key)
 
-    def _decide_by_command(self, entry, decision):
+    def _leave_paused(self, entry):
         self._start_guarded(entry)
         if self._dialog:
             self._answer_dialog(entry, "dismiss")
+
+    def _decide_by_command(self, decision):
         pause = self._field("paused")
         if not self._dialog:  # a model that does not wait for the person gets nowhere
             self._model.send("execute", resume=pause)
