@@ -31,7 +31,7 @@ EXIT_CODES = {"ok": 0, "failed": 1, "paused": 2}
 @click.command()
 @click.argument("script", type=click.File("rb"), required=False)
 @click.option("--timeout", "timeout_s", type=float, help="Seconds that the script may take.")
-@click.option("--resume", metavar="ID", help="Continue a paused run instead.")
+@click.option("--resume", metavar="ID", help="Continue a paused run instead, or wait for a long one.")
 @config_option
 def run(script: BinaryIO | None, timeout_s: float | None, resume: str | None, config_path: Path | None) -> None:
     """Run SCRIPT (a file, or - for standard input) and print what `execute` would answer.

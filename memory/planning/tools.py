@@ -58,8 +58,7 @@ def planning_tools(planning: Planning) -> list[Tool]:
 
     chaining = _definition(
         "mimir_chain",
-        "Have a model break a request into a plan of tasks, saved as a todo list. "
-        "Models are slow: give execute a timeout_s, such as 300.",
+        "Have a model break a request into a plan of tasks, saved as a todo list. It can take minutes.",
         {
             "task": STRING | {"maxLength": MOST_REQUEST_CHARS},
             "agent_type?": one_of(["pm"]),
@@ -76,7 +75,7 @@ def planning_tools(planning: Planning) -> list[Tool]:
         {
             "todo_list_id": STRING,
             "action?": one_of(["start", "status", "cancel"]) | {"default": "start"},
-            "wait?": BOOLEAN | {"description": "Answer when the run has ended. Give execute a timeout_s."},
+            "wait?": BOOLEAN | {"description": "Answer when the run has ended."},
             "max_retries?": integer(0, MOST_RETRIES, DEFAULT_RETRIES),
             "max_parallel?": integer(1, MOST_PARALLEL, DEFAULT_PARALLEL),
         },
