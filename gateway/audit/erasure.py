@@ -44,6 +44,8 @@ ROUNDING_S = 0.001
 ANSWERED = ("ok", "error", "refused")
 # Long enough for any gateway to write the runs that it had not yet written.
 REMEMBERED_S = 86_400
+# It gives a script the arguments of earlier calls, and so any memory that was among them.
+READS_AUDIT = "Gateway.runs"
 POSTGRES_LOCK = 0x65726173
 
 _ESCAPE = re.compile(r"\\+(?:u\{([0-9a-fA-F]{1,5})\}|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|[nrt])")
@@ -165,6 +167,7 @@ def _may_hold(erasure: Erasure) -> ColumnElement[bool]:
     in_call = or_(
         call.function.contains(erasure.functions.mark) & ended_since & ~added_later,
         call.function == "Gateway.result",
+        (call.function == READS_AUDIT) & ended_since,
         *map(has_clues, call["arguments", "error"]),
     )
     return or_(
@@ -208,7 +211,7 @@ def _may_have_handled(connection: Connection, erasure: Erasure, run_id: str, era
     if run is None:
         return False
     calls = connection.execute(select(run_calls).where(run_calls.c.run_id == run_id)).all()
-    personal = [call for call in calls if erasure.functions.mark in call.function]
+    personal = [call for call in calls if erasure.functions.mark in call.function or call.function == READS_AUDIT]
     read = (id for call in calls if call.function == "Gateway.result" for id in _RESULT_ID.findall(call.arguments))
     texts = [run.script, run.logs, run.error, *(text for call in calls for text in (call.arguments, call.error))]
     # With no call on record, nothing tells which text it was about to save.

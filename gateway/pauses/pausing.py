@@ -183,8 +183,10 @@ def how_to_resume(pause_id: str) -> str:
 
 def _least_profile(pause: Pause, seen: CallerCatalog) -> Profile:
     """The weakest that could have made the waiting calls. Only the bundled memory takes proposals."""
-    functions = [(seen.whole.functions.get(call.function), call.arguments) for call in pause.calls]
+    calls = [call for call in pause.calls if call.function not in seen.saved]
+    functions = [(seen.whole.functions.get(call.function), call.arguments) for call in calls]
     if not (writing := [f for f, arguments in functions if not f or f.may_write(arguments)]):
         return "read"
-    proposes = all(f and seen.servers[f.server].config.builtin and declared(f, "proposes") for f in writing)
+    bundled = {name for name, server in seen.servers.items() if server.config.builtin}
+    proposes = all(f and f.server in bundled and declared(f, "proposes") for f in writing)
     return "propose" if proposes else "agent"

@@ -13,6 +13,7 @@ from gateway.pauses.tables import pauses as pause_rows
 from gateway.retention import tidy
 from hosting.caller import LOCAL, Caller
 from hosting.paths import data_dir
+from hosting.tasks import Tasks
 from tests.support.gateway import Agent, codeweir, running, write_config
 from tests.support.mimir import KEYWORDS_ONLY
 
@@ -110,3 +111,18 @@ async def test_a_text_in_another_alphabet_goes_in_any_case(agent, database):
     await delete(agent, id)
     left = await database.read(everything)
     assert ("чай" in left, "кофе" in left) == (False, True)
+
+
+async def test_a_long_runs_answer_goes_and_so_does_what_a_script_read_from_the_audit(ledger):
+    limits = {"timeout_s": None, "wait_s": 0.01}
+    async with running(servers=[MIMESIS, ledger.server()], memory=KEYWORDS_ONLY, limits=limits) as agent:
+        id = await agent.value(REMEMBER)
+        await agent.value("console.log(JSON.stringify(await Gateway.runs()).match(/zolpidem/)[0])")
+        script = f'await Ledger.write({{kind: "held"}}); {BRIEFING} return briefing.match(/zolpidem/)[0]'
+        run_id = (await Agent(agent.gateway, adopt=Tasks().adopt).answer(script))["running"]
+        ledger.release()
+        assert await agent.value(resume=run_id) == "zolpidem"
+        await delete(agent, id)
+        await agent.gateway.audit.flush()
+        assert "olpi" not in await agent.gateway.database.read(everything)
+        assert "already ended" in await agent.failure(resume=run_id)

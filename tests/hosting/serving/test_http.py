@@ -60,6 +60,29 @@ async def test_a_reply_is_plain_json_unless_there_is_something_to_stream(client)
     assert text_of(await client.post("/mcp", json=reporting, headers={"accept": "application/json"})) == "waited"
 
 
+async def test_a_silent_tool_still_shows_rising_progress(client, tools, monkeypatch):
+    monkeypatch.setattr("hosting.serving.progress.SILENCE_S", 0.01)
+    waiting = request("tools/call", name="wait", _meta={"progressToken": 1})
+    async with client.stream("POST", "/mcp", json=waiting, headers=await open_session(client)) as response:
+        stream = events(response)
+        first, second, third = [(await anext(stream))["params"]["progress"] for _ in range(3)]
+        tools.release.set()
+        assert "result" in [event async for event in stream][-1]
+    assert first < second < third
+
+
+async def test_a_url_question_to_an_old_client_has_an_id(client, tools):
+    async def tool_visit(request):
+        await request.elicit({"mode": "url", "message": "Sign in", "url": "https://example.com"})
+
+    tools.tool_visit = tool_visit
+    opening = request("initialize", protocolVersion="2025-11-25", capabilities={"elicitation": {"form": {}, "url": {}}})
+    session = {"mcp-session-id": (await client.post("/mcp", json=opening)).headers["mcp-session-id"]}
+    async with client.stream("POST", "/mcp", json=request("tools/call", name="visit"), headers=session) as response:
+        assert (await anext(events(response)))["params"]["elicitationId"]
+        await client.delete("/mcp", headers=session)
+
+
 async def test_a_long_wait_is_kept_alive(client, tools):
     async with client.stream("POST", "/mcp", json=call("wait")) as response:
         lines = response.aiter_lines()

@@ -148,7 +148,7 @@ async def test_a_cancel_ends_a_script_in_flight_and_the_report_says_so(granted, 
         await happens(lambda: ledger.entries)
         run = await mimir.mimir_execute(todo_list_id=list_id, action="cancel")
         await until(lambda: mimir.memory_lock("query_available", type="todo"), 30)
-        assert "timeout_s" in await agent.text("get_function_details", functions=["Mimir.mimirChain"])
+        assert "can take minutes" in await agent.text("get_function_details", functions=["Mimir.mimirChain"])
     assert (ledger.entries, "The outcome of 1 of its scripts is unknown" in run["report"]) == (["one"], True)
 
 
