@@ -19,6 +19,9 @@ CUT_OFF = (
     "The run was cut off: its gateway stopped before it had recorded the end. The last calls may be missing from "
     "the record, and those whose outcome is unknown may have been made. Check before repeating any write."
 )
+CUT_OFF_WITH_ALL_WRITES = (
+    "The run was cut off: its gateway stopped before it had recorded the end. Each write that it sent is on record."
+)
 
 
 class CallRecord(msgspec.Struct):
@@ -54,6 +57,8 @@ class RunRecord(msgspec.Struct):
     """What tools sent to the script."""
     answer_bytes: int = 0
     """What the model had to read."""
+    all_writes_recorded: bool | None = None
+    """True once its earlier writes are on record, and each later one is before it is sent."""
 
     @classmethod
     def begin(cls, caller: Caller, script: str) -> "RunRecord":

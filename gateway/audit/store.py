@@ -26,7 +26,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from gateway.audit import store
 from gateway.audit.presence import is_gone
-from gateway.audit.records import CUT_OFF, CallRecord, RunRecord
+from gateway.audit.records import CUT_OFF, CUT_OFF_WITH_ALL_WRITES, CallRecord, RunRecord
 from gateway.audit.tables import run_calls, runs
 from gateway.settings.config import Limits
 from hosting.storage.database import Database, upsert
@@ -127,7 +127,8 @@ def calls_of(connection: Connection, run_id: str) -> list[CallRecord]:
     rows = connection.execute(select(*columns).where(run_calls.c.run_id == run_id).order_by(run_calls.c.number))
     calls = [CallRecord(*row) for row in rows]
     unsettled = [call for call in calls if call.outcome in ("unsent", "waiting")]
-    if unsettled and connection.scalar(select(outcome(connection)).where(runs.c.id == run_id)) == "cut_off":
+    in_doubt = (runs.c.id == run_id) & runs.c.all_writes_recorded.is_(None)
+    if unsettled and connection.scalar(select(outcome(connection)).where(in_doubt)) == "cut_off":
         for call in unsettled:  # it may have left after its row was written
             call.outcome = "unknown"
     return calls
@@ -135,7 +136,8 @@ def calls_of(connection: Connection, run_id: str) -> list[CallRecord]:
 
 def _records(connection: Connection) -> Select[Any]:
     ended = outcome(connection)
-    derived = {"outcome": ended, "error": case((ended == "cut_off", CUT_OFF), else_=runs.c.error)}
+    cut_off = case((runs.c.all_writes_recorded, CUT_OFF_WITH_ALL_WRITES), else_=CUT_OFF)
+    derived = {"outcome": ended, "error": case((ended == "cut_off", cut_off), else_=runs.c.error)}
     return select(*(derived.get(name, runs.c[name]).label(name) for name in RunRecord.__struct_fields__))
 
 

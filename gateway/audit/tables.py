@@ -21,6 +21,7 @@ runs = Table(
     Column("call_count", Integer, nullable=False),
     Column("received_bytes", BigInteger, nullable=False),
     Column("answer_bytes", BigInteger, nullable=False),
+    Column("all_writes_recorded", Boolean),
     # The process that runs it, until it ends or pauses.
     Column("process", BigInteger),
     # In bytes, with its calls. NULL until it is measured, and again after each change.

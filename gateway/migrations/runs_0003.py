@@ -1,4 +1,4 @@
-"""The mark by which one process asks another to stop a run."""
+"""The mark by which one process asks another to stop a run, and that of a run with every write on record."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -9,3 +9,4 @@ down_revision = "runs_0002"
 
 def upgrade() -> None:
     op.add_column("runs", sa.Column("stop_asked", sa.Boolean))
+    op.add_column("runs", sa.Column("all_writes_recorded", sa.Boolean))

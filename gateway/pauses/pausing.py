@@ -95,9 +95,16 @@ class Pauses:
                 return await self._database.read(stored_pauses.find, pause_id)
         return pause
 
-    async def run_of(self, pause_id: str) -> str | None:
-        pause = await self._database.read(stored_pauses.find, pause_id) if pause_id.isprintable() else None
-        return pause.run_id if pause else None
+    async def run_to_cancel(self, id: str, caller: Caller) -> str | None:
+        """The run that a pause's id or its own names. A token that could not answer its open pause is refused."""
+        if not id.isprintable():
+            return None
+        if id.startswith(PAUSE_PREFIX) and (named := await self._database.read(stored_pauses.find, id)):
+            id = named.run_id
+        pause = await self._database.read(stored_pauses.latest_of_run, id)
+        if pause and pause.caller == owner_of(caller) and not pause.is_spent:
+            await self._require_rights(pause, caller)
+        return id
 
     async def take(self, pause: Pause, caller: Caller) -> PausedRun | None:
         """The run of a decided pause, for one taker only. None if it was just taken, or the decision has changed."""

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from gateway.audit.records import CallRecord
-from gateway.calls.path import CallPath, ToolCall
+from gateway.calls.path import CallPath, CheckedCall, ToolCall
 from gateway.calls.run_state import RunState
 from gateway.pauses.asking import Pause, WaitingCall, denial
 from gateway.pauses.pausing import PausedRun, Pauses
@@ -91,6 +91,8 @@ class Run:
         self._waiting = Waiting()
         self._woken = asyncio.Event()
         self._records_first_from = time.monotonic() + min(LONG_AFTER_S, limits.wait_s)
+        self._unrecorded_writes = 0
+        """Those under way that began too early to be recorded first."""
         self._crash: BaseException | None = None
         self.failure: Failed | None = None
         """Set as soon as it is known, though writes in flight are still given time to settle."""
@@ -243,16 +245,27 @@ class Run:
         if ahead:
             await asyncio.wait(ahead)
             ahead.clear()  # or the last of a chain of writes would keep the results of all
-        call.is_recorded_first = time.monotonic() >= self._records_first_from
         call.is_behind_a_pause = order.is_behind_a_pause(writes=record.writes)
         if decision:
             record.decided_by, call.is_approved = decision.decided_by, decision.status == "approved"
             if not call.is_approved:
                 call.refusal = f"{record.function} was not called: {denial(decision)}."
-        made = await self._path.call_for_script(call, call_id, raw=record.number in self._state.raw_calls)
+        made = await self._through_the_path(call_id, call)
         if isinstance(made, Reply):
             return made
         order.note_paused(writes=record.writes)
         waiting = await self._pauses.waiting_call(call_id, call, made)
         (self._waiting.calls if made.needs_approval else self._waiting.behind).append(waiting)
         return None
+
+    async def _through_the_path(self, call_id: int, call: ToolCall) -> Reply | CheckedCall:
+        record = call.record
+        call.is_recorded_first = time.monotonic() >= self._records_first_from
+        self._unrecorded_writes += (is_unrecorded := record.writes and not call.is_recorded_first)
+        follows_the_unrecorded = record.writes and not self._unrecorded_writes
+        try:
+            return await self._path.call_for_script(call, call_id, raw=record.number in self._state.raw_calls)
+        finally:
+            self._unrecorded_writes -= is_unrecorded
+            if follows_the_unrecorded and record.outcome == "ok":  # recording this one also committed those
+                self._state.record.all_writes_recorded = True

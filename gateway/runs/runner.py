@@ -128,10 +128,10 @@ class Runner:
 
     async def cancel(self, id: str, request: Request) -> Answer:
         try:
-            run_id = await self._pauses.run_of(id) if id.startswith(PAUSE_PREFIX) else id
+            run_id = await self._pauses.run_to_cancel(id, request.caller)
             answer = await self._long_runs.cancel(run_id, request.caller) if run_id else None
         except UserError as error:
-            return Answer("failed", f"{error}\nThe run may still be going. Cancel it again.")
+            return Answer("failed", f"{error}\nThe run may not have been stopped.")
         if answer is None:
             raise _no_such_run(id)
         return answer

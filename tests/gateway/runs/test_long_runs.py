@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -12,7 +13,7 @@ from gateway.pauses import stored_pauses
 from hosting.caller import LOCAL, Caller
 from hosting.tasks import Tasks
 from tests.support.clients import connected, execute
-from tests.support.gateway import Agent, codeweir, running, started, write_config
+from tests.support.gateway import Agent, running, started, write_config
 from tests.support.node import NODE_PROJECT, modern_node
 from tests.support.waiting import until
 
@@ -97,6 +98,8 @@ async def test_a_paused_run_can_be_cancelled(ledger):
     async with running(servers=[ledger.server()], policy=ASK_TO_ERASE) as agent:
         pause_id = (await agent.answer('await Ledger.write({entry: "a"}); await Ledger.erase({})'))["paused"]
         assert "You have no" in await Agent(agent.gateway, Caller("bob")).failure(resume=pause_id, cancel=True)
+        weaker = Agent(agent.gateway, Caller(LOCAL.name, profile="read"))
+        assert "Use the token that began it" in await weaker.failure(resume=pause_id, cancel=True)
         for cancel in (True, False):
             made, unsent = (await agent.failure(resume=pause_id, cancel=cancel)).split("were not sent")
             assert "was cancelled" in made
@@ -156,18 +159,20 @@ async def test_runs_gives_the_last_writes_of_each_and_all_of_one(agent):
 
 @pytest.mark.parametrize(("stop", "said"), [(signal.SIGKILL, "was cut off"), (signal.SIGTERM, "told to stop")])
 async def test_a_gateway_that_ends_in_mid_run_leaves_a_true_account(ledger, tmp_path, stop, said):
+    script = """await Ledger.sleep({ms: 300});
+    await Promise.all(["a", "b", "c"].map(entry => Ledger.write({entry, kind: entry == "b" ? "held" : "note"})))"""
     config = write_config(tmp_path, servers=[ledger.server()], limits=QUICK)
     with started(config) as gateway:
         async with connected(gateway.url) as client:
-            run_id = (await execute(client, "await Ledger.sleep({ms: 300});" + JOB))["running"]
+            run_id = (await execute(client, script))["running"]
         await until(lambda: "b" in ledger.entries)
         gateway.send_signal(stop)
         await asyncio.to_thread(gateway.wait)
     ledger.release()
-    completed, unknown = codeweir("run", "--resume", run_id, "--config", config).stdout.split("Calls whose outcome")
+    async with running() as agent:
+        completed, unknown, unsent = re.split("outcome is unknown|were not sent", await agent.failure(resume=run_id))
     assert said in completed
-    assert '"a"' in completed
-    assert '"b"' in unknown
+    assert ['"a"' in completed, '"b"' in unknown, '"c"' in unsent] == [True] * 3
     assert ledger.entries == ["a", "b"]
 
 
