@@ -134,5 +134,11 @@ async def test_markup_is_read_as_a_browser_reads_it(run):
         return [page.title, page.body.querySelector(".a").firstChild.data, page.querySelectorAll("tbody > tr").length,
           page.doctype.name, item.getAttribute("u"), item.textContent]"""
     assert (await run(script)).result == ["T", "x & y", 2, "html", "a&b", "<b>"]
+    script = """const page = new DOMParser().parseFromString("<table><tr><th>a<td><a href=b>c</table>", "text/html");
+        const feed = new DOMParser().parseFromString("<f xmlns='u' xmlns:m='v'><m:t>1</m:t><t>2</t></f>", "text/xml");
+        const texts = (nodes) => Array.from(nodes, (node) => node.textContent);
+        return [page.querySelector("table").rows[0].cells, page.links, feed.getElementsByTagName("*"),
+          feed.getElementsByTagNameNS("v", "t"), feed.getElementsByTagNameNS("*", "t")].map(texts)"""
+    assert (await run(script)).result == [["a", "c"], ["c"], ["12", "1", "2"], ["1"], ["1", "2"]]
     cut_short = await run("new DOMParser().parseFromString('<r><a>1</a><a>2', 'text/xml')")
     assert "XML cannot be read" in cut_short.failure.message

@@ -32,7 +32,7 @@ function parse(source, options = {}) {
 }
 
 function cellText(value) {
-  if (value === null || value === undefined) return "";
+  if (value === null) return "";
   if (value instanceof Date) return value.toISOString();
   return typeof value === "object" ? JSON.stringify(value) : `${value}`;
 }
@@ -49,10 +49,12 @@ function stringify(given, options = {}) {
   if (!Array.isArray(columns)) columns = areLists ? [] : [...new Set(rows.flatMap(Object.keys))];
   const special = new RegExp(`["\\r\\n]|${RegExp.escape(delimiter)}|^ | $`);
   function cell(value) {
+    if (value === undefined) return value; // The watch notices the gap that `join` leaves for a missing field.
     const text = typeof value === "string" ? value : cellText(value);
     return special.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
   }
-  const table = areLists ? rows : rows.map((row) => columns.map((name) => row[name]));
+  const cellsOf = (row) => columns.map((name) => (name in row ? row[name] : null));
+  const table = areLists ? rows : rows.map(cellsOf);
   if (header && columns.length) table.unshift(columns);
   return table.map((cells) => `${cells.map(cell).join(delimiter)}\n`).join("");
 }

@@ -1,6 +1,9 @@
 // DOMParser. The package builds the tree as it is written; what a browser would add or refuse is done here.
 const { asText, textFrom } = require("library/host");
-const dom = require("polyfills/dom");
+const { DOMParser: Parser, Element } = require("polyfills/dom");
+
+// The prototype that HTML and XML documents share.
+const DOCUMENT = Object.getPrototypeOf(Object.getPrototypeOf(new Parser().parseFromString("", "text/xml")));
 
 const XML_TYPES = ["text/xml", "application/xml", "application/xhtml+xml", "image/svg+xml"];
 const IN_HEAD = ["base", "link", "meta", "script", "style", "title"];
@@ -8,13 +11,52 @@ const DOCTYPE = /<!doctype\s+([\w:]+)(?:\s+public\s+"([^"]*)"|\s+system)?(?:\s+"
 const CAPITAL = /[A-Z]/;
 
 // The package gives an XML attribute with its entities escaped again.
-const { getAttribute } = dom.Element.prototype;
-dom.Element.prototype.getAttribute = function (name) {
+const { getAttribute } = Element.prototype;
+Element.prototype.getAttribute = function (name) {
   return name === "class" ? getAttribute.call(this, name) : (this.getAttributeNode(name)?.value ?? null);
 };
-dom.Element.prototype.toJSON = function () {
+Element.prototype.toJSON = function () {
   return this.outerHTML;
 };
+
+// The package lacks the following, or finds nothing with them.
+
+function namespaceOf(element) {
+  const colon = element.tagName.indexOf(":");
+  const declaration = colon < 0 ? "xmlns" : `xmlns:${element.tagName.slice(0, colon)}`;
+  while (element && !element.hasAttribute(declaration)) element = element.parentElement;
+  return element?.getAttribute(declaration) ?? null;
+}
+
+for (const prototype of [Element.prototype, DOCUMENT]) {
+  const { getElementsByTagName } = prototype;
+  prototype.getElementsByTagName = function (name) {
+    return name === "*" ? this.querySelectorAll("*") : getElementsByTagName.call(this, name);
+  };
+  prototype.getElementsByTagNameNS = function (namespace, name) {
+    const isNamed = (element) => name === "*" || element.localName.split(":").at(-1) === name;
+    const isInside = (element) => namespace === "*" || namespaceOf(element) === (namespace || null);
+    return this.querySelectorAll("*").filter((element) => isNamed(element) && isInside(element));
+  };
+}
+
+function defineList(prototype, name, find) {
+  Object.defineProperty(prototype, name, {
+    get() {
+      return find(this);
+    },
+  });
+}
+
+const childrenNamed = (parent, ...names) => [...parent.children].filter((child) => names.includes(child.localName));
+const rowsOf = (parent) =>
+  childrenNamed(parent, "tr", "thead", "tbody", "tfoot").flatMap((child) =>
+    child.localName === "tr" ? [child] : rowsOf(child),
+  );
+defineList(Element.prototype, "rows", rowsOf);
+defineList(Element.prototype, "cells", (row) => childrenNamed(row, "td", "th"));
+defineList(DOCUMENT, "links", (document) => document.querySelectorAll("a[href], area[href]"));
+defineList(DOCUMENT, "images", (document) => document.querySelectorAll("img"));
 
 function lowerAttributeNames(document) {
   for (const element of document.querySelectorAll("*")) {
@@ -56,7 +98,7 @@ function addImpliedElements(document) {
 }
 
 function parse(text, type) {
-  const document = new dom.DOMParser().parseFromString(text, type);
+  const document = new Parser().parseFromString(text, type);
   // The package reads the doctype through RegExp.$1, which QuickJS lacks.
   if (document.doctype) {
     const [, name = "html", publicId = "", systemId = ""] = DOCTYPE.exec(text) ?? [];

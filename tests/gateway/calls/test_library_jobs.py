@@ -102,6 +102,15 @@ async def test_the_sums_of_files_are_written(agent, tmp_path):
     assert (tmp_path / "SUMS").read_text().splitlines() == expected
 
 
+async def test_a_csv_with_a_misspelt_column_is_not_written(agent, tmp_path):
+    script = f"""const rows = CSV.parse("id,Amount\\n1,2");
+        await Filesystem.writeFile({{ path: "{tmp_path}/out.csv", content: CSV.stringify(ROWS) }})"""
+    assert "amount" in await agent.failure(script.replace("ROWS", "rows.map((r) => ({ id: r.id, sum: r.amount }))"))
+    assert not (tmp_path / "out.csv").exists()
+    assert "notes" not in await agent.answer(script.replace("ROWS", "[...rows, { note: 'x' }]"))
+    assert (tmp_path / "out.csv").read_text() == "id,Amount,note\n1,2,\n,,x\n"
+
+
 async def test_each_way_of_importing_works():
     async with running() as agent:
         for script in (
