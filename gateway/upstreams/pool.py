@@ -120,6 +120,7 @@ class Upstreams:
     ) -> bool:
         """Lists tools again where a server's `ttlMs` has passed, and waits briefly. False if there was no need."""
         links = [self._link(name, caller.name) for name in self._configs if names is None or name in names]
+        links += [instance for link in links for instance in self._instances.of(link)[-1:]]
         expired = [link for link in links if (link.config.expose or not exposed_only) and link.relist_if_expired()]
         await asyncio.gather(*(wait_for_event(link.settled, RETRY_WAIT_S) for link in expired))
         return bool(expired)

@@ -256,8 +256,6 @@ class Link:
             self._closing.start(connection.close())
             raise
         self._current = (connection, Usage())
-        if self._lister:
-            self._lister._publish("idle", catalog=self._catalog)
         return connection
 
     async def _choose_roots(self, resolved: ServerConfig) -> None:
@@ -333,6 +331,8 @@ class Link:
         if is_news and (self.config.lazy or not self.config.builtin):
             self._services.cache.put(self._services.cache.key(self._resolved, self._owner), catalog)
         self._publish("ready", catalog=catalog)
+        if self._lister and is_news:
+            self._lister._publish("idle", catalog=catalog)
 
     async def _check_secrets(self) -> None:
         if self._current and self._resolved:

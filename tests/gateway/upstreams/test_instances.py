@@ -35,6 +35,12 @@ async def test_each_session_has_a_process_and_so_has_each_caller_without_one():
     assert not any(map(psutil.pid_exists, pids))
 
 
+async def test_tools_that_an_instance_adds_are_offered():
+    async with pool_of(quirky(instances="per_client")) as pool:
+        await pool.call("change", {"add": "new"})
+        await until(lambda: "new" in [tool["name"] for tool in pool.now().tools])
+
+
 async def test_an_idle_instance_ends_but_not_during_a_call():
     async with pool_of(quirky(instances="per_client", idle_s=0.2)) as pool:
         assert await pool.call("sleep", {"s": 0.5}) == {"s": 0.5}
