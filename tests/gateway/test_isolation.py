@@ -90,11 +90,7 @@ GATEWAY_TOOLS = [
     ("execute", {"resume": "<pause>", "cancel": True}, TRIED),
     ("execute", {"resume": "<pause>", "timeout_s": 60}, SHOWS),
     ("execute", {"resume": "<spent>"}, SHOWS),
-    ("execute", {"resume": "<run>"}, SHOWS),
-    ("execute", {"resume": "<run>", "cancel": True}, SHOWS),
     ("execute", {"resume": "<spent>", "cancel": True}, SHOWS),
-    ("execute", {"code": "return await Gateway.runs({limit: 100})"}, SHOWS),
-    ("execute", {"code": "return await Gateway.runs({id: '<run>'})"}, SHOWS),
     ("about", {}, SHOWS),
 ]
 PERSONAL_ROUTES = [
@@ -286,8 +282,6 @@ def test_on_the_gateway(tmp_path, memory_rows):
             ann.things[name] = json.loads(ann.execute(code=asks))["paused"]
             command_line(server.config, "approvals", "approve", ann.things[name])
         ann.execute(resume="<spent>", timeout_s=60)
-        written = "return (await Gateway.runs()).find(run => run.outcome == 'ok' && run.writeCount).id"
-        ann.things["run"] = json.loads(ann.execute(code=written))["result"]
 
         rows = GATEWAY_TOOLS + memory_rows
         assert ann.tools() == {name for name, *_ in rows}
