@@ -455,6 +455,44 @@ async def test_a_pattern_that_matches_or_rightly_finds_nothing_gets_none(agent, 
 
 
 @pytest.mark.parametrize(
+    "use",
+    [
+        "r.split(/^commit /m).filter(Boolean).length",
+        'r.split("\\ncommit ").length',
+        'r.split("commit ", 2)[1] ?? "none"',
+        "r.split(/\\n(?=commit [0-9a-f]+)/).length",
+        "r.match(/^commit /gm)?.length ?? 0",
+        'r.slice(r.indexOf("commit ") + 7)',
+        '(() => { const at = r.lastIndexOf("commit:"); return r.slice(at) })()',
+        "r.slice(r.search(/^commit /m))",
+    ],
+)
+async def test_a_cut_at_words_that_the_text_spells_otherwise_gets_a_note(agent, use):
+    note = await only_note(agent, hidden(f"return {use}", HISTORY))
+    assert note.startswith("line 2: ")
+    assert note.endswith('never matched, though S.get gave the line "Commit: b639".')
+
+
+@pytest.mark.parametrize(
+    ("use", "expected"),
+    [
+        ("r.split(/^Commit: /m).length", 2),
+        ('r.split("\\nHistory:").length', 1),
+        ('r.split("Merge: ").length', 1),
+        ('r.split("COMMIT").length - 1', 0),
+        ('r.split("Commit: ", 1)', ["History:\n"]),
+        ("r.match(/^FIX/gm)", None),
+        ('r.indexOf("commit ") >= 0', False),
+        ('(() => { const at = r.indexOf("commit "); return at < 0 ? "none" : r.slice(at) })()', "none"),
+        (f'{LINES}[1].indexOf("Commit: ")', 0),
+        ('Math.max(r.split("commit: ").length, r.split("Commit: ").length)', 2),
+    ],
+)
+async def test_a_cut_that_holds_or_allows_for_absence_gets_none(agent, use, expected):
+    assert await agent.answer(hidden(f"return {use}", HISTORY)) == {"result": expected}
+
+
+@pytest.mark.parametrize(
     ("text", "use", "made"),
     [
         ("+5.5h", "Number(r.v)", "Number makes NaN"),

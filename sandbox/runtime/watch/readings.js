@@ -20,9 +20,9 @@ const looks = [];
 /** The latest whole text that JSON.parse refused. */
 let refused;
 
-/** The checker passes what `match`, `exec`, `test` and `startsWith` give through this. */
+/** The checker passes what `match`, `test`, `indexOf` and their like give through this. */
 function found(outcome, index) {
-  if (outcome) matched[index] = true;
+  if (outcome === 0 || (outcome && outcome !== -1)) matched[index] = true;
   else matched[index] ??= false;
   return outcome;
 }
@@ -32,6 +32,12 @@ function foundAll(matches, index) {
   if (matched[index] || !(matches instanceof Iterator)) return matches;
   matched[index] = false;
   return matches.map((match) => found(match, index));
+}
+
+/** The same for `split`. */
+function parted(pieces, index) {
+  found(pieces?.length !== 1, index);
+  return pieces;
 }
 
 /** And what `Number`, `parseFloat` and `parseInt` are given through this. */
@@ -54,7 +60,7 @@ function judgeNumber(text, index) {
   note(`${use} makes ${read} of ${results.quoted(text)}, from ${origin.result.name}.`, position);
 }
 
-const members = { $found: found, $foundAll: foundAll, $number: number };
+const members = { $found: found, $foundAll: foundAll, $parted: parted, $number: number };
 for (const [name, value] of Object.entries(members)) Object.defineProperty(String.prototype, name, { value });
 
 function onUnparsed(text) {
@@ -63,12 +69,14 @@ function onUnparsed(text) {
 }
 
 /** The first line of a listing that has all of a pattern's words, the first of them at the start of a word. */
-function lineWith({ clues, anyCase }) {
+function lineWith({ clues, anyCase, isLandmark }) {
   const [first, ...others] = clues.map((clue) => new RegExp(RegExp.escape(clue), anyCase ? "i" : ""));
   const start = new RegExp(`(?<!\\w)${first.source}`, `g${first.flags}`);
   for (const { result, text } of results.texts()) {
     if (!text.includes("\n")) continue;
     for (const { index } of text.matchAll(start).take(MOST_LINES)) {
+      // A text of one record begins with the words that would part it from another.
+      if (isLandmark && !index) continue;
       const from = Math.max(index - 200, 0);
       const line = text.slice(from, index).split("\n").at(-1) + text.slice(index, index + 200).split("\n")[0];
       if (others.every((clue) => clue.test(line))) return { result, line };
@@ -77,11 +85,13 @@ function lineWith({ clues, anyCase }) {
   return undefined;
 }
 
-function noteVainPatterns() {
+/** A search that fails leaves something empty in the answer, but a cut that fails leaves a piece that looks whole. */
+function noteVainPatterns(hasEmpty) {
   const tried = matched.flatMap((hasMatched, index) => ({ ...uses.place(index), hasMatched }));
   // Of several guesses at one layout, one is enough.
   const settled = new Set(tried.filter((place) => place.hasMatched).map(({ clues }) => clues[0].toLowerCase()));
-  for (const place of tried.filter(({ clues }) => !settled.has(clues[0].toLowerCase())).slice(0, MOST_LOOKS)) {
+  const suspects = hasEmpty ? tried : tried.filter((place) => place.isLandmark);
+  for (const place of suspects.filter(({ clues }) => !settled.has(clues[0].toLowerCase())).slice(0, MOST_LOOKS)) {
     const near = lineWith(place);
     if (!near) continue;
     const told = `${near.result.name} gave the line ${results.quoted(near.line)}`;
@@ -89,12 +99,12 @@ function noteVainPatterns() {
   }
 }
 
-/** Only beside an answer that holds something empty, since the script may have had another way to read the text. */
+/** Mostly beside an answer that holds something empty, since the script may have had another way to read the text. */
 function noteUnread(resultJson) {
   const hasVainPattern = matched.includes(false);
   if (!refused && !hasVainPattern) return;
   const isEmpty = EMPTY.test(resultJson);
-  if (hasVainPattern && (isEmpty || resultJson.includes("false"))) noteVainPatterns();
+  if (hasVainPattern) noteVainPatterns(isEmpty || resultJson.includes("false"));
   if (!refused || !isEmpty) return;
   const { origin, text, line, after } = refused;
   const wasMended = results.latest(({ name, number }) => name === "JSON.parse" && number === after + 1);

@@ -3,7 +3,7 @@ const { positionOf } = require("errors");
 
 const { parse } = JSON;
 const TABLE = "\n//$uses ";
-const INSERTED = / ""\.\$(?:seen|copy|number|found|foundAll)\(|,\/\*\$\*\/\d*\)/g;
+const INSERTED = / ""\.\$(?:seen|copy|number|found|foundAll|parted)\(|,\/\*\$\*\/\d*\)/g;
 const COMPUTED = "[]";
 const RELIES = new Set(["call", "value", "compare"]);
 let script = "";
@@ -25,8 +25,8 @@ function load() {
     if (!byName.has(name)) byName.set(name, []);
     byName.get(name).push({ use, line, relies: RELIES.has(use), position: `[${line},${column}]` });
   }
-  const places = operands.map(([use, operand, line, column, clues, anyCase]) => {
-    return { use, operand, clues, anyCase, position: `[${line},${column}]` };
+  const places = operands.map(([use, operand, line, column, clues, anyCase, isLandmark]) => {
+    return { use, operand, clues, anyCase, isLandmark, position: `[${line},${column}]` };
   });
   return (table = { byName, places, optional, literals, comparisons });
 }

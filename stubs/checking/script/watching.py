@@ -2,7 +2,7 @@
 
 The sandbox notices for itself when a field is not there, and looks the place up in a table that follows the script as a
 comment. It cannot notice that a text is counted or looped over, so those operands are passed through `$seen`.
-Likewise `$number` sees what is made a number, and `$found` whether a pattern matched.
+Likewise `$number` sees what is made a number, and `$found` or `$parted` whether a pattern matched.
 The sandbox's runtime/watch/uses.js is the other side.
 """
 
@@ -13,7 +13,7 @@ import msgspec
 from tree_sitter import Node
 
 from stubs.checking.script.tree import TRANSPARENT, ancestors, has_role, operator_of, parent, parse
-from stubs.checking.script.watching_patterns import captures, clues_of_prefix, clues_of_regex
+from stubs.checking.script.watching_patterns import captures, clues_of_landmark, clues_of_prefix, clues_of_regex
 
 TABLE = b"\n//$uses "
 COMPUTED = "[]"
@@ -26,7 +26,10 @@ LISTINGS = {b"Object.keys": "keys", b"Object.values": "keys", b"Object.entries":
 NUMBER_TESTS = {b"Number.isInteger", b"Number.isFinite", b"Number.isSafeInteger"}
 CONVERSIONS = {b"Number", b"parseFloat", b"parseInt", b"Number.parseFloat", b"Number.parseInt"}
 NO_VALUE = {"spread_element", "comment"}
-MATCHING = {"match", "matchAll", "exec", "test", "startsWith"}
+LOCATING = {"indexOf", "lastIndexOf", "search"}
+MATCHING = LOCATING | {"match", "matchAll", "exec", "test", "startsWith", "split"}
+MATCH_WATCHERS = {"matchAll": b"foundAll", "split": b"parted"}
+ORDER = {"<", "<=", ">", ">="}
 LOOPS = {"for_in_statement", "for_statement", "while_statement"}
 TEXT_METHODS = {"split", "trim", "match", "matchAll", "replace", "replaceAll", "startsWith", "endsWith", "substring"}
 TEXT_METHODS |= {"toLowerCase", "toUpperCase", "charAt", "charCodeAt", "codePointAt", "search", "trimEnd", "trimStart"}
@@ -62,6 +65,8 @@ class _Uses:
         """Each field that is strictly compared with a literal, and the literal's type."""
         self._tested: set[bytes] = set()
         """What the script asks about before it relies on it."""
+        self._compared: set[bytes] = set()
+        """The left side of each comparison."""
         self._texts: set[bytes] = set()
         """What it treats as text somewhere."""
         root = parse(text)
@@ -91,10 +96,11 @@ class _Uses:
             wrap(node, b"number", function, "", *_position(node))
         for call, method, given in self._matchings:
             pattern = self._regexes.get(self._of(given), given)
-            clues, extracts = self._clues(call, method, pattern)
+            landmark = self._landmark(call, method, pattern)
+            clues, any_case = (landmark, True) if landmark else self._clues(call, method, pattern)
             if clues:
-                watcher = b"foundAll" if method == "matchAll" else b"found"
-                wrap(call, watcher, method, self._ending(pattern), *_position(given), clues, extracts)
+                watcher = MATCH_WATCHERS.get(method, b"found")
+                wrap(call, watcher, method, self._ending(pattern), *_position(given), clues, any_case, bool(landmark))
         pieces, done = [], 0
         for at, *_, inserted in sorted(edits):
             pieces += [self._text[done:at], inserted]
@@ -132,15 +138,34 @@ class _Uses:
             self._operands.append((holder, "first"))
         if name in MATCHING and (arguments := parent(node).child_by_field_name("arguments")):
             pattern = holder if name in ("exec", "test") else arguments.named_child(0)
-            if pattern and arguments.named_child_count == 1 and b"?." not in self._of(node):
+            # A split that is limited to one piece gives one whether or not it matched.
+            is_plain = arguments.named_child_count == 1 or (name == "split" and not self._of(arguments).endswith(b"1)"))
+            if pattern and is_plain and b"?." not in self._of(node):
                 self._matchings.append((parent(node), name, pattern))
 
     def _regex(self, regex: Node) -> None:
         if parent(regex).type == "variable_declarator":
             self._regexes[self._of(parent(regex).child_by_field_name("name"))] = regex
 
+    def _landmark(self, call: Node, method: str, pattern: Node) -> list[str]:
+        """The words by which the script cuts a text or counts its records, taking for granted that they are there."""
+        source = self._of(pattern.child_by_field_name("pattern")).decode()
+        if method in LOCATING:
+            variable = parent(call).child_by_field_name("name")
+            if self._of(variable or call) in self._compared or operator_of(parent(call)) == "~":
+                return []
+        elif method != "split":
+            is_global = method.startswith("match") and b"g" in self._of(pattern.child_by_field_name("flags"))
+            if not (is_global and source.startswith("^")) or captures(source):
+                return []
+        if pattern.type == "string":
+            source = re.sub(r"[^\w\\]", r"\\\g<0>", self._key(pattern))
+        return clues_of_landmark(source)
+
     def _clues(self, call: Node, method: str, pattern: Node) -> tuple[list[str], bool]:
         """The words that the pattern asks for, and whether it takes something out of the text."""
+        if method == "split" or method in LOCATING:
+            return [], False
         source = self._of(pattern.child_by_field_name("pattern")).decode()
         extracts = captures(source) and method != "test"
         # A test that is made once, or negated, is a guard, and it is usual for that not to match.
@@ -208,6 +233,8 @@ class _Uses:
             name = self._of(field).decode()
             if name != "length" and not FAILURE.search(name):
                 self._comparisons.append((name, LITERAL_TYPES[right.type], *_position(field)))
+        if operator in EQUALITY or operator in ORDER:
+            self._compared.add(self._of(left))
         if operator in ("&&", "||", "??") or (operator in EQUALITY and self._of(right) in ABSENT):
             self._tested.add(self._of(left))
             if operator == "&&":
@@ -267,7 +294,7 @@ class _Uses:
             return "test"
         if kind == "pair" and name == "error":
             return "test"
-        return "compare" if operator in ("<", "<=", ">", ">=") or kind == "switch_statement" else "value"
+        return "compare" if operator in ORDER or kind == "switch_statement" else "value"
 
     def _use_of_variable(self, variable: Node) -> str:
         return "test" if self._of(variable) in self._tested else "value"

@@ -25,6 +25,13 @@ def clues_of_regex(source: str) -> list[str]:
     return clues if any(map(WORD.search, clues)) else []
 
 
+def clues_of_landmark(source: str) -> list[str]:
+    """A bare word has none: it is being searched for, and may well be absent."""
+    if not WORD.search(source) or source.lstrip("^").isalnum():
+        return []
+    return clues_of_regex("^" + source.replace("(?=", "("))
+
+
 def clues_of_prefix(prefix: str) -> list[str]:
     return [prefix] if WORD.search(prefix) and "\\" not in prefix else []
 
