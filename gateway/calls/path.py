@@ -30,7 +30,7 @@ from gateway.definitions import OWN_SERVER, resource_method
 from gateway.secrets.masking import Masker
 from gateway.telemetry import Telemetry
 from gateway.upstreams.errors import NotSent, OutcomeUnknown, Rejected
-from gateway.upstreams.openapi.answers import IN_DOUBT, HttpResult
+from gateway.upstreams.openapi.answers import IN_DOUBT, ApiRateLimited, HttpResult
 from gateway.upstreams.pool import Upstreams
 from hosting.effects import Effects, Withdrawn, current_effects
 from hosting.errors import UserError
@@ -249,6 +249,9 @@ class CallPath:
                         result.content.append({"type": "text", "text": MAY_HAVE_RUN})
                 elif for_script and not result.is_error and not call.is_bundled:
                     self._heed_complaint(call, checked, result)
+            except ApiRateLimited as error:
+                record.outcome, result = "unsent", error.result
+                result.content = [{"type": "text", "text": str(error)}]
             except UserError as error:
                 record.outcome = _outcome_of(error)
                 # A script that catches the error, and a client of an exposed tool, get no list of calls.

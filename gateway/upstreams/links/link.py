@@ -337,7 +337,8 @@ class Link:
     async def _check_secrets(self) -> None:
         if self._current and self._resolved:
             with contextlib.suppress(MissingSecret):  # the one in use still works
-                if same_connection(await self.connector.resolve(self.config), self._resolved):
+                is_same = same_connection(await self.connector.resolve(self.config), self._resolved)
+                if is_same and not self.config.openapi:  # a description may have changed
                     return
                 self.reconnect()
         elif self.state.status != "connecting":

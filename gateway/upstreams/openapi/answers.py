@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from gateway.upstreams.errors import RateLimited
 from hosting.toolset import Json, ToolResult
 
 # A proxy gives these when it has lost the server behind it, which may have done the work.
@@ -25,6 +26,14 @@ class HttpResult(ToolResult):
     """In UTF-8, unless it is `bytes`."""
 
 
+class ApiRateLimited(RateLimited):
+    """If it is not waited out, `result` is the call's answer."""
+
+    def __init__(self, result: HttpResult, wait_s: float) -> None:
+        super().__init__(f"answered {result.content[0]['text']}", wait_s)
+        self.result = result
+
+
 def is_json(media_type: str) -> bool:
     return _JSON.match(media_type) is not None
 
@@ -33,8 +42,10 @@ def is_text(media_type: str) -> bool:
     return _TEXT.match(media_type) is not None
 
 
-def http_result(status: int, headers: dict[str, str], body: bytes, charset: str | None, failure: str) -> HttpResult:
-    """`failure` is empty for a success."""
+def http_result(
+    status: int, headers: dict[str, str], body: bytes, charset: str | None, failure: str, *, expects_json: bool
+) -> HttpResult:
+    """`failure` is empty for a success. With `expects_json`, an object or array is JSON even if labelled as text."""
     media_type = headers.get("content-type", "").partition(";")[0].strip().lower()
     result = HttpResult([], is_error=bool(failure), status=status, headers=headers, body=body)
     text = None
@@ -47,7 +58,7 @@ def http_result(status: int, headers: dict[str, str], body: bytes, charset: str 
         result.kind, result.content = "bytes", [_binary_block(body, media_type)]
     else:
         result.kind, result.body, result.content = "text", text.encode(), [{"type": "text", "text": text}]
-        if is_json(media_type) or not media_type:
+        if is_json(media_type) or ((expects_json or not media_type) and text.lstrip().startswith(("{", "["))):
             with contextlib.suppress(ValueError, RecursionError):
                 msgspec.json.decode(result.body, type=msgspec.Raw)
                 result.kind = "json"

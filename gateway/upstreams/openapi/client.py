@@ -16,11 +16,13 @@ from gateway.upstreams.protocol.call import UpstreamCall
 from gateway.upstreams.protocol.dispatcher import Exchange
 from gateway.upstreams.transports.http import (
     CONNECT_TIMEOUT_S,
-    _describe,
-    _merged,
-    _own_headers,
-    _RequestBody,
-    _Sockets,
+    HEADER_BYTES,
+    MAX_HEADERS,
+    RequestBody,
+    Sockets,
+    describe_failure,
+    merged_headers,
+    own_headers,
 )
 from hosting.network import UnusableProxy, proxy_for, system_trust
 
@@ -30,7 +32,7 @@ class ApiClient:
 
     def __init__(self, config: ServerConfig, url: URL) -> None:
         self.url = url
-        self.headers = _own_headers(config, url)
+        self.headers = own_headers(config, url)
         self.query = [*url.query.items()]
         if isinstance(config.auth, QueryAuth):
             self.query.append((config.auth.name, config.auth.token.strip()))
@@ -41,10 +43,13 @@ class ApiClient:
         trace = aiohttp.TraceConfig()
         trace.on_request_headers_sent.append(_before_headers)
         self._session = aiohttp.ClientSession(
-            connector=_Sockets(url.scheme),
+            connector=Sockets(url.scheme),
             timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_TIMEOUT_S),
             cookie_jar=aiohttp.DummyCookieJar(),
             trace_configs=[trace],
+            max_line_size=HEADER_BYTES,
+            max_field_size=HEADER_BYTES,
+            max_headers=MAX_HEADERS,
         )
 
     @classmethod
@@ -61,9 +66,9 @@ class ApiClient:
         if self._session.closed:
             raise ConnectionGone("was disconnected")
         exchange = Exchange(0, method, body, headers, call, asyncio.get_running_loop().create_future())
-        sent = _merged(headers, self.headers)
+        sent = merged_headers(headers, self.headers)
         if cookies := [value for name, value in (*self.headers.items(), *headers.items()) if name.lower() == "cookie"]:
-            sent = _merged(sent, {"Cookie": "; ".join(cookies)})
+            sent = merged_headers(sent, {"Cookie": "; ".join(cookies)})
 
         async def only_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
             # aiohttp repeats a GET, PUT or DELETE whose connection breaks, unless the error is none of its own.
@@ -76,7 +81,7 @@ class ApiClient:
                 self._with_own_query(url),
                 headers=sent,
                 skip_auto_headers=("Content-Type",),
-                data=_RequestBody(exchange) if body else None,
+                data=RequestBody(exchange) if body else None,
                 proxy=self._proxy,
                 allow_redirects=False,
                 middlewares=(only_once,),
@@ -97,10 +102,10 @@ class ApiClient:
             yield
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError) as error:
             through = " through the proxy" if self._proxy else ""
-            raise Unreachable(f"cannot be reached at {self.url.origin()}{through}: {_describe(error)}") from None
+            raise Unreachable(f"cannot be reached at {self.url.origin()}{through}: {describe_failure(error)}") from None
         except (aiohttp.ClientError, OSError) as error:
             kind = OutcomeUnknown if exchange.sent else ConnectionGone
-            raise kind(f"dropped the connection: {_describe(error)}") from None
+            raise kind(f"dropped the connection: {describe_failure(error)}") from None
 
 
 async def _before_headers(_: object, context: SimpleNamespace, __: object) -> None:

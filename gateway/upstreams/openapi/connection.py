@@ -2,7 +2,10 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
 from typing import Self
 
 import aiohttp
@@ -14,7 +17,7 @@ from gateway.upstreams.catalog import ServerCatalog
 from gateway.upstreams.credentials.authorizer import Authorizer
 from gateway.upstreams.credentials.vault import LoginAccount
 from gateway.upstreams.errors import NotSent, OutcomeUnknown, UpstreamError
-from gateway.upstreams.openapi.answers import HttpResult, http_result
+from gateway.upstreams.openapi.answers import ApiRateLimited, HttpResult, http_result
 from gateway.upstreams.openapi.client import ApiClient, address, at_origin, same_origin
 from gateway.upstreams.openapi.description import Description, mapping
 from gateway.upstreams.openapi.opening import load_description, trusted_base
@@ -22,6 +25,7 @@ from gateway.upstreams.openapi.operations import READS, Operation, OperationRead
 from gateway.upstreams.openapi.requests import ApiRequest, write_request
 from gateway.upstreams.protocol.call import UpstreamCall
 from gateway.upstreams.protocol.dispatcher import Signals
+from gateway.upstreams.retry_after import retry_after_s
 from gateway.upstreams.transports.http import MAX_REDIRECTS, MAX_TOKEN_RETRIES, REPEAT_THERE, read_body
 from hosting.tasks import by_size
 from hosting.text import one_line
@@ -40,8 +44,10 @@ class ApiConnection:
         self._config = config
         self._client = client
         self._authorizer = auth
+        cookies = next((value for name, value in client.headers.items() if name.lower() == "cookie"), "")
         self._supplied: Collection[tuple[str, str]] = {
             *(("header", name.lower()) for name in client.headers),
+            *(("cookie", name.lower()) for name in re.findall(r"([^;\s=]+)=", cookies)),
             *(("query", name.lower()) for name, _ in client.query),
             *([("header", "authorization")] if config.takes_token else []),
         }
@@ -101,7 +107,9 @@ class ApiConnection:
         while True:
             headers = request.headers | ({"Authorization": f"Bearer {token}"} if token else {})
             async with await self._client.send(method, url, headers, request.body, call) as response:
-                result = await self._read(response)
+                result = await self._read(response, request)
+            if result.status == 429 and (wait_s := retry_after_s(response.headers)) is not None:
+                raise ApiRateLimited(result, wait_s)
             if token and result.status == 401 and (refusals := refusals + 1) <= MAX_TOKEN_RETRIES:
                 challenge = result.headers.get("www-authenticate", "")
                 token = await self._authorizer.after_refusal(token, result.status, challenge, may_retry=True)
@@ -113,13 +121,15 @@ class ApiConnection:
                 return result
             if method in READS or (result.status in REPEAT_THERE and target != url):
                 url = target
+            elif result.status == SEE_OTHER:
+                return await self._outcome_at(target, request, call) or result
             else:
-                return await self._outcome_at(target, request, call) or result if result.status == SEE_OTHER else result
+                return result
 
     async def _outcome_at(self, target: URL, request: ApiRequest, call: UpstreamCall) -> HttpResult | None:
         """The write is done, so a failure to read about it must not look like its own."""
         with contextlib.suppress(UpstreamError):
-            reading = ApiRequest("", "", {"Accept": request.headers["Accept"]}, b"")
+            reading = replace(request, headers={"Accept": request.headers["Accept"]}, body=b"")
             result = await self._follow("GET", target, reading, call)
             return None if result.is_error else result
         return None
@@ -131,7 +141,7 @@ class ApiConnection:
                 return target if same_origin(target, url) else None
         return None
 
-    async def _read(self, response: aiohttp.ClientResponse) -> HttpResult:
+    async def _read(self, response: aiohttp.ClientResponse, request: ApiRequest) -> HttpResult:
         status, limit_mb = response.status, self._config.max_result_mb
         body = await read_body(response, int(limit_mb * 2**20))
         if len(body) > limit_mb * 2**20:
@@ -144,7 +154,8 @@ class ApiConnection:
             failure = _well_formed(f"HTTP {status} {response.reason or ''}".strip())
             if status < 400:
                 failure += f", a redirect to {headers.get('location', 'nowhere').partition('?')[0]}, was not followed"
-        return await by_size(len(body), lambda: http_result(status, headers, body, response.charset, failure))
+        read = partial(http_result, status, headers, body, response.charset, failure, expects_json=request.expects_json)
+        return await by_size(len(body), read)
 
 
 def _well_formed(text: str) -> str:

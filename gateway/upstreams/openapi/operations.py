@@ -5,7 +5,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gateway.upstreams.openapi.answers import is_json, is_text
 from gateway.upstreams.openapi.description import Description, Unexpressible, mapping, sequence
@@ -42,6 +42,8 @@ class Parameter:
     explode: bool = True
     media_type: str = ""
     """Set if it is written as a document of this type, and not by `style`."""
+    default: object = None
+    """Is sent if a parameter that the API requires is left out."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,7 @@ class Operation:
     """By the argument's name."""
     body: BodyForm | None
     accept: str
+    expects_json: bool
     definition: Json
 
 
@@ -117,10 +120,9 @@ class OperationReader:
             key, taken = written["name"], {*properties, *(["body"] if body else ())}
             key = unused(f"{key}_{written['in']}", taken) if key in taken else key
             parameters[key], properties[key] = self._parameter(written), self._parameter_schema(written)
-            if written["in"] == "path":
-                properties[key].pop("default", None)  # or it could be left out
             if written["in"] == "path" or written.get("required") is True:
                 required.append(key)
+                parameters[key] = replace(parameters[key], default=properties[key].get("default"))
         if body:
             properties["body"] = body_schema
             required += ["body"] if request_body.get("required") is True else []
@@ -141,7 +143,8 @@ class OperationReader:
             "annotations": {"readOnlyHint": method in READS, "destructiveHint": method not in READS},
             "_meta": meta,
         }
-        return Operation(method, path, self._description.server(raw, item), parameters, body, accept, definition)
+        server, expects_json = self._description.server(raw, item), bool(result and result.get("type") != "string")
+        return Operation(method, path, server, parameters, body, accept, expects_json, definition)
 
     def _declared_parameters(self, path: str, item: Json, raw: Json) -> list[Json]:
         """The path's come first, also those that the description forgot."""

@@ -28,6 +28,7 @@ class ApiRequest:
     query: str
     headers: dict[str, str]
     body: bytes
+    expects_json: bool
 
 
 def write_request(operation: Operation, json: bytes, supplied: Collection[tuple[str, str]]) -> ApiRequest:
@@ -40,7 +41,7 @@ def write_request(operation: Operation, json: bytes, supplied: Collection[tuple[
     cookies: list[str] = []
     taken = {*supplied, *((other.place, other.name.lower()) for other in operation.parameters.values())}
     for key, parameter in operation.parameters.items():
-        if (value := arguments.get(key)) is None:
+        if (value := arguments.get(key, parameter.default)) is None:
             continue
         if parameter.media_type:
             value = msgspec.json.encode(value).decode() if is_json(parameter.media_type) else _text(value)
@@ -60,7 +61,7 @@ def write_request(operation: Operation, json: bytes, supplied: Collection[tuple[
         headers["Content-Type"], body = _body(operation.body, arguments["body"])
     path = "/".join(_segment(part, in_path) for part in template.removeprefix("/").split("/"))
     query += [_filled(fixed_query, in_path)] if fixed_query else []
-    return ApiRequest(f"/{path}", "&".join(query), headers, body)
+    return ApiRequest(f"/{path}", "&".join(query), headers, body, operation.expects_json)
 
 
 def _escaped(text: str) -> str:

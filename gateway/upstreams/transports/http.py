@@ -75,14 +75,14 @@ class HttpClient:
         if url.scheme not in ("http", "https") or not url.host:
             raise NotSent("has a `url` that is not an http:// or https:// address")
         self.url = url.with_user(None)
-        self._headers = _own_headers(config, url)
+        self._headers = own_headers(config, url)
         try:
             self._proxy = proxy_for(str(url))
         except UnusableProxy as error:
             raise NotSent(f"cannot be reached: {error}") from None
         self._moved: dict[tuple[str, URL], URL] = {}
         self._session = aiohttp.ClientSession(
-            connector=_Sockets(url.scheme),
+            connector=Sockets(url.scheme),
             timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_TIMEOUT_S),
             # Load balancers keep a session on one replica by a cookie. `unsafe` only admits hosts given as addresses.
             cookie_jar=aiohttp.CookieJar(unsafe=True),
@@ -105,7 +105,7 @@ class HttpClient:
         redirects = refusals = 0
         is_call = exchange is not None and exchange.call is not None
         while True:
-            sent = _merged(self._headers, headers, {"Authorization": f"Bearer {token}"} if token else {})
+            sent = merged_headers(self._headers, headers, {"Authorization": f"Bearer {token}"} if token else {})
             response = await self._request(method, target, sent, body, exchange)
             if response.status < 300:
                 return response
@@ -150,17 +150,17 @@ class HttpClient:
     ) -> aiohttp.ClientResponse:
         if self._session.closed:
             raise ConnectionGone("was disconnected")
-        data = _RequestBody(exchange) if exchange else body
+        data = RequestBody(exchange) if exchange else body
         try:
             return await self._session.request(
                 method, url, headers=headers, data=data, proxy=self._proxy, allow_redirects=False
             )
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError) as error:
             through = " through the proxy" if self._proxy else ""
-            raise Unreachable(f"cannot be reached at {url.origin()}{through}: {_describe(error)}") from None
+            raise Unreachable(f"cannot be reached at {url.origin()}{through}: {describe_failure(error)}") from None
         except (aiohttp.ClientError, OSError) as error:
             kind = ConnectionGone if exchange and not exchange.sent else OutcomeUnknown
-            raise kind(f"dropped the connection: {_describe(error)}") from None
+            raise kind(f"dropped the connection: {describe_failure(error)}") from None
 
     def _redirected(self, response: aiohttp.ClientResponse, *, is_call: bool) -> URL:
         in_doubt = Redirected(f"answered with a redirect (HTTP {response.status}) in place of a result")
@@ -191,7 +191,7 @@ class HttpClient:
         return False
 
 
-class _RequestBody(aiohttp.Payload):
+class RequestBody(aiohttp.Payload):
     """Marks its request as sent only once there is a connection, and all but its last byte has gone."""
 
     _autoclose = True
@@ -220,7 +220,7 @@ async def chunks(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes]:
         while chunk := await response.content.readany():
             yield chunk
     except (aiohttp.ClientError, OSError) as error:
-        raise OutcomeUnknown(f"dropped the connection: {_describe(error)}") from None
+        raise OutcomeUnknown(f"dropped the connection: {describe_failure(error)}") from None
 
 
 async def read_body(response: aiohttp.ClientResponse, limit_bytes: int) -> bytes:
@@ -254,26 +254,26 @@ def _alike(one: str, other: str) -> bool:
     return re.sub(r"\w*\d\w*", "", one) == re.sub(r"\w*\d\w*", "", other)
 
 
-def _own_headers(config: ServerConfig, url: URL) -> dict[str, str]:
+def own_headers(config: ServerConfig, url: URL) -> dict[str, str]:
     headers = {"User-Agent": f"codeweir/{own_version()}"}
     if url.user or url.password:
         login = base64.b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode()
         headers["Authorization"] = f"Basic {login}"
     given = config.headers | (config.auth.headers if isinstance(config.auth, HeaderAuth) else {})
     if isinstance(config.auth, BearerAuth):
-        given = _merged(given, {"Authorization": f"Bearer {config.auth.token.strip()}"})
+        given = merged_headers(given, {"Authorization": f"Bearer {config.auth.token.strip()}"})
     for name, value in given.items():
         if not (name + value.strip()).isprintable():
             raise NotSent(f"has a line break or a control character in its header {name!r}")
-    return _merged(headers, {name: value.strip() for name, value in given.items()})
+    return merged_headers(headers, {name: value.strip() for name, value in given.items()})
 
 
-def _merged(*layers: Mapping[str, str]) -> dict[str, str]:
+def merged_headers(*layers: Mapping[str, str]) -> dict[str, str]:
     """A later header replaces an earlier one, in whatever case their names are written."""
     return dict({name.lower(): (name, value) for layer in layers for name, value in layer.items()}.values())
 
 
-class _Sockets(aiohttp.TCPConnector):
+class Sockets(aiohttp.TCPConnector):
     """Passes over a kept connection that the server has closed, even if the event loop has not yet seen that."""
 
     def __init__(self, scheme: str) -> None:
@@ -287,7 +287,7 @@ class _Sockets(aiohttp.TCPConnector):
         return connection
 
 
-def _describe(error: Exception) -> str:
+def describe_failure(error: Exception) -> str:
     """Never aiohttp's own text for a request, which quotes the whole URL."""
     match error:
         case aiohttp.ClientConnectorCertificateError():

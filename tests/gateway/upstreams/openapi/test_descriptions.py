@@ -7,6 +7,7 @@ import pytest
 from hosting.caller import LOCAL
 from tests.support.gateway import codeweir, running
 from tests.support.http_apis import description, operation, parameter, recording_api, written
+from tests.support.waiting import until
 
 BEARER = {"auth": {"type": "bearer", "token": "t-5f2b8c1d9e7a4036b1c2"}}
 PING = {"/ping": {"get": operation("ping")}}
@@ -95,6 +96,16 @@ async def test_a_file_keeps_the_origin_that_it_first_named(tmp_path):
         async with running(servers=[{"name": "api", "openapi": file} | BEARER]) as agent:
             assert "put it in `url`" in await agent.failure("await Api.ping()")
     assert len(first.requests) == 1 and not other.requests
+
+
+async def test_a_reload_reads_the_description_again():
+    async with recording_api(description(PING)) as api, running(servers=[api.server]) as agent:
+        await agent.value("return await Api.ping()")
+        api.described = description({"/pong": {"get": operation("pong")}})
+        upstreams = agent.gateway.upstreams
+        await upstreams.configure(agent.gateway.loaded.config.servers)
+        await until(lambda: upstreams.states(LOCAL)[0].tools[0]["name"] == "pong")
+        assert await agent.value("return await Api.pong()") == {"target": "/pong"}
 
 
 def test_add_writes_down_the_address_that_it_saw(tmp_path):

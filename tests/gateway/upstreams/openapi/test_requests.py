@@ -136,6 +136,29 @@ async def test_a_failing_status_throws_with_its_body_and_a_lost_write_is_in_doub
     assert len(api.requests) == 5
 
 
+async def test_a_rate_limit_is_waited_out_if_there_is_time():
+    waits = iter(["0", None, "86400"])
+
+    def busy(request):
+        wait = next(waits)
+        return web.json_response({"wait": wait}, status=429 if wait else 200, headers={"Retry-After": wait or "0"})
+
+    paths = {"/busy": {"post": operation("busy")}}
+    async with recording_api(description(paths), busy=busy) as api, running(servers=[api.server]) as agent:
+        twice = "return [await Api.busy(), await Api.busy().catch((error) => [error.status, error.data])]"
+        assert await agent.value(twice) == [{"wait": None}, [429, {"wait": "86400"}]]
+    assert len(api.requests) == 3
+
+
+async def test_a_required_default_is_sent_and_described_json_is_parsed_under_any_label():
+    version = parameter("version", required=True, schema={"default": "v3"})
+    responses = {"200": {"content": {"application/json": {"schema": {"type": "array"}}}}}
+    paths = {"/plain": {"get": operation("plain", version, responses=responses)}}
+    api = recording_api(description(paths), plain=lambda request: web.Response(text=json.dumps([request.raw_path])))
+    async with api as api, running(servers=[api.server]) as agent:
+        assert await agent.value("return await Api.plain()") == ["/plain?version=v3"]
+
+
 async def test_swagger_has_forms_bodies_and_collection_formats():
     def field(name, place, **more):
         return {"name": name, "in": place, "type": "string"} | more
