@@ -152,8 +152,7 @@ async def test_a_servers_namespace_wins(tmp_path):
     schema = {"type": "object", "properties": {"path": {"type": "string"}}}
     tools = [{"name": name, "inputSchema": schema} for name in ("parse", "post")]
     async with running(servers=[listing_server(tmp_path, name, tools) for name in ("buffer", "CSV")]) as agent:
-        namespace = "CSV" if "namespace CSV" in await agent.text("list_functions") else "Csv"
-        await agent.answer(f'await Buffer.post({{ path: "a" }}); await {namespace}.parse({{ path: "a" }})')
+        await agent.answer('await Buffer.post({ path: "a" }); await Csv.parse({ path: CSV.stringify([["a"]]) })')
         assert "Did you mean" in await agent.failure('await Buffer.post({ pth: "a" })')
         assert await agent.value('require("buffer").Buffer.from("a").toString("hex")') == "61"
 
