@@ -41,7 +41,8 @@ async def check_servers(loaded: LoadedConfig, servers: Sequence[ServerConfig], t
         stack.push_async_callback(builtins.close)
         upstreams = Upstreams(database, masker, builtins.toolset, on_change=changed.set)
         await stack.enter_async_context(upstreams)
-        await upstreams.configure([server.model_copy(update={"lazy": False}) for server in servers])
+        connected = {"lazy": False, "instances": "shared"}
+        await upstreams.configure([server.model_copy(update=connected) for server in servers])
         # `settled` would be content with tools remembered from an earlier connection.
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout_s):

@@ -10,7 +10,7 @@ from gateway.upstreams.errors import NotSent
 from gateway.upstreams.links import instances
 from hosting.caller import LOCAL, Caller
 from hosting.toolset import ClientSession, Request
-from tests.support.gateway import started, write_config
+from tests.support.gateway import codeweir, started, write_config
 from tests.support.upstream_http import quirky_http
 from tests.support.upstreams import pool_of, quirky
 from tests.support.waiting import until
@@ -80,3 +80,8 @@ async def test_two_clients_of_one_gateway_keep_apart_until_they_leave(tmp_path):
                 assert first != second
             await until(lambda: not psutil.pid_exists(second))
             assert await pid_seen_by(one) == first
+
+
+def test_list_shows_such_a_server_as_ready(tmp_path):
+    config = write_config(tmp_path, servers=[quirky(instances="per_client")])
+    assert codeweir("list", "--config", config).stdout.splitlines()[-1].split()[:3] == ["s", "ready", "3"]
