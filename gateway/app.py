@@ -39,6 +39,7 @@ from sandbox import RUNTIME_DECLARATIONS, RUNTIME_LIBS, Sandbox
 from stubs.checking import Checker
 
 LAST_SAVE_S = 2
+FIRST_OPENING_S = 15
 
 log = logging.getLogger(__name__)
 
@@ -161,8 +162,12 @@ class Gateway:
 
     async def _save_what_is_pending(self) -> None:
         try:
+            if self.audit.has_unwritten:
+                # A short run ends before the database is open. The short limit is for a lock, not for making tables.
+                async with asyncio.timeout(FIRST_OPENING_S):
+                    await self.database.read(lambda _: None)
+                await self.audit.flush(LAST_SAVE_S)
             async with asyncio.timeout(LAST_SAVE_S):
-                await self.audit.flush()
                 await self.observer.flush()
         except TimeoutError:
             log.error("The last runs may be missing from the audit, as the database is busy.")

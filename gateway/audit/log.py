@@ -84,6 +84,10 @@ class AuditLog:
             self._unwritten_bytes += RECORD_BYTES + len(call.arguments) + len(call.error or "")
         self._changed.set()
 
+    @property
+    def has_unwritten(self) -> bool:
+        return bool(self._runs or self._unwritten_rows)
+
     def require_room(self) -> None:
         if self._unwritten_bytes > MOST_UNWRITTEN_BYTES and self._is_behind:
             raise DatabaseUnavailable("The audit cannot be written at the moment, so no new run is accepted.")
