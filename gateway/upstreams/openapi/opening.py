@@ -93,6 +93,7 @@ class _Refused(NotSent):
 
 async def _fetch(config: ServerConfig | None, source: URL, place: URL, authorizer: Authorizer | None) -> bytes:
     """With the credentials of `config` for as long as it stays on the source's origin."""
+    is_part = place != source
     anonymous, token = ServerConfig(name="description", url=str(source)), None
     for _ in range(MAX_REDIRECTS + 1):
         is_ours = config is not None and same_origin(place, source)
@@ -108,6 +109,8 @@ async def _fetch(config: ServerConfig | None, source: URL, place: URL, authorize
             await client.close()
         if response.status < 400 and "Location" in response.headers:
             place = address(response.headers["Location"], "a redirect", place)
+            if is_part and not same_origin(place, source):
+                raise NotSent(f"has a `$ref` that redirects to {place.origin()}, another origin")
             if _is_inward(place) and not _is_inward(source):
                 raise NotSent(f"has a description that redirects to {place.origin()}, which is a private address")
         elif token or not (is_ours and authorizer and (token := await authorizer.token())):

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from aiohttp import web
 
 from hosting.caller import LOCAL
 from tests.support.gateway import codeweir, running
@@ -49,6 +50,21 @@ async def test_yaml_is_read_with_its_folder_and_a_broken_operation_costs_no_othe
             assert "size" in await agent.failure("await Api.lights({on: 'no', size: 'large'})")
             assert [tool["name"] for tool in (await state_of(agent)).tools] == ["lights"]
     assert answer == {"target": "/v2/lights?on=2024-01-01&size=2"} and not other.requests
+
+
+async def test_a_description_at_an_address_reads_its_parts_from_that_origin_alone():
+    paths = {f"/{name}": {"get": operation(name, {"$ref": f"{name}#/size"})} for name in ("part", "moved")}
+    answers = {
+        "part": lambda _: web.json_response({"size": parameter("size")}),
+        "moved": lambda _: web.Response(status=302, headers={"Location": f"{other.url}/part"}),
+    }
+    async with (
+        recording_api(**answers) as other,
+        recording_api(description(paths), **answers) as api,
+        running(servers=[api.server]) as agent,
+    ):
+        assert [tool["name"] for tool in (await state_of(agent)).tools] == ["part"]
+    assert not other.requests
 
 
 ALIASES = "a0: &a0 [aaaaaaaa]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
