@@ -1,13 +1,14 @@
 // An MCP server that notes each write as it arrives. Usage: node witness.mjs FILE [PORT]; without a port, on stdio.
-import { appendFileSync } from "node:fs";
+import { appendFileSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { createInterface } from "node:readline";
 
 const [file, port] = process.argv.slice(2);
 const properties = { id: { type: "string" }, pad: { type: "string" }, ms: { type: "number" }, blocks: { type: "boolean" } };
-const tools = ["put", "get"].map((name) => ({ name, inputSchema: { type: "object", properties } }));
+const tools = ["put", "get", "exists"].map((name) => ({ name, inputSchema: { type: "object", properties } }));
 
 async function call({ name, arguments: { id, ms = 0, blocks } }) {
+  if (name === "exists") return { content: [{ type: "text", text: `${statSync(file).size > 0}` }] };
   if (name === "put") appendFileSync(file, `${id}\n`);
   // A server that blocks reads no more of its input meanwhile.
   if (blocks) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);

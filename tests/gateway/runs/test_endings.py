@@ -30,8 +30,9 @@ async def test_generated_scripts_are_accounted_for_truly(ending, tmp_path):
 
 
 async def test_a_throw_withdraws_the_calls_that_wait_for_their_turn(witness):
-    code = """for (let i = 0; i < 30; i++) Wide.put({id: "w" + i, ms: 500});
-    await Other.get({ms: 50}); throw new Error("x")"""
+    code = """for (let i = 0; i < 30; i++) Wide.put({id: "w" + i, ms: 2000});
+    while (!(await Other.exists({}))) {}
+    await Other.get({ms: 200}); throw new Error("x")"""
     wide = witness.on_stdio("wide", parallel_writes=True, max_concurrent_calls=2)
     async with running(servers=[wide, witness.on_stdio("other")]) as agent:
         await agent.value("await Wide.get({}); await Other.get({})")
@@ -42,26 +43,18 @@ async def test_a_throw_withdraws_the_calls_that_wait_for_their_turn(witness):
     assert "then Wide.put x24" in text
 
 
-async def test_what_a_slow_server_has_not_read_is_withdrawn_and_the_pipe_stays_usable(witness):
-    code = """const pad = "p".repeat(1e6);
-    await Promise.all(Array.from({length: 8}, (_, i) => Wide.put({pad, id: "w" + i, ms: 2500, blocks: true})))"""
-    async with running(servers=[witness.on_stdio("wide", parallel_writes=True)]) as agent:
-        await agent.value("await Wide.get({})")
-        text = await agent.failure(code, timeout_s=1.5)
-        assert await agent.value("await Wide.get({})") == "done"
-    assert witness.ids == ["w0"]
-    assert '"id":"w1"' in text.partition("not sent")[2]
-
-
-async def test_a_long_request_that_a_web_server_has_not_read_is_withdrawn(witness):
-    code = """Web.put({id: "first", ms: 3000, blocks: true});
-    await new Promise(done => setTimeout(done, 200));
-    await Web.put({pad: "p".repeat(12e6), id: "second"})"""
-    with witness.on_http("web", parallel_writes=True) as web:
-        async with running(servers=[web]) as agent:
-            await agent.value("await Web.get({})")
-            text = await agent.failure(code, timeout_s=2)
-            await agent.value("await Web.get({ms: 500})")
+@pytest.mark.parametrize(("transport", "size"), [("stdio", 1e6), ("http", 8e6)])
+async def test_what_a_slow_server_has_not_read_is_withdrawn_and_it_stays_usable(witness, transport, size):
+    code = f"""const pad = "p".repeat({size});
+    Slow.put({{id: "first", ms: 6000, blocks: true}});
+    while (!(await Other.exists({{}}))) {{}}
+    Slow.put({{pad, id: "second"}});
+    await Other.get({{ms: 500}}); throw new Error("x")"""
+    with witness.on_http("slow", parallel_writes=True) as web:
+        slow = web if transport == "http" else witness.on_stdio("slow", parallel_writes=True)
+        async with running(servers=[slow, witness.on_stdio("other")]) as agent:
+            text = await agent.failure(code)
+            assert await agent.value("await Slow.get({ms: 500})") == "done"
     assert witness.ids == ["first"]
     assert '"id":"second"' in text.partition("not sent")[2]
 
