@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 
 from gateway.upstreams.errors import RateLimited
+from gateway.upstreams.protocol.messages import repair_json
 from hosting.toolset import Json, ToolResult
 
 # A proxy gives these when it has lost the server behind it, which may have done the work.
@@ -60,12 +61,19 @@ def http_result(
         result.kind, result.body, result.content = "text", text.encode(), [{"type": "text", "text": text}]
         if is_json(media_type) or ((expects_json or not media_type) and text.lstrip().startswith(("{", "["))):
             with contextlib.suppress(ValueError, RecursionError):
-                msgspec.json.decode(result.body, type=msgspec.Raw)
-                result.kind = "json"
+                result.kind, result.body = "json", _strict_json(result.body)
     if failure:
         said = "" if media_type == "text/html" else text  # a page is long, and the error's `data` has it
         result.content = [{"type": "text", "text": f"{failure}: {said}" if said else failure}]
     return result
+
+
+def _strict_json(body: bytes) -> bytes:
+    try:
+        msgspec.json.decode(body, type=msgspec.Raw)
+    except ValueError:
+        msgspec.json.decode(body := repair_json(body), type=msgspec.Raw)
+    return body
 
 
 def _binary_block(body: bytes, media_type: str) -> Json:

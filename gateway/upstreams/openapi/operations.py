@@ -52,6 +52,9 @@ class BodyForm:
     fields: dict[str, Parameter] = field(default_factory=dict)
     """The fields of a form that say how they are written."""
     files: Collection[str] = ()
+    lists: Collection[str] = ()
+    untyped: Collection[str] = ()
+    """OpenAPI 3.1 describes a file by giving it no type, which also allows any other value."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -207,8 +210,12 @@ class OperationReader:
                 for name, written in mapping(media.get("encoding")).items()
             }
             properties = (pair for part in self._parts(schema) for pair in mapping(part.get("properties")).items())
-            files = {name for name, value in properties if any(map(is_file, self._parts(value)))}
-            return BodyForm(FORM if media_type.startswith(FORM) else MULTIPART, fields, files), schema
+            parts = [(name, part) for name, value in properties for part in self._parts(value)]
+            files = {name for name, part in parts if is_file(part)}
+            lists = {name for name, part in parts if "items" in part or part.get("type") == "array"}
+            typed = {name for name, part in parts if part.get("type", "array") != "array" or "properties" in part}
+            untyped = {name for name, _ in parts} - typed
+            return BodyForm(FORM if media_type.startswith(FORM) else MULTIPART, fields, files, lists, untyped), schema
         is_bytes = is_file(next(self._parts(schema), {}))
         if (is_json(media_type) or media_type == "*/*") and not is_bytes:
             return BodyForm("application/json" if "*" in media_type else media_type), schema

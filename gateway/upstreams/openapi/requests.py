@@ -150,16 +150,26 @@ def _body(form: BodyForm, value: Any) -> tuple[str, bytes]:
             pairs += _pairs(parameter, _text(item) if is_json(parameter.media_type) else item)
         return FORM, "&".join(f"{_escaped(name)}={text}" for name, text in pairs).encode()
     boundary = secrets.token_hex(16)
-    parts = (part for declared, name, item in fields for part in _parts(name, item, declared, name in form.files))
+    parts = (part for _, name, item in fields for part in _parts(form, name, item))
     opening = f"--{boundary}\r\n".encode()
     body = b"".join(opening + part + b"\r\n" for part in parts) + f"--{boundary}--\r\n".encode()
     return f"{MULTIPART}; boundary={boundary}", body
 
 
-def _parts(name: str, value: object, declared: Parameter | None, is_file: bool) -> Iterator[bytes]:
-    stated = declared.media_type if declared and not re.search(r"[*,]", declared.media_type) else ""
-    is_several = isinstance(value, list) and not (_are_bytes(value) if is_file else is_json(stated))
-    for item in value if is_several and isinstance(value, list) else [value]:
+def _parts(form: BodyForm, name: str, value: object) -> Iterator[bytes]:
+    declared = form.fields.get(name) or Parameter(name, "query")
+    stated = "" if re.search(r"[*,]", declared.media_type) else declared.media_type
+    is_file = name in form.files or (name in form.untyped and not is_json(stated) and _holds_file(form, name, value))
+    if not isinstance(value, list):
+        items = [value]
+    elif is_file:
+        # Bytes arrive as an array of numbers, so only the description tells an empty file from no files.
+        items = [value] if _are_bytes(value) and (value or name not in form.lists) else value
+    elif is_json(stated):
+        items = [value]
+    else:
+        items = value if declared.explode or not value else [_joined(declared, value, str)]
+    for item in items:
         head = f'Content-Disposition: form-data; name="{_in_quotes(name)}"'
         if is_file:
             filename, media_type, content = _file(f"body.{name}", item)
@@ -170,6 +180,16 @@ def _parts(name: str, value: object, declared: Parameter | None, is_file: bool) 
             content = _text(item).encode()
         head += f"\r\nContent-Type: {_header_value(name, media_type)}" if media_type else ""
         yield f"{head}\r\n\r\n".encode() + content
+
+
+def _holds_file(form: BodyForm, name: str, value: object) -> bool:
+    """Whether the value of a field that has no type is a file, or a list of them."""
+    match value[0] if name in form.lists and isinstance(value, list) and value else value:
+        case list(numbers) | {"type": "Buffer", "data": list(numbers)}:
+            return bool(numbers) and _are_bytes(numbers)
+        case {"filename": _, "content": _}:
+            return True
+    return False
 
 
 def _in_quotes(text: str) -> str:

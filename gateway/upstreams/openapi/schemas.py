@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from gateway.upstreams.openapi.answers import is_json, is_text
 from gateway.upstreams.openapi.description import Description, Unexpressible, mapping, sequence
 from hosting.text import clip
 from hosting.toolset import Json
@@ -70,6 +71,8 @@ class SchemaConverter:
         if self._for_arguments and is_file(raw):
             return FILE
         node = {key: value for key, value in raw.items() if key in self._kept}
+        if raw.get("type") == "string" and any(isinstance(item, int | float) for item in sequence(raw.get("enum"))):
+            del node["enum"]  # such as YAML's unquoted 01, which no string could match
         if isinstance(note := raw.get("description"), str):
             node["description"] = clip(note, ARGUMENT_NOTE_CHARS if self._for_arguments else RESULT_NOTE_CHARS)
         if raw.get("x-nullable") is True:
@@ -107,5 +110,7 @@ class SchemaConverter:
 
 
 def is_file(schema: Json) -> bool:
-    is_bytes = schema.get("contentMediaType") == "application/octet-stream" and "contentEncoding" not in schema
+    media_type = str(schema.get("contentMediaType") or "text/plain")
+    is_encoded = "contentEncoding" in schema or schema.get("format") in ("byte", "base64")
+    is_bytes = not (is_encoded or is_text(media_type) or is_json(media_type) or media_type == "application/jwt")
     return is_bytes or schema.get("type") == "file" or schema.get("format") == "binary"

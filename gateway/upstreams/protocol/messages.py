@@ -57,7 +57,7 @@ def parse(data: bytes) -> tuple[ServerMessage, bytes]:
                 data.decode()  # raises if it is not UTF-8, which msgspec does not check inside a Raw
             return _decode(data), data
         except ValueError:
-            repaired = _repair(data)
+            repaired = repair_json(data)
             return _decode(repaired), repaired
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
@@ -76,7 +76,7 @@ def rejection(error: Any) -> Rejected:
     return Rejected(f"answered with error {code}: {fields.get('message')}{details}", code, data)
 
 
-def _repair(data: bytes) -> bytes:
+def repair_json(data: bytes) -> bytes:
     """Servers do send what strict JSON forbids: NaN from Python, and half an emoji from JavaScript's `slice`."""
     value = json.loads(data.decode("utf-8-sig", "replace"), parse_constant=lambda _: None)
     return json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()

@@ -1,5 +1,6 @@
 """What an HTTP API receives for a script's call, and what the script gets back."""
 
+import email
 import json
 import random
 from urllib.parse import parse_qsl, unquote
@@ -180,3 +181,70 @@ async def test_swagger_has_forms_bodies_and_collection_formats():
         ("/v1/form/7?ids=1,2&id=8", "application/x-www-form-urlencoded", b"name=a%20b"),
         ("/v1/json", "application/json", b'{"id":12345678901234567890}'),
     ]
+
+
+def form_parts(request):
+    message = email.message_from_bytes(
+        f"Content-Type: {request.headers['Content-Type']}\r\n\r\n".encode() + request.body
+    )
+    return [
+        (part.get_param("name", header="content-disposition"), part.get_filename(), part.get_payload(decode=True))
+        for part in message.get_payload()
+    ]
+
+
+async def test_a_form_sends_the_files_that_it_is_given_however_they_are_described():
+    file = {"type": "string", "format": "binary"}
+    fields = {
+        "none": {"type": "array", "items": file},
+        "empty": file,
+        "picture": {"type": "string", "contentMediaType": "image/png"},
+        "bare": {},
+        "several": {"type": "array", "items": {}},
+        "note": {},
+        "ids": {"type": "array", "items": {}},
+    }
+    body = {"content": {"multipart/form-data": {"schema": {"type": "object", "properties": fields}}}}
+    described = description({"/up": {"post": operation("up", requestBody=body)}}, openapi="3.1.0")
+    async with recording_api(described) as api, running(servers=[api.server]) as agent:
+        await agent.value("""
+            const bytes = new Uint8Array([137, 0]), several = [{filename: "a.txt", content: "a"}, bytes];
+            return await Api.up({
+              body: {none: [], empty: new Uint8Array(), picture: bytes, bare: bytes, several, note: "hi", ids: [1, 2]},
+            });
+        """)
+    assert form_parts(api.requests[0]) == [
+        ("empty", "empty", b""),
+        ("picture", "picture", b"\x89\0"),
+        ("bare", "bare", b"\x89\0"),
+        ("several", "a.txt", b"a"),
+        ("several", "several", b"\x89\0"),
+        ("note", None, b"hi"),
+        ("ids", None, b"1"),
+        ("ids", None, b"2"),
+    ]
+
+
+async def test_swaggers_list_in_a_multipart_form_keeps_its_format():
+    listed = {"in": "formData", "type": "array", "items": {"type": "string"}}
+    fields = [listed | {"name": "csv"}, listed | {"name": "each", "collectionFormat": "multi"}]
+    paths = {"/up": {"post": operation("up", *fields, consumes=["multipart/form-data"])}}
+    async with recording_api({"swagger": "2.0", "paths": paths}) as api, running(servers=[api.server]) as agent:
+        await agent.value('return await Api.up({body: {csv: ["a", "b"], each: ["a", "b"]}})')
+    assert form_parts(api.requests[0]) == [("csv", None, b"a,b"), ("each", None, b"a"), ("each", None, b"b")]
+
+
+async def test_a_string_whose_choices_are_written_as_numbers_can_be_given():
+    month = parameter("month", schema={"type": "string", "enum": [1, 2]})
+    described = description({"/in": {"get": operation("find", month)}})
+    async with recording_api(described) as api, running(servers=[api.server]) as agent:
+        assert await agent.value('return await Api.find({month: "01"})') == {"target": "/in?month=01"}
+
+
+async def test_json_with_nan_or_half_an_emoji_is_still_data():
+    def rows(_):
+        return web.json_response([{"title": "a\ud83d", "mean": float("nan")}])
+
+    described = description({"/rows": {"get": operation("rows")}})
+    async with recording_api(described, rows=rows) as api, running(servers=[api.server]) as agent:
+        assert await agent.value("return await Api.rows()") == [{"title": "a\ufffd", "mean": None}]
