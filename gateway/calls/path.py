@@ -87,6 +87,11 @@ class ToolCall:
     def new(cls, request: Request, run: RunRecord, name: str, arguments: bytes, number: int = 1) -> "ToolCall":
         return cls(request, run, CallRecord(number, name, "", time.time()), arguments)
 
+    @property
+    def is_ordered_as_write(self) -> bool:
+        """Keeping a value is no write for policy or the audit, but later calls must find that value."""
+        return self.record.writes or self.record.function == f"{OWN_SERVER}.keep"
+
 
 @dataclass(slots=True)
 class CheckedCall:
@@ -175,7 +180,8 @@ class CallPath:
             call.record.arguments = arguments
             is_saved = call.record.function in seen.saved  # the calls that it makes are judged one by one
             call.record.writes = not is_saved and (function is None or function.may_write(call.arguments))
-            call.ordered_at = function.server if function and function.server in seen.ordered else None
+            if function and (function.server in seen.ordered or function.server == OWN_SERVER):
+                call.ordered_at = function.server
             call.is_bundled = bool(server and server.config.builtin)
             call.effects, call.is_described = Effects(call.run.id), True
 

@@ -217,9 +217,9 @@ class Run:
 
     def _spawn(self, call_id: int, call: ToolCall, decision: Pause | None = None) -> None:
         order = self._orders[call.ordered_at] if call.ordered_at else CallOrder()  # else it is alone in its order
-        ahead = order.ahead_of(writes=call.record.writes)
+        ahead = order.ahead_of(writes=call.is_ordered_as_write)
         task = asyncio.create_task(self._make(call_id, call, order, ahead, decision))
-        order.add(task, writes=call.record.writes)
+        order.add(task, writes=call.is_ordered_as_write)
         self._in_flight[task] = call
         task.add_done_callback(self._collect)
 
@@ -245,7 +245,7 @@ class Run:
         if ahead:
             await asyncio.wait(ahead)
             ahead.clear()  # or the last of a chain of writes would keep the results of all
-        call.is_behind_a_pause = order.is_behind_a_pause(writes=record.writes)
+        call.is_behind_a_pause = order.is_behind_a_pause(writes=call.is_ordered_as_write)
         if decision:
             record.decided_by, call.is_approved = decision.decided_by, decision.status == "approved"
             if not call.is_approved:
@@ -253,7 +253,7 @@ class Run:
         made = await self._through_the_path(call_id, call)
         if isinstance(made, Reply):
             return made
-        order.note_paused(writes=record.writes)
+        order.note_paused(writes=call.is_ordered_as_write)
         waiting = await self._pauses.waiting_call(call_id, call, made)
         (self._waiting.calls if made.needs_approval else self._waiting.behind).append(waiting)
         return None

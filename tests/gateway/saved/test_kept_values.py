@@ -20,6 +20,18 @@ async def test_any_json_comes_back_as_it_was_and_the_last_value_stays(database_u
         assert "keep(name: string, value: any)" in await agent.text("get_function_details", functions="Gateway.keep")
 
 
+async def test_a_value_that_was_kept_without_await_is_the_one_that_is_read():
+    script = """const read = [];
+    for (let n = 0; n < 10; n++) {
+      Gateway.keep("n", -1);
+      Gateway.keep("n", n);
+      read.push(Gateway.result("n"));
+    }
+    return await Promise.all(read);"""
+    async with running() as agent:
+        assert await agent.value(script) == list(range(10))
+
+
 async def test_the_limits_of_stored_results_hold(monkeypatch):
     monkeypatch.setattr(stored_results, "MOST_KEPT_PER_CALLER", 3)
     async with running(limits={"stored_result_mb": 1}) as agent:
