@@ -115,6 +115,16 @@ async def test_csv_agrees_with_pythons_both_ways(run):
         assert list(csv.DictReader(io.StringIO(ours, newline=""), delimiter=delimiter)) == rows
 
 
+async def test_csv_is_written_with_no_cell_lost_or_made_up(run):
+    for rows, text in {
+        "[{constructor: 'Lotus'}, {year: 1963}]": "constructor,year\nLotus,\n,1963\n",
+        "[new Map([['a', 1]])]": "a\n1\n",
+        "[{a: new Set([1]), b: new Map([['c', 2]])}]": 'a,b\n[1],"{""c"":2}"\n',
+        "[{a: ''}, {a: null}, {a: 'x'}]": 'a\n""\n""\nx\n',
+    }.items():
+        assert (await run(f"return CSV.stringify({rows})")).result == text
+
+
 async def test_yaml_keeps_long_integers_and_merges_keys(run):
     text = "base: &base {id: 12345678901234567891, on: no}\nnext:\n  <<: *base\n  day: 2024-01-02\n  n: -0x10\n"
     base = {"id": 12345678901234567891, "on": "no"}

@@ -31,15 +31,18 @@ function parse(source, options = {}) {
   return watched("CSV.parse", json.length, () => nativeParse(json));
 }
 
+const asRecord = (value) => (value instanceof Map ? Object.fromEntries(value) : value);
+
 function cellText(value) {
   if (value === null) return "";
   if (value instanceof Date) return value.toISOString();
-  return typeof value === "object" ? JSON.stringify(value) : `${value}`;
+  if (value instanceof Set) return JSON.stringify([...value]);
+  return typeof value === "object" ? JSON.stringify(asRecord(value)) : `${value}`;
 }
 
 function stringify(given, options = {}) {
   checkOptions("CSV.stringify", options, ["header", "delimiter", "columns"]);
-  const rows = typeof given?.[Symbol.iterator] === "function" ? [...given] : [null];
+  const rows = typeof given?.[Symbol.iterator] === "function" ? [...given].map(asRecord) : [null];
   const isRow = (row) => typeof row === "object" && row !== null && Array.isArray(row) === Array.isArray(rows[0]);
   if (!rows.every(isRow)) throw new TypeError("CSV.stringify takes an array of objects, or an array of arrays.");
   if (rows.some((row) => row instanceof Promise)) throw new TypeError("CSV.stringify got a promise: missing await.");
@@ -53,10 +56,14 @@ function stringify(given, options = {}) {
     const text = typeof value === "string" ? value : cellText(value);
     return special.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
   }
-  const cellsOf = (row) => columns.map((name) => (name in row ? row[name] : null));
+  // Every object inherits names such as "constructor", and those are no cells.
+  const has = (row, name) => (name in Object.prototype ? Object.hasOwn(row, name) : name in row);
+  const cellsOf = (row) => columns.map((name) => (has(row, name) ? row[name] : null));
   const table = areLists ? rows : rows.map(cellsOf);
   if (header && columns.length) table.unshift(columns);
-  return table.map((cells) => `${cells.map(cell).join(delimiter)}\n`).join("");
+  // Readers pass over a blank line, so a lone empty cell is quoted.
+  const line = (cells) => cells.map(cell).join(delimiter) || (cells.length && cells[0] !== undefined ? '""' : "");
+  return table.map((cells) => `${line(cells)}\n`).join("");
 }
 
 module.exports = { CSV: { parse, stringify } };
