@@ -10,6 +10,7 @@ import msgspec
 from gateway.audit.log import AuditLog
 from gateway.audit.records import CallRecord, RunRecord
 from gateway.calls.path import ToolCall
+from gateway.pauses.asking import PAUSE_PREFIX
 from hosting.errors import UserError
 from hosting.lazy import LazyDatabase, Queries
 from hosting.text import one_line
@@ -19,8 +20,9 @@ if TYPE_CHECKING:
     from sqlalchemy import Connection
 
     from gateway.audit import store as audit_store
+    from gateway.pauses import stored_pauses
 else:
-    audit_store = Queries("gateway.audit.store")
+    audit_store, stored_pauses = Queries("gateway.audit.store"), Queries("gateway.pauses.stored_pauses")
 
 LATEST_WRITES = 10
 SCRIPT_CHARS = 120
@@ -49,10 +51,16 @@ def _runs(connection: "Connection", asking: RunRecord, query: RunsQuery) -> byte
         latest = audit_store.recent_runs(connection, limit=query.limit + 1, caller=asking.caller)
         records = [record for record in latest if record.id != asking.id][: query.limit]
         return msgspec.json.encode([_described(connection, record, LATEST_WRITES) for record in records])
-    record = audit_store.find_run(connection, query.id) if query.id.isprintable() else None
+    record = _find_run(connection, query.id) if query.id.isprintable() else None
     if record is None or record.caller != asking.caller:
         raise UserError(f"You have no run with the id {query.id[:40]}.")
     return msgspec.json.encode([_described(connection, record, record.call_count)])
+
+
+def _find_run(connection: "Connection", id: str) -> RunRecord | None:
+    """By its own id or by that of a pause, which is the only one that a paused answer gives."""
+    pause = stored_pauses.find(connection, id) if id.startswith(PAUSE_PREFIX) else None
+    return audit_store.find_run(connection, pause.run_id if pause else id)
 
 
 def _described(connection: "Connection", record: RunRecord, most_writes: int) -> Json:

@@ -98,6 +98,9 @@ async def test_a_paused_run_can_be_cancelled(ledger):
     async with running(servers=[ledger.server()], policy=ASK_TO_ERASE) as agent:
         pause_id = (await agent.answer('await Ledger.write({entry: "a"}); await Ledger.erase({})'))["paused"]
         assert "You have no" in await Agent(agent.gateway, Caller("bob")).failure(resume=pause_id, cancel=True)
+        outcome = f'return (await Gateway.runs({{id: "{pause_id}"}}))[0].outcome'
+        assert await agent.value(outcome) == "paused"
+        assert "You have no" in await Agent(agent.gateway, Caller("bob")).failure(outcome)
         weaker = Agent(agent.gateway, Caller(LOCAL.name, profile="read"))
         assert "Use the token that began it" in await weaker.failure(resume=pause_id, cancel=True)
         for cancel in (True, False):
