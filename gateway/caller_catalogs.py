@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Sequence
@@ -34,6 +35,7 @@ BROWSING_WAIT_S = 5
 SAVED_WAIT_S = 3
 NONE_SAVED = "you have no saved script. One that Gateway.save saves can be called from the next run on"
 DENIED = "it is denied by the gateway's policy"
+_MEMBER = re.compile(r"\b([A-Z]\w*)\.(\w+)")
 
 
 class CallerCatalog:
@@ -98,6 +100,14 @@ class CallerCatalog:
                 exposed.setdefault(f"{SAVED}_{f.name}" if uses[f.tool] or f.tool in exposed else f.tool, f)
         return exposed
 
+    def servers_lacking(self, code: str) -> set[str]:
+        """Those of which the code seems to name a function that they did not list."""
+        return {
+            self.whole.namespaces[namespace].name
+            for namespace, name in _MEMBER.findall(code)
+            if namespace in self.whole.namespaces and f"{namespace}.{name}" not in self.whole.functions
+        }
+
     def namespaces_of_saved(self, code: str) -> set[str]:
         """Those that the saved scripts need which this code may call."""
         reached = [script for script in self.saved.values() if script.member in code or script.name in code]
@@ -159,6 +169,10 @@ class CallerCatalogs:
     ) -> CallerCatalog:
         """Waits for the servers that the script needs, and for no other."""
         seen = await self.current(caller)
+        # Only a name that is missing is worth a wait: the server may have added it without a word.
+        if lacking := seen.servers_lacking(code):
+            await self._upstreams.relist_expired(caller, lacking)
+            seen = await self.current(caller)
         if SAVED not in code and not any(namespace in code for namespace in seen.unusable):
             return seen
         used = await namespaces_used(code)

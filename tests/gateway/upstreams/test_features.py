@@ -115,6 +115,18 @@ async def test_tools_are_listed_again_only_once_their_time_has_passed():
     assert [method for method, *_ in came].count("tools/list") == 1
 
 
+async def test_a_script_alone_finds_a_tool_that_was_added_in_silence():
+    tools = [{"name": "old"}]
+    async with quirky_http("modern") as site:
+        script(site, silent_about_changes(tools, ttlMs=1))
+        async with running(servers=[site.config()]) as agent:
+            await agent.value("return S.old({})")
+            tools.append({"name": "newer"})
+            async with asyncio.timeout(PATIENCE_S):
+                while (await agent.call("execute", code="return S.newer({})")).is_error:
+                    await asyncio.sleep(0.1)
+
+
 @pytest.mark.parametrize("schema_changes", [True, False])
 async def test_a_header_mismatch_lists_again_and_repeats_the_call_only_with_other_headers(schema_changes):
     region = {"type": "string"}
