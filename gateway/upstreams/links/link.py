@@ -176,9 +176,13 @@ class Link:
 
     async def _await_connection(self) -> tuple[Connection, Usage]:
         if not self._closed.is_set():
-            self._wanted.set()
+            was_connecting = self.state.status == "connecting"
             with waiting(once_for=f"server {self.config.name}"):  # its start is none of the script's time
+                self._wanted.set()
                 await wait_for_event(self._attempted, RETRY_WAIT_S if self.state.status == "down" else None)
+                if was_connecting and self.state.status == "needs_login":  # that attempt may predate the login
+                    self._wanted.set()
+                    await wait_for_event(self._attempted, RETRY_WAIT_S)
         if current := self._usable():
             return current
         raise (NeedsLogin if self.state.status == "needs_login" else NotSent)(self._failure)
