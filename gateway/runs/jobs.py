@@ -44,11 +44,11 @@ class Waiter:
             self._questions -= 1
 
 
-class Job:
+class RunJob:
     """One stretch of a run in this process. Its calls' progress and questions go to whoever waits for it just then."""
 
     def __init__(
-        self, state: RunState, work: Callable[["Job"], Coroutine[None, None, Answer]], *, is_long: bool
+        self, state: RunState, work: Callable[["RunJob"], Coroutine[None, None, Answer]], *, is_long: bool
     ) -> None:
         self.state = state
         self.is_long = is_long

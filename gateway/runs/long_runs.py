@@ -16,7 +16,7 @@ from gateway.audit.records import RunRecord, owner_of
 from gateway.calls.run_state import MOST_LISTED_CALLS, calls_text
 from gateway.pauses.asking import Pause
 from gateway.runs.answers import Answer, running, storing
-from gateway.runs.jobs import CANCELLED, Job, Waiter
+from gateway.runs.jobs import CANCELLED, RunJob, Waiter
 from gateway.secrets.masking import Masker
 from gateway.settings.config import Limits
 from hosting.caller import Caller
@@ -53,10 +53,10 @@ class LongRuns:
         self._audit = audit
         self._masker = masker
         self._limits = limits
-        self._jobs: dict[str, Job] = {}
+        self._jobs: dict[str, RunJob] = {}
         self._watcher = Tasks()
 
-    async def see_through(self, job: Job, waiter: Waiter) -> Answer:
+    async def see_through(self, job: RunJob, waiter: Waiter) -> Answer:
         """For the request that began the job. If it is cancelled before it answers, the run stops."""
         self._jobs[job.state.record.id] = job
         job.task.add_done_callback(partial(self._forget, job))
@@ -148,11 +148,11 @@ class LongRuns:
                 task.cancel()
         await self._watcher.stop()
 
-    def _own_job(self, run_id: str, caller: Caller) -> Job | None:
+    def _own_job(self, run_id: str, caller: Caller) -> RunJob | None:
         job = self._jobs.get(run_id)
         return job if job and job.state.record.caller == owner_of(caller) else None
 
-    def _forget(self, job: Job, _: object) -> None:
+    def _forget(self, job: RunJob, _: object) -> None:
         if self._jobs.get(job.state.record.id) is job:
             del self._jobs[job.state.record.id]
 
@@ -184,12 +184,12 @@ class LongRuns:
             await asyncio.sleep(POLL_S)
 
 
-def _cancel(job: Job) -> None:
+def _cancel(job: RunJob) -> None:
     job.is_long = True
     job.stop(CANCELLED)
 
 
-async def _stop_with_the_server(job: Job) -> None:
+async def _stop_with_the_server(job: RunJob) -> None:
     """Stands for a run that no request waits for, so that a shutdown drains and stops it as it does a call."""
     try:
         await asyncio.wait([job.task])

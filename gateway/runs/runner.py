@@ -28,7 +28,7 @@ from gateway.runs.answers import (
     success,
     time_limit_text,
 )
-from gateway.runs.jobs import STOPPED, Job, Waiter
+from gateway.runs.jobs import STOPPED, RunJob, Waiter
 from gateway.runs.long_runs import LongRuns
 from gateway.runs.run import Run, Stop, Waiting
 from gateway.settings.config import Limits
@@ -209,17 +209,17 @@ class Runner:
         """The job takes over the run's place among those admitted, since it may outlast this request."""
         taken = place.pop_all()
 
-        async def work(job: Job) -> Answer:
+        async def work(job: RunJob) -> Answer:
             async with taken:
                 return await self._run_recorded(job, stretch, waiter.request)
 
-        return await self._long_runs.see_through(Job(stretch.state, work, is_long=stretch.is_long), waiter)
+        return await self._long_runs.see_through(RunJob(stretch.state, work, is_long=stretch.is_long), waiter)
 
     async def _catalog_for(self, code: str, request: Request) -> CallerCatalog:
         """Waits for the servers that the script needs, and for no other."""
         return await self._catalogs.for_script(request.caller, code, self._checker.namespaces_used)
 
-    async def _run_recorded(self, job: Job, stretch: Stretch, request: Request) -> Answer:
+    async def _run_recorded(self, job: RunJob, stretch: Stretch, request: Request) -> Answer:
         """Runs it, and keeps its record true however it ends."""
         state, record = job.state, job.state.record
         record.outcome = "running"
@@ -249,7 +249,7 @@ class Runner:
                 call.outcome = "unsent"
                 self._audit.note(state.record, call)
 
-    async def _run(self, job: Job, stretch: Stretch, request: Request) -> tuple[RunOutcome, Answer]:
+    async def _run(self, job: RunJob, stretch: Stretch, request: Request) -> tuple[RunOutcome, Answer]:
         state, limits, run = job.state, self._limits(), None
         seconds = min(stretch.seconds, limits.longest_s)
         guest = self._sandbox.guest(_guest_limits(limits))

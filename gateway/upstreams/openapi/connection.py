@@ -21,7 +21,7 @@ from gateway.upstreams.openapi.answers import ApiRateLimited, HttpResult, http_r
 from gateway.upstreams.openapi.client import ApiClient, address, at_origin, same_origin
 from gateway.upstreams.openapi.description import Description, mapping
 from gateway.upstreams.openapi.opening import load_description, trusted_base
-from gateway.upstreams.openapi.operations import READS, Operation, OperationReader
+from gateway.upstreams.openapi.operations import READS, ApiOperation, OperationReader
 from gateway.upstreams.openapi.requests import ApiRequest, write_request
 from gateway.upstreams.protocol.call import UpstreamCall
 from gateway.upstreams.protocol.dispatcher import Signals
@@ -87,7 +87,7 @@ class ApiConnection:
     async def close(self) -> None:
         await self._client.close()
 
-    def _base_path(self, operation: Operation) -> str:
+    def _base_path(self, operation: ApiOperation) -> str:
         base = self._client.url
         if operation.server not in (None, self._described_server):
             own = address(str(operation.server), "an operation with an address", base)

@@ -58,7 +58,7 @@ class BodyForm:
 
 
 @dataclass(frozen=True, slots=True)
-class Operation:
+class ApiOperation:
     """What it takes to make a request out of a call's arguments."""
 
     method: str
@@ -85,10 +85,10 @@ class OperationReader:
         self._arguments = SchemaConverter(description, for_arguments=True)
         self._results = SchemaConverter(description, for_arguments=False)
 
-    def read(self, server: str) -> dict[str, Operation]:
+    def read(self, server: str) -> dict[str, ApiOperation]:
         found = list(self._listed(server))
         uses = Counter(str(raw.get("operationId")) for *_, raw in found)
-        operations: dict[str, Operation] = {}
+        operations: dict[str, ApiOperation] = {}
         for method, path, item, raw in found:
             by_route = "_".join([method, *re.findall(r"\w+", PLACEHOLDER.sub(r"by_\1", path))])
             given = str(raw.get("operationId") or "")
@@ -112,7 +112,7 @@ class OperationReader:
                 except Unexpressible as error:
                     log.warning("Server %s: %s %s is left out, as %s", server, method.upper(), path, error)
 
-    def _operation(self, name: str, method: str, path: str, item: Json, raw: Json) -> Operation:
+    def _operation(self, name: str, method: str, path: str, item: Json, raw: Json) -> ApiOperation:
         declared = self._declared_parameters(path, item, raw)
         request_body = self._swagger_body(raw, declared) or self._description.followed(raw.get("requestBody"))
         body, body_schema = self._body(request_body)
@@ -147,7 +147,7 @@ class OperationReader:
             "_meta": meta,
         }
         server, expects_json = self._description.server(raw, item), bool(result and result.get("type") != "string")
-        return Operation(method, path, server, parameters, body, accept, expects_json, definition)
+        return ApiOperation(method, path, server, parameters, body, accept, expects_json, definition)
 
     def _declared_parameters(self, path: str, item: Json, raw: Json) -> list[Json]:
         """The path's come first, also those that the description forgot."""

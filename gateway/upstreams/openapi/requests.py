@@ -12,7 +12,7 @@ import msgspec
 
 from gateway.upstreams.errors import NotSent
 from gateway.upstreams.openapi.answers import is_json
-from gateway.upstreams.openapi.operations import FORM, MULTIPART, PLACEHOLDER, BodyForm, Operation, Parameter
+from gateway.upstreams.openapi.operations import FORM, MULTIPART, PLACEHOLDER, ApiOperation, BodyForm, Parameter
 from hosting.toolset import Json
 
 _DELIMITERS = {"spaceDelimited": " ", "tabDelimited": "\t", "pipeDelimited": "|"}
@@ -31,7 +31,7 @@ class ApiRequest:
     expects_json: bool
 
 
-def write_request(operation: Operation, json: bytes, supplied: Collection[tuple[str, str]]) -> ApiRequest:
+def write_request(operation: ApiOperation, json: bytes, supplied: Collection[tuple[str, str]]) -> ApiRequest:
     """`supplied` is as for `OperationReader`."""
     arguments = msgspec.json.decode(json, type=Json)
     template, _, fixed_query = operation.path.partition("#")[0].partition("?")
