@@ -128,7 +128,7 @@ async def test_spinning_scripts_neither_block_others_nor_outlive_their_cancellat
         spinner.cancel()
     assert (await survivor).result == 2e6
     async with asyncio.timeout(30):
-        while not all(guest.cpu_used_s for guest in guests) or sandbox_threads() > POOL_SIZE:
+        while any(guest._busy for guest in guests) or sandbox_threads() > POOL_SIZE:
             await asyncio.sleep(0.01)
 
 
