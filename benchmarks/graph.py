@@ -28,6 +28,7 @@ from benchmarks.scratch import scratch_url
 from benchmarks.search import DIMENSIONS, VOCABULARY, draw_words, spell
 from gateway import run_records
 from hosting.caller import LOCAL
+from hosting.embedding.endpoint import EndpointModel
 from hosting.storage.database import Database
 from hosting.toolset import Request
 from memory.backend import Backend
@@ -37,7 +38,6 @@ from memory.graph.rows import batches
 from memory.graph.tables import graph_nodes
 from memory.search.embedding import queue
 from memory.search.embedding.embedder import Embedder
-from memory.search.embedding.endpoint import EndpointModel
 from memory.search.index import SearchIndex
 from memory.search.tables import models, passages
 from memory.settings import MemorySettings

@@ -7,11 +7,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from hosting.tasks import growing_pauses
-from hosting.text import CHARS_PER_TOKEN
-from hosting.toolset import Json
-from memory.graph.model import json_text
-from memory.openai_endpoint import (
+from hosting.openai_endpoint import (
     BUSY,
     SHORTEST_REAL_KEY,
     EndpointUnreachable,
@@ -19,6 +15,10 @@ from memory.openai_endpoint import (
     UnusableKey,
     asked_wait_s,
 )
+from hosting.tasks import growing_pauses
+from hosting.text import CHARS_PER_TOKEN
+from hosting.toolset import Json
+from memory.graph.model import json_text
 from memory.settings import PlanningSettings, Role
 from memory.tools import ToolError
 

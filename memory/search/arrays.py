@@ -5,8 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hosting.embedding.arrays import Floats
+
+__all__ = ["Floats", "Integers", "Mask", "integers", "smallest"]
+
 Integers = NDArray[np.int64]
-Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 
 

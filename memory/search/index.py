@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from sqlalchemy import Connection
 
+from hosting.embedding.local import NO_RUNTIME, has_runtime
 from hosting.storage.database import Database
 from hosting.tasks import Tasks
 from hosting.turns import Turns
@@ -16,7 +17,6 @@ from memory.search import documents as writing
 from memory.search.documents import MAX_PASSAGE_CHARS, Document
 from memory.search.embedding import queue
 from memory.search.embedding.embedder import Embedder
-from memory.search.embedding.local import NO_RUNTIME, has_runtime
 from memory.search.results import Context, Hit, Meaning, Method, Query, Results, Rrf
 from memory.search.sql import Statement
 from memory.settings import EmbeddingSettings

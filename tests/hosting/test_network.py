@@ -21,11 +21,11 @@ from gateway.files.locating import is_local
 from gateway.settings.servers import ServerConfig
 from gateway.telemetry.otlp import export_session
 from hosting.access.issuer import _published_keys
+from hosting.embedding.endpoint import EndpointModel
+from hosting.embedding.model import ModelUnavailable
 from hosting.network import UnusableProxy, proxy_for
 from hosting.settings import JwtSettings
 from memory.planning.chat import Chat
-from memory.search.embedding.endpoint import EndpointModel
-from memory.search.embedding.model import ModelUnavailable
 from memory.settings import PlanningSettings
 from tests.support.upstreams import pool_of
 
@@ -146,7 +146,7 @@ async def test_every_client_trusts_the_same_certificates(client, tmp_path, monke
 
 
 def test_the_model_is_fetched_from_a_mirror_on_loopback_past_a_socks_proxy(tmp_path):
-    code = "import asyncio, memory.search.embedding.local as m; asyncio.run(m.LocalModel('a/b', None).fetch())"
+    code = "import asyncio, hosting.embedding.local as m; asyncio.run(m.LocalModel('a/b', None).fetch())"
     with recording() as (mirror, seen):
         env = {"HF_ENDPOINT": mirror, "HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "0", "ALL_PROXY": "socks5://[::1]:9"}
         env["HF_HUB_CACHE"] = str(tmp_path)

@@ -9,10 +9,10 @@ from sqlalchemy import Connection
 
 from hosting.access import tokens
 from hosting.caller import Caller
+from hosting.openai_endpoint import json_client
 from hosting.revisions import request_meta, routing_headers
 from hosting.storage.database import Database
 from hosting.toolset import Json, Request, ToolResult, Toolset
-from memory.openai_endpoint import json_client
 from memory.planning.chat import TaskError
 from memory.planning.runs.lifecycle import has_writing_token
 from memory.planning.runs.run_lease import clean_up

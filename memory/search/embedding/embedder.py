@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from sqlalchemy import Connection
 
+from hosting.embedding.sources import model_from
 from hosting.errors import DatabaseUnavailable, UserError
 from hosting.storage.claims import run_claimed
 from hosting.storage.database import Database
@@ -14,9 +15,6 @@ from hosting.storage.lineage import lineage
 from hosting.tasks import growing_pauses, wait_for_event
 from hosting.turns import Turns
 from memory.search.embedding import queue
-from memory.search.embedding.endpoint import EndpointModel
-from memory.search.embedding.local import LocalModel
-from memory.search.embedding.model import Model
 from memory.search.tables import passages
 from memory.settings import EmbeddingSettings
 
@@ -48,11 +46,7 @@ class Embedder:
 
     def __init__(self, database: Database, settings: EmbeddingSettings) -> None:
         self._database = database
-        self._model: Model = (
-            EndpointModel(settings.url, settings.model, settings.api_key)
-            if settings.url
-            else LocalModel(settings.model, settings.folder)
-        )
+        self._model = model_from(settings.model, folder=settings.folder, url=settings.url, api_key=settings.api_key)
         self._woken = asyncio.Event()
         self._progress = asyncio.Event()
         self._failure: Exception | None = None

@@ -5,23 +5,29 @@ import functools
 import hashlib
 import importlib.util
 import sys
+import threading
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hosting.clock import waiting
+from hosting.embedding.model import ModelUnavailable
 from hosting.tasks import in_background
-from memory.search.embedding.model import ModelUnavailable
 
 if TYPE_CHECKING:
-    from memory.search.arrays import Floats
-    from memory.search.embedding.encoder import Encoder
+    from hosting.embedding.arrays import Floats
+    from hosting.embedding.encoder import Encoder
 
 TOKENIZER = "tokenizer.json"
 HUB_WEIGHTS = "onnx/model.onnx"
 FOLDER_WEIGHTS = ("model.onnx", "onnx/model.onnx", "model_quantized.onnx", "onnx/model_quantized.onnx")
 NO_RUNTIME = "ONNX Runtime is not installed (set memory.embeddings.url to use an endpoint in its place)"
 FOLDER_REMEDY = f"Set memory.embeddings.folder to a folder that holds the model's {TOKENIZER} and model.onnx"
+
+# An encoder is large, so all users of the same files share one, for as long as any of them holds it.
+_encoders: "weakref.WeakValueDictionary[tuple[Path, Path], Encoder]" = weakref.WeakValueDictionary()
+_opening = threading.Lock()
 
 
 class LocalModel:
@@ -87,9 +93,11 @@ def has_runtime() -> bool:
 
 
 def _open(tokenizer: Path, weights: Path) -> "Encoder":
-    from memory.search.embedding.encoder import Encoder
+    from hosting.embedding.encoder import Encoder
 
-    return Encoder(tokenizer, weights)
+    with _opening:
+        encoder = _encoders[tokenizer, weights] = _encoders.get((tokenizer, weights)) or Encoder(tokenizer, weights)
+    return encoder
 
 
 def _fetch(name: str) -> tuple[Path, Path]:

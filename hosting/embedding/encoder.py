@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Tokenizer, Truncation
 
-from memory.search.arrays import Floats
+from hosting.embedding.arrays import Floats
 
 MAX_TOKENS = 256
 # Larger batches are slower on a CPU: they hold more padding, and outgrow its cache.

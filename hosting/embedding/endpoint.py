@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from memory.openai_endpoint import BUSY, EndpointUnreachable, OpenAiEndpoint, asked_wait_s
-from memory.search.embedding.model import ModelUnavailable
+from hosting.embedding.model import ModelUnavailable
+from hosting.openai_endpoint import BUSY, EndpointUnreachable, OpenAiEndpoint, asked_wait_s
 
 if TYPE_CHECKING:
     import httpx2
 
-    from memory.search.arrays import Floats
+    from hosting.embedding.arrays import Floats
 
 TIMEOUT_S = 60
 # Few and short, since a search may be waiting.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 from hosting.errors import UserError
 
 if TYPE_CHECKING:
-    from memory.search.arrays import Floats
+    from hosting.embedding.arrays import Floats
 
 
 class ModelUnavailable(UserError):
