@@ -7,7 +7,8 @@ import msgspec
 
 from codeweir.cli.common import config_option, local_time, open_database, utc_time
 from gateway.pauses import stored_pauses
-from gateway.pauses.asking import Pause, visible
+from gateway.pauses.asking import Pause
+from hosting.legible import visible
 from hosting.toolset import Json
 
 

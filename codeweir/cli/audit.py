@@ -8,8 +8,8 @@ import msgspec
 from codeweir.cli.common import config_option, local_time, open_database, utc_time
 from gateway.audit import store
 from gateway.audit.records import CallRecord, RunRecord
-from gateway.pauses.asking import visible
 from hosting.errors import UserError
+from hosting.legible import visible
 from hosting.text import cut
 from hosting.toolset import Json
 

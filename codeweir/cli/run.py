@@ -10,11 +10,12 @@ import click
 
 from codeweir.cli.common import config_option, open_gateway
 from gateway.app import Gateway
-from gateway.pauses.asking import APPROVAL_FORM, described, visible
+from gateway.pauses.asking import APPROVAL_FORM, described
 from gateway.runs.answers import NOTHING_RAN, Answer
 from hosting.caller import LOCAL
 from hosting.errors import UserError
 from hosting.lazy import Queries
+from hosting.legible import visible
 from hosting.serving import loop
 from hosting.serving.loop import stop_signal
 from hosting.toolset import Json, Request

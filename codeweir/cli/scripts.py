@@ -8,10 +8,10 @@ import msgspec
 
 from codeweir.cli.common import config_option, open_database
 from gateway.config.loading import load_config
-from gateway.pauses.asking import visible
 from gateway.saved import saved_rows
 from gateway.saved.folder import read_folder
 from hosting.errors import UserError
+from hosting.legible import spelt_out, visible
 from hosting.text import first_sentence, one_line
 from stubs.checking.saved.reading import SAVED, SavedScript, key_of, read_saved
 
@@ -67,7 +67,7 @@ def show(name: str, caller: str | None, config_path: Path | None) -> None:
     if script.problem and not script.code:
         raise UserError(f"{name} cannot be shown. {script.problem}")
     lines = script.code.replace("\r\n", "\n").removesuffix("\n").split("\n")
-    click.echo("\n".join("\t".join(map(visible, line.split("\t"))) for line in lines))
+    click.echo(spelt_out("\n".join(lines)))
 
 
 @scripts.command()

@@ -10,8 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
-from gateway.pauses.asking import visible
 from gateway.secrets.masking import Masker
+from hosting.legible import could_deceive, spelt_out
 from hosting.text import clip, one_line
 
 _CODE_SPAN = re.compile(r"`([^`\n]+)`")
@@ -45,19 +45,13 @@ class Templates:
         }
         self._environment.filters |= {name: after_masking(change) for name, change in rewriting.items()}
         self._environment.filters |= {change.__name__: change for change in (counted, size, duration, when, indented)}
-        self._environment.tests["hiding_something"] = lambda text: spelt_out(text) != text.replace("\r\n", "\n")
+        self._environment.tests["hiding_something"] = could_deceive
 
     async def respond(self, template: str, status: int = 200, **values: object) -> Response:
         def render() -> bytes:
             return self._environment.get_template(template).render(values).encode(errors="replace")
 
         return HTMLResponse(await asyncio.to_thread(render), status)
-
-
-def spelt_out(text: str) -> str:
-    """Keeps lines and tabs, and spells out every other invisible character."""
-    lines = text.replace("\r\n", "\n").split("\n")
-    return "\n".join("\t".join(map(visible, line.split("\t"))) for line in lines)
 
 
 def prose(text: str) -> Markup:

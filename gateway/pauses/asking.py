@@ -1,22 +1,17 @@
 """A pause, its waiting calls, and how they are put to a person."""
 
-import json
-import re
 import time
 from typing import Literal
 
 import msgspec
 
 from hosting.caller import Profile
+from hosting.legible import visible
 from hosting.toolset import Json
 
 PAUSE_PREFIX = "p_"
 # A person cannot read more than this in a client's dialog; the command line and the console show any amount.
 MOST_ELICITED_CHARS = 20_000
-# Variation selectors, fillers and joiners, in which whole messages can be hidden.
-_PRINTABLE_YET_UNSEEN = re.compile(
-    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
-)
 # Some clients accept by themselves any form that has no fields, and some fill in defaults.
 APPROVAL_FORM: Json = {
     "type": "object",
@@ -67,17 +62,6 @@ class Pause(msgspec.Struct):
     @property
     def has_expired(self) -> bool:
         return self.status not in ("resumed", "cancelled") and self.expires_at <= time.time()
-
-
-def visible(text: str) -> str:
-    """Spells out characters that could hide or reorder what a person reads."""
-    if _is_plain(text):
-        return text
-    return "".join(character if _is_plain(character) else json.dumps(character)[1:-1] for character in text)
-
-
-def _is_plain(text: str) -> bool:
-    return text.isprintable() and not _PRINTABLE_YET_UNSEEN.search(text)
 
 
 def described(pause: Pause) -> str:
