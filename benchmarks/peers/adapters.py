@@ -246,9 +246,11 @@ class Executor(Peer):
 
 
 class Codeweir(Peer):
+    program = Path(sys.executable).with_name("codeweir")
+
     def command(self, servers):
         (self.home / "servers.json").write_text(json.dumps({"mcpServers": servers}))
-        return [Path(sys.executable).with_name("codeweir"), "start", "--config", "servers.json", "--port", self.port]
+        return [self.program, "start", "--config", "servers.json", "--port", self.port]
 
     def call(self, tool, args):
         return f"Up.{tool}({args})"
@@ -258,6 +260,10 @@ PEERS = {"codeweir": Codeweir, "fastmcp": FastMCP, "utcp": Utcp, "cloudflare": C
 
 
 def make(spec, port):
-    """spec is NAME or NAME:TRANSPORT."""
+    """spec is NAME or NAME:TRANSPORT. The name may also be the path of another checkout's `codeweir` program."""
     name, _, transport = spec.partition(":")
-    return PEERS[name](port, transport or None)
+    if name in PEERS:
+        return PEERS[name](port, transport or None)
+    other = Codeweir(port, transport or None)
+    other.program = Path(name).resolve(strict=True)
+    return other
