@@ -8,7 +8,7 @@ const FOLDER = `${HERE}../codeweir/console/static/_vendor`;
 
 const BUNDLES = {
   codemirror: `
-    export { autocompletion } from "@codemirror/autocomplete";
+    export { autocompletion, ifNotIn } from "@codemirror/autocomplete";
     export { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
     export { javascript, typescriptLanguage } from "@codemirror/lang-javascript";
     export { bracketMatching, indentOnInput, syntaxHighlighting } from "@codemirror/language";
@@ -16,6 +16,7 @@ const BUNDLES = {
     export { EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
     export { classHighlighter, highlightCode } from "@lezer/highlight";`,
   "d3-force": `export { forceCollide, forceLink, forceManyBody, forceRadial, forceSimulation } from "d3-force";`,
+  idiomorph: `export { Idiomorph } from "idiomorph";`,
 };
 
 for (const [name, contents] of Object.entries(BUNDLES)) {

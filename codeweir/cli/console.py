@@ -10,7 +10,7 @@ import click
 
 from codeweir.cli.common import config_option, open_gateway
 from codeweir.console import sessions
-from codeweir.console.state import LINK_TERMS, Console, ConsoleLink, served_console
+from codeweir.console.state import LINK_LIFETIME_S, LINK_TERMS, Console, ConsoleLink, served_console
 from gateway.config.loading import load_config
 from gateway.config.reloading import watch_reloads
 from hosting.serving import loop
@@ -37,7 +37,7 @@ def console(config_path: Path | None, serve: bool, port: int, log_out: bool) -> 
     loaded = load_config(config_path)
     with closing(Database(loaded.config.database)) as database, database.writing() as connection:
         if log_out:
-            click.echo(f"Ended {sessions.close_all(connection)} session(s).")
+            click.echo(f"Ended {sessions.close_all(connection, LINK_LIFETIME_S)} session(s).")
             return
         link = ConsoleLink()
         sessions.add_link(connection, link.secret, link.expires_at)

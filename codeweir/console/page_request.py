@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 from urllib.parse import urlencode
 
 from starlette.requests import Request
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 SESSION_HEADER = "Codeweir-Session"
 LOCATION_HEADER = "Codeweir-Location"
+VIEWER_HEADER = "Codeweir-Viewer"
 LARGEST_NUMBER = 2**40
 
 
@@ -70,8 +71,8 @@ class PageRequest:
     async def render(self, template: str, *, status: int = 200, **values: object) -> Response:
         return await self.templates.respond(template, status, request=self, **values)
 
-    async def notice(self, message: str) -> Response:
-        return await self.render("notice.html", message=message, tone="good")
+    async def notice(self, message: str, tone: Literal["good", "warn"] = "good") -> Response:
+        return await self.render("notice.html", message=message, tone=tone)
 
     async def failure(self, message: str, status: int) -> Response:
         template = "notice.html" if self.http.method == "POST" else "failure.html"

@@ -13,6 +13,8 @@ from hosting.access import tokens
 from hosting.errors import UserError
 
 SESSION_LIFETIME_S = 12 * 3600
+# In place of a hash, marks the row that says up to which expiry links are cancelled.
+CANCELLED = "cancelled"
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,25 @@ class ConsoleSession:
     account: str | None = None
     """Whose password was given."""
     expires_at: float = 0
+    account_ended: bool = False
+    """A password was given, but that login has since been ended."""
+
+    @property
+    def viewer(self) -> str:
+        """Stands for whom pages are drawn, in a header."""
+        return _hash(repr((self.operator, self.account, self.account_ended)))[:16]
 
 
 def add_link(connection: Connection, secret: str, expires_at: float) -> None:
     connection.execute(delete(links).where(links.c.expires_at < time.time()))
     connection.execute(insert(links).values(secret_hash=_hash(secret), expires_at=expires_at))
+
+
+def add_printed_link(connection: Connection, secret: str, expires_at: float) -> None:
+    """For a link that was printed before it was stored, and so may have been cancelled in between."""
+    cancelled = select(links).where(links.c.secret_hash == CANCELLED, links.c.expires_at >= expires_at)
+    if not connection.execute(cancelled).first():
+        add_link(connection, secret, expires_at)
 
 
 def spend_link(connection: Connection, link_secret: str, old: ConsoleSession) -> str:
@@ -52,16 +68,17 @@ def find(connection: Connection, secret: str) -> ConsoleSession:
     if row is None:
         return ConsoleSession()
     account = row.token_id and tokens.account_of(connection, row.token_id)
-    return ConsoleSession(row.secret_hash, row.operator, account, row.expires_at)
+    return ConsoleSession(row.secret_hash, row.operator, account, row.expires_at, bool(row.token_id) and not account)
 
 
 def close(connection: Connection, session: ConsoleSession) -> None:
     _close(connection, sessions.c.secret_hash == session.id)
 
 
-def close_all(connection: Connection) -> int:
-    """Unspent links too. Gives the number of sessions that were open."""
+def close_all(connection: Connection, link_lifetime_s: float) -> int:
+    """Unspent links too, even those not stored yet. Gives the number of sessions that were open."""
     connection.execute(delete(links))
+    connection.execute(insert(links).values(secret_hash=CANCELLED, expires_at=time.time() + link_lifetime_s))
     _close(connection, sessions.c.expires_at <= time.time())
     return _close(connection)
 

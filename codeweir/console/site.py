@@ -16,7 +16,7 @@ from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
 
 from codeweir.console import sessions
-from codeweir.console.page_request import SESSION_HEADER, PageRequest
+from codeweir.console.page_request import SESSION_HEADER, VIEWER_HEADER, PageRequest
 from codeweir.console.pages import approvals, functions, memory, personal, playground, runs, servers, session
 from codeweir.console.rendering import Templates
 from codeweir.console.state import Console
@@ -79,22 +79,33 @@ class Site:
         name = "servers" if "issuer" in http.path_params else http.scope["path"].split("/")[1]
         name = name or next(iter(self._console.pages))
         request = PageRequest(self._console, self._templates, await self._console.database(), http, name)
+        viewer = ""
         try:
             request.session = await request.database.read(sessions.find, http.headers[SESSION_HEADER])
-            if not request.session.operator and name not in NEED_NO_OPERATOR:
-                if http.method == "POST":
-                    raise HTTPException(401, "This needs the operator's login. Run `codeweir console` for a link.")
-                return await request.render("locked.html", status=401)
-            return await self._dispatch(request)
+            viewer = request.session.viewer
+            response = await self._admit(request)
         except DatabaseFaulty as error:
-            return await request.failure(error.cause, 503)
+            response = await request.failure(error.cause, 503)
         except DatabaseUnavailable:
             # The cause names hosts and users, and whoever asks may be a stranger.
-            return await request.failure("The database is unavailable. Try again shortly.", 503)
+            response = await request.failure("The database is unavailable. Try again shortly.", 503)
         except UserError as error:
-            return await request.failure(str(error), error.status if isinstance(error, Refusal) else 400)
+            response = await request.failure(str(error), error.status if isinstance(error, Refusal) else 400)
         except HTTPException as error:
-            return await request.failure(error.detail, error.status_code)
+            response = await request.failure(error.detail, error.status_code)
+        response.headers[VIEWER_HEADER] = viewer
+        return response
+
+    async def _admit(self, request: PageRequest) -> Response:
+        http, session, is_action = request.http, request.session, request.http.method == "POST"
+        if not session.operator and request.page_name not in NEED_NO_OPERATOR:
+            if is_action:
+                raise HTTPException(401, "This needs the operator's login. Run `codeweir console` for a link.")
+            return await request.render("locked.html", status=401)
+        drawn_for = http.headers.get(VIEWER_HEADER, session.viewer)
+        if is_action and request.page_name != "session" and drawn_for != session.viewer:
+            raise HTTPException(401, "Log in first. The login that this page was opened with has ended.")
+        return await self._dispatch(request)
 
     async def _dispatch(self, request: PageRequest) -> Response:
         http, page = request.http, PAGES[request.page_name]

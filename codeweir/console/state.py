@@ -104,8 +104,8 @@ class Console:
 
     async def store_link(self) -> None:
         async with self._storing:
-            if self._unstored_link:
-                await self.database.write(sessions.add_link, self._unstored_link.secret, self._unstored_link.expires_at)
+            if link := self._unstored_link:
+                await self.database.write(sessions.add_printed_link, link.secret, link.expires_at)
                 self._unstored_link = None
 
     async def _store_link_soon(self) -> None:

@@ -53,7 +53,12 @@ async def leave_account(request: PageRequest) -> Response:
 async def log_out(request: PageRequest) -> Response:
     if request.session.id:
         await request.database.write(sessions.close, request.session)
-    return _with_session("none")
+    return Response()
+
+
+async def check(request: PageRequest) -> Response:
+    """Every answer says who asked, which is all that a page wants to know here."""
+    return Response(status_code=204)
 
 
 async def _switch_account(request: PageRequest, token_id: str | None) -> Response:
@@ -64,4 +69,11 @@ def _with_session(secret: str) -> Response:
     return Response(headers={SESSION_HEADER: secret})
 
 
-ACTIONS = {"open": open_link, "log-in": log_in, "sign-up": sign_up, "leave-account": leave_account, "log-out": log_out}
+ACTIONS = {
+    "open": open_link,
+    "log-in": log_in,
+    "sign-up": sign_up,
+    "leave-account": leave_account,
+    "log-out": log_out,
+    "check": check,
+}

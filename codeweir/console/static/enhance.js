@@ -5,12 +5,28 @@ const MOST_HIGHLIGHTED_CHARS = 100_000;
 const UNITS = { day: 86_400, hour: 3600, minute: 60 };
 const relative = new Intl.RelativeTimeFormat("en", { style: "short", numeric: "auto" });
 
+// What draws each kind of element.
+const DRAWERS = {
+  "[data-typescript]": highlight,
+  "#editor": async (host) => (await import("./editor.js")).edit(host),
+  "#picture": async (svg) => (await import("./picture.js")).layOut(svg),
+};
+const drawnFrom = new WeakMap();
+
 export async function enhance(root) {
-  tellTimes(root);
-  for (const block of root.querySelectorAll("[data-typescript]")) await highlight(block);
-  const [editor, picture] = [root.querySelector("#editor"), root.querySelector("#picture")];
-  if (editor) (await import("./editor.js")).edit(editor);
-  if (picture) (await import("./picture.js")).layOut(picture);
+  for (const [selector, draw] of Object.entries(DRAWERS)) {
+    for (const node of root.querySelectorAll(selector)) {
+      if (drawnFrom.has(node)) continue;
+      drawnFrom.set(node, node.outerHTML);
+      await draw(node);
+    }
+  }
+}
+
+/** Whether `old` was drawn from the same markup as `fresh`. If not, the next `enhance` draws it again. */
+export function isStillDrawn(old, fresh) {
+  if (drawnFrom.has(old) && drawnFrom.get(old) !== fresh.outerHTML) drawnFrom.delete(old);
+  return drawnFrom.has(old);
 }
 
 export function tellTimes(root) {
