@@ -202,6 +202,8 @@ def _standalone(schema: Json) -> Json:
     definitions: Json = {}
 
     def lift(value: object) -> object:
+        if isinstance(value, list):
+            return [lift(item) for item in value]
         if isinstance(value, dict):
             definitions.update({name: lift(each) for name, each in value.get("$defs", {}).items()})
             return {key: lift(member) for key, member in value.items() if key != "$defs"}

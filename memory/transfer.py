@@ -18,7 +18,7 @@ from hosting.errors import UserError
 from hosting.storage.database import Database
 from hosting.toolset import Json
 from memory.graph import edges, nodes, queries
-from memory.graph.model import Edge, EdgeType, ItemError, NewEdge, NewNode, Node, NodeType, iso, own_properties
+from memory.graph.model import Edge, ItemError, NewEdge, NewNode, Node, iso, own_properties
 from memory.graph.nodes import BOOKKEEPING, Embedding
 from memory.graph.rows import batches
 from memory.search.index import SearchIndex
@@ -95,7 +95,7 @@ NodeOrEdge = TypeVar("NodeOrEdge", "NodeRecord", "EdgeRecord")
 
 class NodeRecord(Record, tag="node"):
     id: str
-    type: NodeType
+    type: str
     properties: Json = msgspec.field(default_factory=dict)
     version: Annotated[int, msgspec.Meta(ge=1, le=2**53)] = 1
     created: Time | None = None
@@ -109,7 +109,7 @@ class EdgeRecord(Record, tag="edge"):
     id: str
     source: str
     target: str
-    type: EdgeType
+    type: str
     properties: Json = msgspec.field(default_factory=dict)
     created: Time | None = None
 

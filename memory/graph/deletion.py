@@ -12,6 +12,7 @@ from hosting.storage import claims
 from hosting.toolset import Json
 from memory.graph import edges, nodes
 from memory.graph.tables import graph_confirmations, graph_edges, graph_nodes
+from memory.graph.type_names import ALL
 from memory.search.index import SearchIndex
 from memory.tools import ToolError
 
@@ -58,7 +59,7 @@ def clear(connection: Connection, index: SearchIndex, arguments: Json) -> Json:
 
 def _to_clear(connection: Connection, node_type: str) -> tuple[dict[str, str], int]:
     """The type of each node that would go, by id, and how many edges would."""
-    if node_type == "ALL":
+    if node_type == ALL:
         types = dict(connection.execute(select(graph_nodes.c.id, graph_nodes.c.type)).all())
         return types, connection.execute(select(func.count()).select_from(graph_edges)).scalar_one()
     types = dict.fromkeys(

@@ -11,7 +11,6 @@ from memory.graph import nodes
 from memory.graph.model import (
     Direction,
     Edge,
-    EdgeType,
     ItemError,
     NewEdge,
     Node,
@@ -24,6 +23,7 @@ from memory.graph.model import (
 from memory.graph.rows import KEYS, AnyRow, rows_for
 from memory.graph.tables import graph_edges, graph_nodes
 from memory.graph.terms import normalized
+from memory.graph.type_names import check_form
 from memory.tools import ToolError
 
 MAX_WALK = 100_000
@@ -49,6 +49,7 @@ def add(connection: Connection, drafts: Sequence[NewEdge]) -> list[Edge]:
     made: dict[str, Edge] = {}
     for position, draft in enumerate(drafts):
         with at_item(position):
+            check_form(draft.type, "edge")
             _check_ends(draft, types)
             normalized(draft.properties, 0)
             id = id_for(draft, "edge")
@@ -75,7 +76,7 @@ def remove(connection: Connection, ids: Iterable[str]) -> set[str]:
 
 
 def touching(
-    connection: Connection, node_ids: Collection[str], direction: Direction = "both", edge_type: EdgeType | None = None
+    connection: Connection, node_ids: Collection[str], direction: Direction = "both", edge_type: str | None = None
 ) -> list[Edge]:
     """Oldest first."""
     return [edge_from(row) for row in _rows_touching(connection, node_ids, direction, edge_type)]
@@ -94,7 +95,7 @@ def reach(
     start: Collection[str],
     depth: int,
     direction: Direction = "both",
-    edge_type: EdgeType | None = None,
+    edge_type: str | None = None,
 ) -> list[str]:
     """The ids within `depth` hops, nearest first, without those in `start`."""
     seen = dict.fromkeys(start)
@@ -113,7 +114,7 @@ def reach(
 def neighbors(
     connection: Connection,
     node_id: str,
-    edge_type: EdgeType | None = None,
+    edge_type: str | None = None,
     depth: int = 1,
     direction: Direction | None = None,
 ) -> list[Node]:
@@ -136,7 +137,7 @@ def _with_start(connection: Connection, start: str, reached: list[str]) -> list[
 
 
 def _rows_touching(
-    connection: Connection, node_ids: Collection[str], direction: Direction, edge_type: EdgeType | None
+    connection: Connection, node_ids: Collection[str], direction: Direction, edge_type: str | None
 ) -> list[AnyRow]:
     statements = _ONE_TYPE if edge_type else _ANY_TYPE
     sides = ("out", "in") if direction == "both" else (direction,)

@@ -12,14 +12,6 @@ from hosting.toolset import Json
 from memory.graph.rows import AnyRow
 from memory.tools import ToolError
 
-NodeType = Literal[
-    "todo", "todoList", "memory", "file", "function", "class", "module", "concept", "person", "project", "custom",
-    "file_chunk", "preamble", "chain_execution", "agent_step", "failure_pattern",
-]  # fmt: skip
-EdgeType = Literal[
-    "contains", "depends_on", "relates_to", "implements", "calls", "imports", "assigned_to", "parent_of", "blocks",
-    "references", "belongs_to", "follows", "occurred_in", "part_of",
-]  # fmt: skip
 Direction = Literal["in", "out", "both"]
 
 LOCK_FIELDS = ("lockedBy", "lockedAt", "lockExpiresAt")
@@ -30,7 +22,7 @@ MAX_ID_BYTES = 1000
 
 class Node(msgspec.Struct):
     id: str
-    type: NodeType
+    type: str
     properties: Json
     created: str
     updated: str
@@ -40,13 +32,13 @@ class Edge(msgspec.Struct):
     id: str
     source: str
     target: str
-    type: EdgeType
+    type: str
     properties: Json
     created: str
 
 
 class NewNode(msgspec.Struct):
-    type: NodeType = "memory"
+    type: str = "memory"
     properties: Json = {}
     id: str | None = None
     created: str | None = None
@@ -64,7 +56,7 @@ class Change(msgspec.Struct):
 class NewEdge(msgspec.Struct):
     source: str
     target: str
-    type: EdgeType
+    type: str
     properties: Json = {}
     id: str | None = None
     created: str | None = None

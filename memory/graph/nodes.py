@@ -1,7 +1,8 @@
 """Reads and writes nodes, keeping the filter and search indexes in step within the caller's transaction."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal, get_args
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
+from typing import Literal
 
 import msgspec
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, select
@@ -16,7 +17,6 @@ from memory.graph.model import (
     ItemError,
     NewNode,
     Node,
-    NodeType,
     at_item,
     id_for,
     json_text,
@@ -26,6 +26,7 @@ from memory.graph.model import (
 )
 from memory.graph.rows import KEYS, AnyRow, batches, rows_for
 from memory.graph.tables import graph_nodes, graph_terms
+from memory.graph.type_names import check_form, is_known
 from memory.search.documents import chunk
 from memory.search.index import Document, SearchIndex
 from memory.tools import ToolError
@@ -72,7 +73,6 @@ def _words(value: object) -> Iterator[str]:
         yield str(value)
 
 
-_NODE_TYPES = get_args(NodeType)
 _GET = select(graph_nodes).where(graph_nodes.c.id.in_(KEYS))
 _GET_TO_CHANGE = _GET.order_by(graph_nodes.c.id).with_for_update(key_share=True)
 _UPDATE = sql_update(graph_nodes).where(graph_nodes.c.seq == bindparam("node"))
@@ -115,9 +115,11 @@ def add(
     now = timestamp()
     made: dict[str, tuple[Node, Json, set[int]]] = {}
     rows = []
+    is_node_type = cache(partial(is_known, connection, "node"))
     for position, draft in enumerate(drafts):
         with at_item(position):
-            own = _writable(draft.properties, draft.type, copied_from=_NODE_TYPES)
+            check_form(draft.type, "node")
+            own = _writable(draft.properties, draft.type, is_node_type)
             id = id_for(draft, draft.type)
             if id in made:
                 raise _taken(id)
@@ -213,12 +215,13 @@ def _changed(node: Node, change: Change, now: str) -> Node:
     return Node(node.id, node.type, own_properties(merged) | system, node.created, now)
 
 
-def _writable(properties: Json, node_type: str, copied_from: Sequence[str] = ()) -> Json:
+def _writable(properties: Json, node_type: str, may_be_copied_from: Callable[[str], bool] | None = None) -> Json:
     """A node's properties may be sent back as they were read. Any other value under a read-only key would be lost."""
     if READ_ONLY.isdisjoint(properties):
         return properties
-    is_copy = properties.get("type") in copied_from and "version" in properties
-    if properties.get("type") != node_type and not is_copy:
+    given = properties.get("type")
+    is_copy = may_be_copied_from and "version" in properties and isinstance(given, str) and may_be_copied_from(given)
+    if given != node_type and not is_copy:
         refused = "type" if "type" in properties else min(READ_ONLY.intersection(properties))
     elif not isinstance(properties.get("version", 1), int):
         refused = "version"

@@ -41,7 +41,7 @@ async def test_a_mistaken_call_says_what_is_wrong(mimir):
         ({"operation": "query", "options": {"types": ["todo"]}}, r"options\.types is for search"),
         ({"operation": "query", "filter": {}}, "'filter' was unexpected"),
         ({"operation": "fetch"}, "Invalid operation.* add, get, update, delete, query, search"),
-        ({"operation": "add", "type": "note", "properties": {}}, "Invalid type.*concept"),
+        ({"operation": "add", "type": "concpet", "properties": {}}, "Invalid type.*concept"),
         ({"operation": "add", "properties": json.loads('{"a":' * 100 + "1" + "}" * 100)}, "nested more than"),
         ({"operation": "add", "properties": {"a": "\ud800"}}, "not valid Unicode"),
         ({"operation": "get", "id": "\ud800"}, "not valid Unicode"),

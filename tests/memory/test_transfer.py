@@ -61,7 +61,7 @@ def test_a_bad_line_is_named_and_nothing_is_imported(database):
         (b"\xff\xfe{\0", "UTF-8"),
         (b'{"kind":"note"}', "kind"),
         (b'{"id":"c","type":"todo"}', "kind"),
-        (node("c", type="note"), "type"),
+        (node("c", type=""), "type"),
         (node("c", title="misplaced"), "title"),
         (node("c", created="yesterday"), "created"),
         (node("c", created="0001-01-01T00:00:00+01:00"), "created"),

@@ -1,7 +1,6 @@
 """Memory: search, a node's neighbourhood, todo lists and plans. It only reads."""
 
 from dataclasses import dataclass
-from typing import get_args
 
 from sqlalchemy import Connection
 from starlette.responses import Response
@@ -9,8 +8,9 @@ from starlette.responses import Response
 from codeweir.console.page_request import PageRequest
 from hosting.toolset import Json
 from memory.graph import edges, nodes, queries, retrieval, todos
-from memory.graph.model import Edge, Node, NodeType, own_properties
+from memory.graph.model import Edge, Node, own_properties
 from memory.graph.nodes import text_of
+from memory.graph.type_names import NODE_TYPES
 
 PAGE = 30
 LISTS_A_PAGE = 12
@@ -46,7 +46,7 @@ async def _show_nodes(request: PageRequest) -> Response:
     else:
         found = [(node, None) for node in await request.database.read(queries.newest, node_type, start, PAGE + 1)]
     return await request.render(
-        "memory.html", found=found, start=start, page=PAGE, types=get_args(NodeType), label=label, excerpt=excerpt
+        "memory.html", found=found, start=start, page=PAGE, types=NODE_TYPES, label=label, excerpt=excerpt
     )
 
 

@@ -1,15 +1,13 @@
 """The types that several of the graph's tools share."""
 
-from typing import get_args
-
 from hosting.toolset import Json
-from memory.graph.model import EdgeType, NodeType
+from memory.graph.type_names import EDGE_TYPES, NODE_TYPES
 from memory.tools import BOOLEAN, INTEGER, RECORD, STRING, array, closed, integer, named, one_of
 
 MAX_PAGE = 100_000
 
-NODE_TYPE = named("NodeType", one_of(get_args(NodeType)))
-EDGE_TYPE = named("EdgeType", one_of(get_args(EdgeType)))
+NODE_TYPE = named("NodeType", {"anyOf": [one_of(NODE_TYPES), STRING], "description": "Or a type of your own."})
+EDGE_TYPE = named("EdgeType", {"anyOf": [one_of(EDGE_TYPES), STRING], "description": "Or a type of your own."})
 FILTERS = RECORD | {"description": "Properties that must all be equal. `a.b` reaches into objects."}
 PAGE = {"limit?": integer(0, MAX_PAGE), "offset?": integer(0, 2**31 - 1)}
 COUNTS: Json = {"type": "object", "additionalProperties": INTEGER}

@@ -4,6 +4,7 @@ from functools import partial
 
 from memory.graph import retrieval
 from memory.graph.store import Graph
+from memory.graph.tools.checks import checking_types
 from memory.graph.tools.schemas import COUNTS, NODE_TYPE, SUCCESS
 from memory.tools import BOOLEAN, INTEGER, NUMBER, RECORD, STRING, Tool, array, closed, integer, named, one_of, tool
 
@@ -32,6 +33,7 @@ HIT = named(
 )
 
 
+@checking_types("node")
 def vector_search_nodes(graph: Graph) -> Tool:
     return tool(
         "vector_search_nodes",

@@ -9,8 +9,9 @@ from sqlalchemy import ColumnElement, Connection
 
 from hosting.toolset import Json
 from memory.graph import deletion, edges, locks, nodes, queries, retrieval
-from memory.graph.model import Change, Direction, Edge, ItemError, NewEdge, NewNode, Node, NodeType, timestamp
+from memory.graph.model import Change, Direction, Edge, ItemError, NewEdge, NewNode, Node, timestamp
 from memory.graph.store import Graph
+from memory.graph.tools.checks import checking_types
 from memory.graph.tools.schemas import (
     CONFIRMATION,
     CONFIRMING,
@@ -24,6 +25,7 @@ from memory.graph.tools.schemas import (
     SUBGRAPH,
     confirmation,
 )
+from memory.graph.type_names import ALL
 from memory.tools import (
     BOOLEAN,
     INTEGER,
@@ -49,6 +51,7 @@ MAX_DEPTH = 100_000
 YEAR_MS = 365 * 24 * 3600 * 1000
 
 
+@checking_types("node")
 def memory_node(graph: Graph) -> Tool:
     async def add(arguments: Json) -> Node:
         return (await graph.write(nodes.add, [_read(arguments, NewNode)]))[0]
@@ -95,6 +98,7 @@ def memory_node(graph: Graph) -> Tool:
     )
 
 
+@checking_types("edge")
 def memory_edge(graph: Graph) -> Tool:
     async def add(arguments: Json) -> Edge:
         return (await graph.database.write(edges.add, [_read(arguments, NewEdge)]))[0]
@@ -132,6 +136,7 @@ def memory_edge(graph: Graph) -> Tool:
     )
 
 
+@checking_types("node")
 def memory_batch(graph: Graph) -> Tool:
     def batch(key: str, item: type, noun: str, write: Callable[[Any], Awaitable[list[Any]]]) -> Operation:
         async def run(arguments: Json) -> Json:
@@ -169,6 +174,7 @@ def memory_batch(graph: Graph) -> Tool:
     )
 
 
+@checking_types("node")
 def memory_lock(graph: Graph) -> Tool:
     def available(connection: Connection, arguments: Json) -> list[Node]:
         return _query(connection, arguments, where=[queries.unlocked(timestamp(locks.shared_time(connection)))])
@@ -204,12 +210,13 @@ def memory_lock(graph: Graph) -> Tool:
     )
 
 
+@checking_types("node")
 def memory_clear(graph: Graph) -> Tool:
     counts = {"deletedNodes": INTEGER, "deletedEdges": INTEGER}
     return tool(
         "memory_clear",
         f"Delete every node of a type, or ALL. It {CONFIRMING}.",
-        {"type": one_of(["ALL", *get_args(NodeType)])} | {f"{key}?": value for key, value in CONFIRMATION.items()},
+        {"type": {"anyOf": [one_of([ALL]), NODE_TYPE]}} | {f"{key}?": value for key, value in CONFIRMATION.items()},
         "changes",
         confirmation(counts | {"types": COUNTS}, counts),
         _within(graph.write, deletion.clear),
