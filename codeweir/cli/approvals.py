@@ -1,5 +1,6 @@
 """`codeweir approvals`: where a person decides paused calls."""
 
+import textwrap
 from pathlib import Path
 
 import click
@@ -7,7 +8,9 @@ import msgspec
 
 from codeweir.cli.common import config_option, local_time, open_database, utc_time
 from gateway.pauses import stored_pauses
-from gateway.pauses.asking import Pause
+from gateway.pauses.asking import Decision, Pause
+from gateway.pauses.wording import ON_A_TERMINAL, WHOLE, Room, calls_in_words
+from hosting.errors import UserError
 from hosting.legible import visible
 from hosting.toolset import Json
 
@@ -21,16 +24,14 @@ def approvals() -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
 @config_option
 def list_waiting(as_json: bool, config_path: Path | None) -> None:
-    """Show what is waiting, with exact arguments."""
+    """Show what is waiting. Long arguments are folded, except in JSON."""
     with open_database(config_path) as database, database.reading() as connection:
         waiting = stored_pauses.waiting(connection)
     if as_json:
         click.echo(msgspec.json.encode([_as_json(pause) for pause in waiting]))
         return
     for pause in waiting:
-        click.echo(f"{click.style(pause.id, bold=True)}  {visible(pause.caller)}  {local_time(pause.created_at)}")
-        for call in pause.calls:
-            click.echo(f"  {call}")
+        _print(pause, ON_A_TERMINAL)
     if not waiting:
         click.echo("Nothing is waiting.")
 
@@ -38,9 +39,31 @@ def list_waiting(as_json: bool, config_path: Path | None) -> None:
 @approvals.command()
 @click.argument("pause_id", metavar="ID")
 @config_option
-def approve(pause_id: str, config_path: Path | None) -> None:
-    """Allow every call that the paused run waits for."""
-    _decide(pause_id, config_path, approve=True)
+def show(pause_id: str, config_path: Path | None) -> None:
+    """Show the calls of one paused run, with nothing folded."""
+    with open_database(config_path) as database, database.reading() as connection:
+        pause = stored_pauses.find(connection, pause_id)
+    if pause is None or pause.is_spent:
+        raise UserError(f"No paused run has the id {pause_id}. `codeweir approvals list` shows those that wait.")
+    _print(pause, WHOLE)
+    if pause.verdicts:
+        click.echo(pause.outcome_in_words)
+
+
+@approvals.command()
+@click.argument("pause_id", metavar="ID")
+@click.option(
+    "--only",
+    type=click.IntRange(1),
+    multiple=True,
+    metavar="N",
+    help="Approve the Nth waiting call, and deny those not named. May be repeated.",
+)
+@click.option("--rest", is_flag=True, help="Also approve this run's later calls to the same functions.")
+@config_option
+def approve(pause_id: str, only: tuple[int, ...], rest: bool, config_path: Path | None) -> None:
+    """Allow the calls that the paused run waits for."""
+    _decide(pause_id, config_path, Decision(approve=True, only=only, rest=rest))
 
 
 @approvals.command()
@@ -48,13 +71,18 @@ def approve(pause_id: str, config_path: Path | None) -> None:
 @config_option
 def deny(pause_id: str, config_path: Path | None) -> None:
     """Refuse them. Each throws in the script."""
-    _decide(pause_id, config_path, approve=False)
+    _decide(pause_id, config_path, Decision(approve=False))
 
 
-def _decide(pause_id: str, config_path: Path | None, *, approve: bool) -> None:
+def _decide(pause_id: str, config_path: Path | None, decision: Decision) -> None:
     with open_database(config_path) as database, database.writing() as connection:
-        stored_pauses.decide(connection, pause_id, approve=approve, by="command line")
-    click.echo(f"{'Approved' if approve else 'Denied'} {pause_id}. The agent can now resume it.")
+        pause = stored_pauses.decide(connection, pause_id, by="command line", **decision._asdict())
+    click.echo(f"{pause.outcome_in_words} The agent can now resume it.")
+
+
+def _print(pause: Pause, room: Room) -> None:
+    click.echo(f"{click.style(pause.id, bold=True)}  {visible(pause.asker)}  {local_time(pause.created_at)}")
+    click.echo(textwrap.indent(calls_in_words(pause, room), "  "))
 
 
 def _as_json(pause: Pause) -> Json:
@@ -62,6 +90,7 @@ def _as_json(pause: Pause) -> Json:
         "id": pause.id,
         "run_id": pause.run_id,
         "caller": pause.caller,
+        "agent": pause.agent,
         "created_at": utc_time(pause.created_at),
         "expires_at": utc_time(pause.expires_at),
         "calls": [

@@ -9,7 +9,7 @@ from codeweir.cli.common import config_option, local_time, open_database, utc_ti
 from gateway.audit import store
 from gateway.audit.records import CallRecord, RunRecord
 from hosting.errors import UserError
-from hosting.legible import visible
+from hosting.legible import spelt_out, visible
 from hosting.text import cut
 from hosting.toolset import Json
 
@@ -42,7 +42,7 @@ def audit(run_id: str | None, caller: str | None, limit: int, as_json: bool, con
 
 
 def _print(run: RunRecord, calls: list[CallRecord], *, whole: bool) -> None:
-    heading = f"{local_time(run.started_at)}  {run.id}  {visible(run.caller)}  {run.outcome}  {run.duration_ms:.0f} ms"
+    heading = f"{local_time(run.started_at)}  {run.id}  {visible(run.caller)}  {run.standing}  {run.duration_ms:.0f} ms"
     click.secho(heading, bold=True)
     if run.outcome == "cut_off" and not whole:
         click.echo(f"  {run.error}")
@@ -55,7 +55,7 @@ def _print(run: RunRecord, calls: list[CallRecord], *, whole: bool) -> None:
         click.echo(f"  and {len(calls) - len(shown)} more: codeweir audit {run.id}")
     for title, text in (("Script", run.script), ("Logs", run.logs), ("Error", run.error)):
         if whole and text:
-            click.echo("\n  ".join([f"{title}:", *(visible(line.expandtabs()) for line in text.splitlines())]))
+            click.echo("\n  ".join([f"{title}:", *spelt_out(text).expandtabs().splitlines()]))
 
 
 def _dated(record: RunRecord | CallRecord) -> Json:

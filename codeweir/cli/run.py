@@ -1,8 +1,11 @@
 """`codeweir run` and `codeweir types`."""
 
 import asyncio
+import contextlib
 import signal
 import sys
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, TextIO
 
@@ -10,12 +13,14 @@ import click
 
 from codeweir.cli.common import config_option, open_gateway
 from gateway.app import Gateway
-from gateway.pauses.asking import APPROVAL_FORM, described
+from gateway.pauses.asking import Decision, Pause
+from gateway.pauses.dialog import APPROVE_FIELD, introduction, positions_in
+from gateway.pauses.wording import ON_A_TERMINAL, calls_in_words
 from gateway.runs.answers import NOTHING_RAN, Answer
 from hosting.caller import LOCAL
 from hosting.errors import UserError
 from hosting.lazy import Queries
-from hosting.legible import visible
+from hosting.legible import spelt_out
 from hosting.serving import loop
 from hosting.serving.loop import stop_signal
 from hosting.toolset import Json, Request
@@ -98,30 +103,49 @@ async def _until_stopped(gateway: Gateway, arguments: Json, request: Request) ->
 async def _decide_here(gateway: Gateway, pause_id: str) -> bool:
     """Whether the person decided."""
     pause = await gateway.database.read(stored_pauses.find, pause_id)
-    if pause is None or (approved := _confirm(described(pause))) is None:
+    decision = None
+    if pause is not None:
+        click.echo(f"{introduction(pause)}\n\n{calls_in_words(pause, ON_A_TERMINAL)}\n", err=True)
+        numbers = ", or the numbers of the calls to allow" if pause.calls[1:] else ""
+        asked = f"Allow it? y, n, r (yes, for the rest of this run){numbers}"
+        with _until_interrupted():
+            decision = click.prompt(asked, default="n", value_proc=partial(_typed_decision, pause), err=True)
+    if decision is None:
         return False
-    await gateway.database.write(stored_pauses.decide_in_client, pause_id, approve=approved, by="command line")
+    await gateway.database.write(stored_pauses.decide_in_client, pause_id, by="command line", **decision._asdict())
     return True
+
+
+def _typed_decision(pause: Pause, typed: str) -> Decision:
+    typed = typed.strip().lower()
+    if typed in ("y", "yes", "n", "no", "r", "rest"):
+        return Decision(approve=typed[0] != "n", rest=typed[0] == "r")
+    if only := positions_in(typed.removesuffix("r"), pause):
+        return Decision(approve=True, only=only, rest=typed.endswith("r"))
+    raise click.UsageError(f"Type y, n or r, or numbers from 1 to {len(pause.calls)}.")
 
 
 async def _prompt(question: Json) -> Json:
     """A terminal can say yes or no to an upstream, but cannot fill in its form."""
     form = question.get("requestedSchema", {})
-    if form is APPROVAL_FORM:  # left to `_decide_here`, so that the audit says who decided
-        return {"action": "cancel"}
+    if form.get("properties", {}).get("approve") is APPROVE_FIELD:
+        return {"action": "cancel"}  # left to `_decide_here`, so that the audit says who decided
     if form.get("properties") or question.get("url"):
         return {"action": "decline"}
-    if (agreed := _confirm(str(question.get("message")))) is None:
+    agreed = None
+    with _until_interrupted():
+        agreed = click.confirm(f"{spelt_out(str(question.get('message')))}\n\nProceed?", err=True)
+    if agreed is None:
         signal.raise_signal(signal.SIGINT)
     return {"action": "accept", "content": {}} if agreed else {"action": "decline"}
 
 
-def _confirm(message: str) -> bool | None:
-    """None after Ctrl-C. It runs on the loop's own thread, which gets the signals. Nobody else is served."""
+@contextlib.contextmanager
+def _until_interrupted() -> Iterator[None]:
+    """Ctrl-C ends the block. A prompt runs on the loop's own thread, which gets the signals. Nobody else is served."""
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        return click.confirm("\n".join(map(visible, message.split("\n"))) + "\n\nProceed?", err=True)
-    except click.Abort:
-        return None
+        with contextlib.suppress(click.Abort):
+            yield
     finally:
         signal.signal(signal.SIGINT, previous)

@@ -59,6 +59,13 @@ class RunRecord(msgspec.Struct):
     """What the model had to read."""
     all_writes_recorded: bool | None = None
     """True once its earlier writes are on record, and each later one is before it is sent."""
+    decision: str | None = None
+    """What a person decided about its pause, until it is resumed."""
+
+    @property
+    def standing(self) -> str:
+        """Its outcome as a person is told it: a run that has been decided waits for nobody but its agent."""
+        return self.decision if self.decision and self.outcome == "paused" else self.outcome
 
     @classmethod
     def begin(cls, caller: Caller, script: str) -> "RunRecord":

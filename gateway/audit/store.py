@@ -5,7 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import (
     ColumnElement,
@@ -15,6 +15,7 @@ from sqlalchemy import (
     RowMapping,
     Select,
     Table,
+    bindparam,
     case,
     cast,
     delete,
@@ -78,7 +79,8 @@ def run_summaries(connection: Connection, filters: dict[str, str], before: float
     columns = [column for column in runs.c if column.name not in ("script", "logs", "error", "outcome")]
     ended = outcome(connection)
     opening = func.substr(runs.c.script, 1, OPENING_CHARS).label("opening")
-    query = select(*columns, ended.label("outcome"), opening, _KEPT_OUT.label("kept_out"))
+    standing = func.coalesce(case((runs.c.outcome == "paused", runs.c.decision)), ended).label("standing")
+    query = select(*columns, ended.label("outcome"), standing, opening, _KEPT_OUT.label("kept_out"))
     query = query.where(*({"caller": runs.c.caller, "outcome": ended}[key] == value for key, value in filters.items()))
     if before:
         query = query.where(runs.c.started_at < before)
@@ -99,13 +101,17 @@ def totals(connection: Connection) -> dict[str, int]:
     return {name: int(total or 0) for name, total in zip(("runs", *parts), row, strict=True)}
 
 
-def mark_expired(connection: Connection, run_ids: Sequence[str]) -> None:
-    connection.execute(update(runs).where(runs.c.id.in_(run_ids)).values(outcome="expired"))
+def mark_decided(connection: Connection, run_id: str, decision: str, calls: Sequence[Json]) -> None:
+    """On record at once, since the run may never be resumed. Each of `calls` has a number and its changes."""
+    connection.execute(update(runs).where(runs.c.id == run_id).values(decision=decision))
+    each = update(run_calls).where(run_calls.c.run_id == run_id, run_calls.c.number == bindparam("call"))
+    connection.execute(each, calls)
 
 
-def mark_cancelled(connection: Connection, run_id: str) -> None:
-    connection.execute(update(runs).where(runs.c.id == run_id).values(outcome="cancelled"))
-    waiting = (run_calls.c.run_id == run_id) & (run_calls.c.outcome == "waiting")
+def mark_ended(connection: Connection, run_ids: Sequence[str], outcome: Literal["expired", "cancelled"]) -> None:
+    """For runs that were paused."""
+    connection.execute(update(runs).where(runs.c.id.in_(run_ids)).values(outcome=outcome))
+    waiting = run_calls.c.run_id.in_(run_ids) & (run_calls.c.outcome == "waiting")
     connection.execute(update(run_calls).where(waiting).values(outcome="unsent"))
 
 

@@ -30,6 +30,8 @@ runs = Table(
     Column("erased", Boolean),
     # True once its caller has cancelled it, for the process that runs it to see. Otherwise NULL.
     Column("stop_asked", Boolean),
+    # What a person decided about its pause, until it is resumed.
+    Column("decision", Text),
     Index("runs_by_process", "process", sqlite_where=_RUNNING, postgresql_where=_RUNNING),
     Index("runs_by_size", "size"),
     Index("runs_by_time", "started_at"),

@@ -67,6 +67,8 @@ class ToolCall:
     refusal: str | None = None
     """Why it must not be sent, whatever the policy says."""
     is_approved: bool = False
+    granted_by: Callable[["CheckedCall"], str | None] | None = None
+    """Gives who has approved it in advance, if anyone. It is asked only about a call that needs approval."""
     is_behind_a_pause: bool = False
     """It must follow a call that waits for a person, and so waits too."""
     route_before_pause: tuple[str, str] | None = None
@@ -86,6 +88,13 @@ class ToolCall:
     @classmethod
     def new(cls, request: Request, run: RunRecord, name: str, arguments: bytes, number: int = 1) -> "ToolCall":
         return cls(request, run, CallRecord(number, name, "", time.time()), arguments)
+
+    def must_ask(self, checked: "CheckedCall") -> bool:
+        if not checked.needs_approval or self.is_approved:
+            return False
+        if self.granted_by and (by := self.granted_by(checked)):
+            self.is_approved, self.record.decided_by = True, by
+        return not self.is_approved
 
     @property
     def is_ordered_as_write(self) -> bool:
@@ -162,7 +171,7 @@ class CallPath:
             raise
         if (
             call.is_behind_a_pause
-            or (checked.needs_approval and not call.is_approved)
+            or (checked.needs_approval and call.must_ask(checked))
             or (checked.is_saved and not for_script)
         ):
             return checked, None

@@ -1,5 +1,6 @@
 """What a run has done so far, and the account of its calls that a model reads."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -20,6 +21,14 @@ FAILED = "Calls that failed:"
 UNSENT = "Writes that were not sent, and will not be:"
 
 
+class Grant(msgspec.Struct):
+    """A person's approval of a run's later calls to one function. It answers an `ask`, and never a `deny`."""
+
+    route: tuple[str, str]
+    """The server and tool that the function's name meant then."""
+    by: str
+
+
 class RunState(msgspec.Struct):
     """All that the host knows of a run. With the guest's memory, it is what a pause stores."""
 
@@ -35,6 +44,10 @@ class RunState(msgspec.Struct):
     """What may make the result wrong, each with its place in the JavaScript."""
     raw_calls: set[int] = set()
     """The numbers of the calls that were made with `.raw`."""
+    grants: dict[str, Grant] = {}
+    """By function."""
+    denied: set[bytes] = set()
+    """The `fingerprint` of each call that a person denied. No grant covers a second try of it."""
 
     def place(self, position: tuple[int, int] | None) -> ScriptPlace | None:
         """Where a position in the JavaScript is, in the script or in a saved script that it calls."""
@@ -43,6 +56,10 @@ class RunState(msgspec.Struct):
     def note(self, text: str, position: tuple[int, int] | None) -> None:
         if len(self.notes) < MOST_NOTES and (text, position) not in self.notes:
             self.notes.append((text, position))
+
+
+def fingerprint(function: str, arguments: bytes) -> bytes:
+    return hashlib.sha256(function.encode() + arguments).digest()
 
 
 def calls_text(calls: Sequence[CallRecord]) -> str:

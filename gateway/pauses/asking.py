@@ -1,23 +1,15 @@
-"""A pause, its waiting calls, and how they are put to a person."""
+"""A pause, its waiting calls, and what a person decides about them."""
 
 import time
-from typing import Literal
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from hosting.caller import Profile
-from hosting.legible import visible
-from hosting.toolset import Json
+from hosting.errors import UserError
 
 PAUSE_PREFIX = "p_"
-# A person cannot read more than this in a client's dialog; the command line and the console show any amount.
-MOST_ELICITED_CHARS = 20_000
-# Some clients accept by themselves any form that has no fields, and some fill in defaults.
-APPROVAL_FORM: Json = {
-    "type": "object",
-    "properties": {"approve": {"type": "boolean", "title": "Allow it", "default": False}},
-    "required": ["approve"],
-}
 CLIENT_OF = "the client of "
 """Begins `decided_by` where the decision came from an MCP client, as we cannot know that a person was there."""
 
@@ -38,9 +30,37 @@ class WaitingCall(msgspec.Struct):
     profile: Profile | None = None
     """The rights with which the script made it. The first release did not store them."""
 
-    def __str__(self) -> str:
-        about = f" about: {visible(self.about)}" if self.about else ""
-        return f"{self.function}({visible(self.arguments.decode())}){about}"
+
+class Decision(NamedTuple):
+    """A person's answer to a pause."""
+
+    approve: bool
+    only: Collection[int] = ()
+    """If any, the positions from 1 of the calls to approve. The others are denied."""
+    rest: bool = False
+    """Also approves the run's later calls to the functions of those approved."""
+
+
+class Verdict(msgspec.Struct):
+    """What was decided about one waiting call. It holds no arguments, and so outlasts them."""
+
+    number: int
+    function: str
+    is_approved: bool
+    by: str
+    covers_rest: bool = False
+
+    @property
+    def audited_as(self) -> str:
+        return f"{self.by}, for the rest of the run" if self.covers_rest else self.by
+
+    @property
+    def refusal(self) -> str:
+        if self.by.startswith(CLIENT_OF):
+            why = "it was denied by the MCP client, which declined to approve it and may not have asked a person"
+        else:
+            why = "a person denied it"
+        return f"{self.function} was not called: {why}."
 
 
 class Pause(msgspec.Struct):
@@ -53,7 +73,34 @@ class Pause(msgspec.Struct):
     expires_at: float
     calls: list[WaitingCall]
     status: Literal["waiting", "approved", "denied", "resumed", "expired", "cancelled"] = "waiting"
+    """It is `approved` if any of its calls is."""
     decided_by: str | None = None
+    agent: str | None = None
+    decided_at: float | None = None
+    verdicts: list[Verdict] = []
+
+    @property
+    def asker(self) -> str:
+        return f"{self.agent} ({self.caller})" if self.agent and self.agent != self.caller else self.caller
+
+    @property
+    def decision(self) -> str | None:
+        return in_a_word(self.verdicts) if self.verdicts else None
+
+    @property
+    def granted(self) -> list[str]:
+        """The functions that this decision approves for the rest of the run."""
+        return list(dict.fromkeys(verdict.function for verdict in self.verdicts if verdict.covers_rest))
+
+    @property
+    def outcome_in_words(self) -> str:
+        """For the person who has just decided."""
+        approved = sum(verdict.is_approved for verdict in self.verdicts)
+        if 0 < approved < len(self.verdicts):
+            text = f"Approved {approved} of the {len(self.verdicts)} calls of {self.id}, and denied the rest."
+        else:
+            text = f"{'Approved' if approved else 'Denied'} {self.id}."
+        return f"{text} Its later calls to {', '.join(self.granted)} will not ask." if self.granted else text
 
     @property
     def is_spent(self) -> bool:
@@ -63,30 +110,18 @@ class Pause(msgspec.Struct):
     def has_expired(self) -> bool:
         return self.status not in ("resumed", "cancelled") and self.expires_at <= time.time()
 
-
-def described(pause: Pause) -> str:
-    what = "this call" if len(pause.calls) == 1 else f"these {len(pause.calls)} calls"
-    return f"A script waits to make {what}. Allow it?\n\n" + "\n".join(map(str, pause.calls))
-
-
-def question(pause: Pause) -> Json | None:
-    """The parameters of an elicitation. None if the calls are too long to show whole."""
-    if sum(len(call.arguments) + len(call.about or "") for call in pause.calls) > MOST_ELICITED_CHARS:
-        return None
-    return {"message": described(pause), "requestedSchema": APPROVAL_FORM}
-
-
-def verdict(answer: Json) -> bool | None:
-    """Only an explicit yes approves. None if the client's answer decides nothing."""
-    match answer:
-        case {"action": "accept", "content": {"approve": bool(approved)}}:
-            return approved
-        case {"action": "decline"}:
-            return False
-    return None
+    def verdicts_for(self, decision: Decision, by: str) -> list[Verdict]:
+        only, count = set(decision.only), len(self.calls)
+        for position in sorted(only.difference(range(1, count + 1))):
+            waits = "1 waiting call" if count == 1 else f"{count} waiting calls"
+            raise UserError(f"The run {self.id} has {waits}, so there is no call {position}. Nothing was decided.")
+        approved = (decision.approve and (not only or position in only) for position in range(1, count + 1))
+        return [
+            Verdict(call.number, call.function, is_approved, by, is_approved and decision.rest)
+            for call, is_approved in zip(self.calls, approved, strict=True)
+        ]
 
 
-def denial(pause: Pause) -> str:
-    if (pause.decided_by or "").startswith(CLIENT_OF):
-        return "it was denied by the MCP client, which declined to approve it and may not have asked a person"
-    return "a person denied it"
+def in_a_word(verdicts: Sequence[Verdict]) -> str:
+    approved = sum(verdict.is_approved for verdict in verdicts)
+    return "approved" if approved == len(verdicts) else "partly approved" if approved else "denied"

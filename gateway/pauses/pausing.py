@@ -1,5 +1,6 @@
 """Pausing and resuming: a run is stored with a pause, a person decides the pause, and the run is taken out once."""
 
+import asyncio
 import contextlib
 import logging
 import secrets
@@ -18,7 +19,8 @@ from gateway.audit.records import owner_of
 from gateway.caller_catalogs import CallerCatalog, CallerCatalogs
 from gateway.calls.path import CallPath, CallRefused, CheckedCall, ToolCall
 from gateway.calls.run_state import RunState, calls_text
-from gateway.pauses.asking import CLIENT_OF, MOST_ELICITED_CHARS, PAUSE_PREFIX, Pause, WaitingCall, question, verdict
+from gateway.pauses.asking import CLIENT_OF, PAUSE_PREFIX, Pause, WaitingCall
+from gateway.pauses.dialog import MOST_ELICITED_CHARS, decision_in, question
 from gateway.policy import declared
 from gateway.settings.config import Limits
 from hosting.caller import PROFILES_BY_RIGHTS, Caller, Profile
@@ -66,7 +68,7 @@ class Pauses:
 
     async def waiting_call(self, call_id: int, call: ToolCall, checked: CheckedCall) -> WaitingCall:
         record, about = call.record, None
-        if checked.needs_approval:
+        if call.must_ask(checked):
             record.outcome = "waiting"
             about = await self._preview(call, checked)
         profile = call.request.caller.profile
@@ -76,7 +78,7 @@ class Pauses:
         record, now = run.state.record, time.time()
         # Each pause has an id of its own, so that a decision can only be about the calls that were shown with it.
         id = PAUSE_PREFIX + secrets.token_hex(6)
-        pause = Pause(id, record.id, record.caller, now, now + self._limits().pause_s, calls)
+        pause = Pause(id, record.id, record.caller, now, now + self._limits().pause_s, calls, agent=record.agent)
         record.outcome = "paused"
         for call in calls:
             self._audit.note(record, run.state.calls[call.number - 1])
@@ -91,7 +93,9 @@ class Pauses:
             return None
         if not pause.is_spent:
             await self._require_rights(pause, request.caller)
-            if pause.status == "waiting" and await self._ask(pause, request):
+            if pause.status == "waiting" and request.elicit:
+                await self._ask(pause, request)
+                # Whatever the client said, it may have been decided elsewhere while the dialog was open.
                 return await self._database.read(stored_pauses.find, pause_id)
         return pause
 
@@ -124,10 +128,15 @@ class Pauses:
         # Until a run has ended, a call that is not yet sent may still be.
         made = [call for call in records if is_final or call.outcome not in ("unsent", "waiting", "refused")]
         calls = calls_text(made) if made or is_final else "No call is on record so far."
-        if latest.has_expired:
+        if latest.has_expired and latest.decided_by:
+            message = (
+                f"The run was {latest.decision or 'decided'}, but expired before it was resumed. "
+                "The calls that waited were not made."
+            )
+        elif latest.has_expired:
             message = "The run expired while it waited for a person. The calls that waited were not made."
         elif latest.status == "cancelled":
-            message = "The run was cancelled while it waited for a person. The calls that waited were not made."
+            message = "The run was cancelled while it was paused. The calls that waited were not made."
         elif latest.status != "resumed":
             message = f"The run was already resumed, and has paused again. {how_to_resume(latest.id)}"
         elif run and run.outcome in ("running", "paused"):
@@ -157,19 +166,18 @@ class Pauses:
                 return cut(str(reduce(getitem, preview["text"], value)), MOST_ELICITED_CHARS)
         return None
 
-    async def _ask(self, pause: Pause, request: Request) -> bool:
-        """Whether the client decided. If not, the run stays paused and can be decided elsewhere."""
-        if request.elicit is None or (parameters := question(pause)) is None:
-            return False
+    async def _ask(self, pause: Pause, request: Request) -> None:
+        """If the client does not decide, the run stays paused and can be decided elsewhere."""
+        if request.elicit is None or (parameters := await asyncio.to_thread(question, pause)) is None:
+            return
         try:
-            approved = verdict(await request.elicit(parameters | {IF_LOST: how_to_resume(pause.id)}))
+            decision = decision_in(await request.elicit(parameters | {IF_LOST: how_to_resume(pause.id)}), pause)
         except Exception as error:
             log.warning("The client could not ask about %s: %s", pause.id, error)
-            return False
-        if approved is not None:
+            return
+        if decision is not None:
             by = CLIENT_OF + pause.caller
-            await self._database.write(stored_pauses.decide_in_client, pause.id, approve=approved, by=by)
-        return approved is not None
+            await self._database.write(stored_pauses.decide_in_client, pause.id, by=by, **decision._asdict())
 
     async def _require_rights(self, pause: Pause, caller: Caller) -> None:
         """A weaker token of the same account would spend the approval on a run that it cannot finish."""

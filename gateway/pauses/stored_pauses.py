@@ -1,14 +1,14 @@
 """Paused runs in the database: waiting, then approved or denied, then resumed once."""
 
 import time
-from collections.abc import Callable, Sequence
-from typing import Literal
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, Literal
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Select, delete, insert, select, update
 
-from gateway.audit.store import ask_to_stop, mark_cancelled, mark_expired
-from gateway.pauses.asking import Pause, WaitingCall
+from gateway.audit.store import ask_to_stop, mark_decided, mark_ended
+from gateway.pauses.asking import Decision, Pause, Verdict, WaitingCall, in_a_word
 from gateway.pauses.tables import pauses
 from hosting.errors import UserError
 
@@ -27,8 +27,8 @@ def add(connection: Connection, pause: Pause, state: bytes) -> None:
         MOST_WAITING_PER_CALLER
     ):
         raise UserError(f"{MOST_WAITING_PER_CALLER} runs of this caller already wait for a person.")
-    row = msgspec.structs.asdict(pause) | {"calls": msgspec.msgpack.encode(pause.calls), "state": state}
-    connection.execute(insert(pauses).values(row))
+    packed = {"calls": msgspec.msgpack.encode(pause.calls), "verdicts": None, "state": state}
+    connection.execute(insert(pauses).values(msgspec.structs.asdict(pause) | packed))
 
 
 def find(connection: Connection, pause_id: str) -> Pause | None:
@@ -50,30 +50,52 @@ def waiting_ids(connection: Connection) -> list[str]:
     return list(connection.scalars(select(pauses.c.id).where(*_waiting()).order_by(pauses.c.created_at, pauses.c.id)))
 
 
-def decide(connection: Connection, pause_id: str, *, approve: bool, by: str) -> None:
-    """Records a person's decision. Repeating it is harmless; reversing it is refused."""
-    status = "approved" if approve else "denied"
-    change = update(pauses).where(pauses.c.id == pause_id, *_waiting()).values(status=status, decided_by=by)
-    if connection.execute(change).rowcount:
-        return
-    pause = find(connection, pause_id)
-    if pause is None:
+def decided(connection: Connection, limit: int, run_id: str | None = None) -> list[Pause]:
+    """The latest decisions, newest first, without their arguments."""
+    columns = (column for column in SUMMARY if column.name != "calls")
+    query = select(*columns).where(pauses.c.decided_at.is_not(None)).order_by(pauses.c.decided_at.desc()).limit(limit)
+    return _pauses(connection, query.where(pauses.c.run_id == run_id) if run_id else query)
+
+
+def decide(
+    connection: Connection, pause_id: str, *, approve: bool, by: str, only: Collection[int] = (), rest: bool = False
+) -> Pause:
+    """Records a person's decision. Repeating it is harmless; changing it is refused."""
+    if (pause := _locked(connection, pause_id)) is None:
         raise UserError(f"No paused run has the id {pause_id}. `codeweir approvals list` shows those that wait.")
-    if pause.status != status:
-        raise UserError(f"The run {pause_id} is already {'expired' if pause.has_expired else pause.status}.")
+    if not pause.is_spent:
+        verdicts = pause.verdicts_for(Decision(approve, only, rest), by)
+        if pause.status == "waiting":
+            return _record(connection, pause, verdicts, by)
+        if all(
+            (new.is_approved, new.covers_rest) == (old.is_approved, old.covers_rest)
+            for new, old in zip(verdicts, pause.verdicts, strict=True)
+        ):
+            return pause
+    standing = "expired" if pause.has_expired else pause.status if pause.is_spent else pause.decision
+    earlier = f" The decision by {pause.decided_by} stands." if pause.decided_by else ""
+    raise UserError(f"The run {pause_id} is already {standing}.{earlier}")
 
 
-def decide_in_client(connection: Connection, pause_id: str, *, approve: bool, by: str) -> None:
-    """The operator may have decided while the dialog was open. Then a refusal by either of them stands."""
-    open_to_change = pauses.c.status.in_(("waiting",) if approve else ("waiting", "approved"))
-    change = update(pauses).where(pauses.c.id == pause_id, open_to_change)
-    connection.execute(change.values(status="approved" if approve else "denied", decided_by=by))
+def decide_in_client(
+    connection: Connection, pause_id: str, *, approve: bool, by: str, only: Collection[int] = (), rest: bool = False
+) -> None:
+    """The operator may have decided while the dialog was open. Then that stands, but for the calls refused here."""
+    if (pause := _locked(connection, pause_id)) is None or pause.is_spent:
+        return
+    verdicts = pause.verdicts_for(Decision(approve, only, rest), by)
+    if pause.verdicts:
+        pairs = zip(pause.verdicts, verdicts, strict=True)
+        verdicts = [new if old.is_approved and not new.is_approved else old for old, new in pairs]
+    if verdicts != pause.verdicts:
+        _record(connection, pause, verdicts, by)
 
 
 def take(connection: Connection, pause: Pause) -> bytes | None:
     """The stored state of a decided run, for exactly one of those who ask, if the decision still stands."""
     mine = pauses.c.id == pause.id
-    claim = update(pauses).where(mine, pauses.c.status == pause.status).values(status="resumed")
+    unchanged = (pauses.c.status == pause.status) & (pauses.c.decided_at == pause.decided_at)
+    claim = update(pauses).where(mine, unchanged).values(status="resumed")
     state: bytes | None = connection.scalar(claim.returning(pauses.c.state))
     if state is not None:
         connection.execute(update(pauses).where(mine).values(SPENT))
@@ -84,7 +106,7 @@ def cancel(connection: Connection, run_id: str) -> bool:
     """Ends a run that is paused. If it is not, this gives False, and asks the process that runs it to stop it."""
     ended = SPENT | {"status": "cancelled", "expires_at": time.time()}
     if connection.execute(update(pauses).where(pauses.c.run_id == run_id, ~_IS_SPENT).values(ended)).rowcount:
-        mark_cancelled(connection, run_id)
+        mark_ended(connection, [run_id], "cancelled")
         return True
     ask_to_stop(connection, run_id)
     return False
@@ -94,7 +116,7 @@ def prune(connection: Connection) -> None:
     now = time.time()
     overdue = update(pauses).where(pauses.c.expires_at < now, ~_IS_SPENT)
     run_ids = connection.scalars(overdue.values(SPENT | {"status": "expired"}).returning(pauses.c.run_id)).all()
-    mark_expired(connection, run_ids)
+    mark_ended(connection, run_ids, "expired")
     connection.execute(delete(pauses).where(pauses.c.expires_at < now - SPENT_KEPT_S))
 
 
@@ -133,8 +155,44 @@ def _waiting() -> Sequence[ColumnElement[bool]]:
 
 
 def _read(connection: Connection, *conditions: ColumnElement[bool]) -> list[Pause]:
-    rows = connection.execute(select(*SUMMARY).where(*conditions).order_by(pauses.c.created_at)).mappings()
-    return [Pause(**{**row, "calls": msgspec.msgpack.decode(row["calls"], type=list[WaitingCall])}) for row in rows]
+    return _pauses(connection, select(*SUMMARY).where(*conditions).order_by(pauses.c.created_at))
+
+
+def _locked(connection: Connection, pause_id: str) -> Pause | None:
+    return next(iter(_pauses(connection, select(*SUMMARY).where(pauses.c.id == pause_id).with_for_update())), None)
+
+
+def _pauses(connection: Connection, query: Select[*tuple[Any, ...]]) -> list[Pause]:
+    found = []
+    for row in connection.execute(query).mappings():
+        calls = msgspec.msgpack.decode(row["calls"], type=list[WaitingCall]) if "calls" in row else []
+        pause = Pause(**{**row, "calls": calls, "verdicts": []})
+        if row["verdicts"]:
+            pause.verdicts = msgspec.msgpack.decode(row["verdicts"], type=list[Verdict])
+        elif pause.status in ("approved", "denied"):  # by the first release, which decided all of its calls as one
+            pause.verdicts = pause.verdicts_for(Decision(pause.status == "approved"), row["decided_by"])
+        found.append(pause)
+    return found
+
+
+def _record(connection: Connection, pause: Pause, verdicts: list[Verdict], by: str) -> Pause:
+    pause.status = "approved" if any(verdict.is_approved for verdict in verdicts) else "denied"
+    # It always rises, since `take` knows by it that a decision has changed.
+    pause.decided_at = max(time.time(), (pause.decided_at or 0) + 0.001)
+    pause.decided_by, pause.verdicts = by, verdicts
+    change = update(pauses).where(pauses.c.id == pause.id).values(verdicts=msgspec.msgpack.encode(verdicts))
+    connection.execute(change.values(status=pause.status, decided_at=pause.decided_at, decided_by=by))
+    calls = [
+        {"call": verdict.number, "decided_by": verdict.audited_as}
+        | (
+            {"outcome": "unsent", "error": None}
+            if verdict.is_approved
+            else {"outcome": "refused", "error": verdict.refusal}
+        )
+        for verdict in verdicts
+    ]
+    mark_decided(connection, pause.run_id, in_a_word(verdicts), calls)
+    return pause
 
 
 def _expire(connection: Connection, which: ColumnElement[bool]) -> None:

@@ -1,6 +1,6 @@
 """The table of pauses."""
 
-from sqlalchemy import Column, Double, LargeBinary, Table, Text
+from sqlalchemy import Column, Double, Index, LargeBinary, Table, Text
 
 from hosting.storage.tables import metadata
 
@@ -16,4 +16,8 @@ pauses = Table(
     Column("decided_by", Text),
     Column("calls", LargeBinary, nullable=False),
     Column("state", LargeBinary),
+    Column("agent", Text),
+    Column("decided_at", Double),
+    Column("verdicts", LargeBinary),
+    Index("pauses_by_decision", "decided_at"),
 )

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from gateway.audit.records import CallRecord
 from gateway.calls.path import CallPath, CheckedCall, ToolCall
-from gateway.calls.run_state import RunState
-from gateway.pauses.asking import Pause, WaitingCall, denial
+from gateway.calls.run_state import Grant, RunState, fingerprint
+from gateway.pauses.asking import Pause, Verdict, WaitingCall
 from gateway.pauses.pausing import PausedRun, Pauses
 from gateway.settings.config import Limits
 from hosting.toolset import Request
@@ -105,15 +105,26 @@ class Run:
     async def resume(self, paused: PausedRun, pause: Pause) -> Stop:
         await self._guest.restore(paused.image)
         self._records_first_from = 0
-        state, decided = self._state, {call.number for call in pause.calls}
+        state, decided = self._state, {verdict.number: verdict for verdict in pause.verdicts}
+        self._remember(pause)
         waiting = sorted((*pause.calls, *paused.behind), key=lambda call: call.number)
         calls = [ToolCall(self._request, state.record, state.calls[w.number - 1], w.arguments) for w in waiting]
         await self._path.announce(calls)
         for stored, call in zip(waiting, calls, strict=True):
             self._argument_bytes += len(call.arguments)
             call.route_before_pause = stored.route
-            self._spawn(stored.id, call, pause if stored.number in decided else None)
+            self._spawn(stored.id, call, decided.get(stored.number))
         return await self._drive(None)
+
+    def _remember(self, pause: Pause) -> None:
+        """Keeps what a decision means for the run's later calls."""
+        state = self._state
+        decided = list(zip(pause.calls, pause.verdicts, strict=True))
+        state.grants |= {
+            c.function: Grant(c.route, verdict.audited_as) for c, verdict in decided if verdict.covers_rest
+        }
+        state.denied -= {fingerprint(c.function, c.arguments) for c, verdict in decided if verdict.covers_rest}
+        state.denied |= {fingerprint(c.function, c.arguments) for c, verdict in decided if not verdict.is_approved}
 
     async def _drive(self, step: Step | None) -> Stop:
         try:
@@ -215,10 +226,10 @@ class Run:
     def _note(self, call: ToolCall, text: str) -> None:
         self._state.note(text, self._state.positions.get(call.record.number))
 
-    def _spawn(self, call_id: int, call: ToolCall, decision: Pause | None = None) -> None:
+    def _spawn(self, call_id: int, call: ToolCall, verdict: Verdict | None = None) -> None:
         order = self._orders[call.ordered_at] if call.ordered_at else CallOrder()  # else it is alone in its order
         ahead = order.ahead_of(writes=call.is_ordered_as_write)
-        task = asyncio.create_task(self._make(call_id, call, order, ahead, decision))
+        task = asyncio.create_task(self._make(call_id, call, order, ahead, verdict))
         order.add(task, writes=call.is_ordered_as_write)
         self._in_flight[task] = call
         task.add_done_callback(self._collect)
@@ -238,7 +249,7 @@ class Run:
             self._woken.set()
 
     async def _make(
-        self, call_id: int, call: ToolCall, order: CallOrder, ahead: list[CallTask], decision: Pause | None
+        self, call_id: int, call: ToolCall, order: CallOrder, ahead: list[CallTask], verdict: Verdict | None
     ) -> Reply | None:
         """None if the call has to wait for the run to be resumed."""
         record = call.record
@@ -246,17 +257,25 @@ class Run:
             await asyncio.wait(ahead)
             ahead.clear()  # or the last of a chain of writes would keep the results of all
         call.is_behind_a_pause = order.is_behind_a_pause(writes=call.is_ordered_as_write)
-        if decision:
-            record.decided_by, call.is_approved = decision.decided_by, decision.status == "approved"
-            if not call.is_approved:
-                call.refusal = f"{record.function} was not called: {denial(decision)}."
+        if verdict:
+            record.decided_by, call.is_approved = verdict.audited_as, verdict.is_approved
+            call.refusal = None if verdict.is_approved else verdict.refusal
+        elif self._state.grants:
+            call.granted_by = self._granted_by
         made = await self._through_the_path(call_id, call)
         if isinstance(made, Reply):
             return made
         order.note_paused(writes=call.is_ordered_as_write)
         waiting = await self._pauses.waiting_call(call_id, call, made)
-        (self._waiting.calls if made.needs_approval else self._waiting.behind).append(waiting)
+        (self._waiting.calls if call.must_ask(made) else self._waiting.behind).append(waiting)
         return None
+
+    def _granted_by(self, checked: CheckedCall) -> str | None:
+        name, denied = checked.function.qualified, self._state.denied
+        grant = self._state.grants.get(name)
+        if not grant or grant.route != checked.route or (denied and fingerprint(name, checked.arguments) in denied):
+            return None
+        return grant.by
 
     async def _through_the_path(self, call_id: int, call: ToolCall) -> Reply | CheckedCall:
         record = call.record

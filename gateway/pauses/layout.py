@@ -1,0 +1,132 @@
+"""Lays a call's arguments out for a person: each value under its name, a text in its lines, an edit's sides paired."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import msgspec
+
+from hosting.legible import has_right_to_left
+
+SHORT_CHARS = 100
+# Past these a value is shown as indented JSON, so that the layout cannot outgrow the arguments.
+MOST_DEPTH = 8
+MOST_MEMBERS = 1000
+MOST_NAME_CHARS = 200
+# Past this, the rest of a text is one last piece.
+MOST_LINES = 5000
+
+_NEW_FOR_OLD = {"old": "new", "Old": "New", "original": "new", "search": "replace", "find": "replace"}
+_OLD = re.compile("|".join(_NEW_FOR_OLD))
+_PLAIN_KEY = re.compile(r"[A-Za-z_$][\w$-]*", re.ASCII)
+
+
+@dataclass
+class Argument:
+    """One value. Nothing in it is spelt out or folded yet, as each place does that in its own way."""
+
+    name: str
+    text: str
+    is_json: bool = False
+    """Otherwise the value is a string, and `text` is that string itself."""
+    sign: str = ""
+    """`-` for the old side of an edit, and `+` for the new."""
+    changed: set[int] = field(default_factory=set)
+    """The lines, from 0, that the other side of an edit lacks."""
+
+    @property
+    def is_short(self) -> bool:
+        return not self.sign and len(self.text) <= SHORT_CHARS and "\n" not in self.text
+
+    @property
+    def has_crlf(self) -> bool:
+        """Whether every line ends as on Windows. That is said once, and otherwise each `\\r` is spelt out."""
+        return 0 < self.text.count("\r\n") == self.text.count("\n")
+
+    @property
+    def lines(self) -> list[str]:
+        return (
+            (self.text.replace("\r\n", "\n") if self.has_crlf else self.text).removesuffix("\n").split("\n", MOST_LINES)
+        )
+
+    @property
+    def extent(self) -> str:
+        """Its size, and what its lines cannot show."""
+        count, is_ended = self.text.count("\n"), self.text.endswith("\n")
+        if not count:
+            return {0: "empty", 1: "1 character"}.get(len(self.text), f"{len(self.text):,} characters")
+        count += not is_ended
+        ending = "" if is_ended or self.is_json else ", no final newline"
+        return f"{count:,} line{'s' * (count > 1)}{', CRLF' * self.has_crlf}{ending}"
+
+
+def laid_out(json: bytes) -> list[tuple[Argument, ...]]:
+    """Rows of one value, or of an edit's old and new text. Every value is in one of them."""
+    try:
+        value = msgspec.json.decode(json)
+        return [] if value == {} else list(_rows("", value, MOST_DEPTH))
+    except (msgspec.DecodeError, RecursionError):
+        return [(Argument("arguments", json.decode(errors="replace"), is_json=True),)]
+
+
+def is_plain_line(json: str) -> bool:
+    """Whether JSON reads well as it is."""
+    return len(json) <= SHORT_CHARS and not re.search(r'\\[n"\\]', json) and not has_right_to_left(json)
+
+
+def _rows(name: str, value: object, depth: int) -> Iterator[tuple[Argument, ...]]:
+    if isinstance(value, str):
+        yield (Argument(name or "arguments", value),)
+        return
+    json = msgspec.json.encode(value).decode()
+    edits = _edits(value) if isinstance(value, dict) else {}
+    is_short = bool(name) and is_plain_line(json) and not _holds_edit(value)
+    if is_short or not (value and isinstance(value, dict | list)):
+        yield (Argument(name or "arguments", json, is_json=True),)
+    elif not depth or len(value) > MOST_MEMBERS or len(name) > MOST_NAME_CHARS:
+        yield (Argument(name or "arguments", msgspec.json.format(json), is_json=True),)
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _rows(f"{name}[{index}]", item, depth - 1)
+    else:
+        paired = set(edits.values())
+        for key, item in value.items():
+            if key in edits:
+                old = Argument(_member(name, key), item, sign="-")
+                yield _compared(old, Argument(_member(name, edits[key]), value[edits[key]], sign="+"))
+            elif key not in paired:
+                yield from _rows(_member(name, key), item, depth - 1)
+
+
+def _member(name: str, key: str) -> str:
+    """An odd key is quoted, or `a.b` could be one key or two."""
+    if _PLAIN_KEY.fullmatch(key):
+        return f"{name}.{key}" if name else key
+    return f"{name}[{msgspec.json.encode(key).decode()}]"
+
+
+def _edits(members: dict[str, object]) -> dict[str, str]:
+    """The key of each new text, by that of its old one: `newText` for `oldText`."""
+    texts = {key for key, value in members.items() if isinstance(value, str)}
+    renamed = {key: _OLD.sub(lambda word: _NEW_FOR_OLD[word[0]], key) for key in members if key in texts}
+    return {old: new for old, new in renamed.items() if new != old and new in texts and renamed[new] == new}
+
+
+def _holds_edit(value: object) -> bool:
+    if isinstance(value, dict):
+        return bool(_edits(value)) or any(map(_holds_edit, value.values()))
+    return isinstance(value, list) and any(map(_holds_edit, value))
+
+
+def _compared(old: Argument, new: Argument) -> tuple[Argument, Argument]:
+    from rapidfuzz.distance import Indel
+
+    # Lines are numbered, since the library would compare them by their hashes.
+    numbers: dict[str, int] = {}
+    sides = ([numbers.setdefault(line, len(numbers)) for line in side.lines] for side in (old, new))
+    for step in Indel.editops(*sides):
+        if step.tag == "delete":
+            old.changed.add(step.src_pos)
+        else:
+            new.changed.add(step.dest_pos)
+    return old, new
