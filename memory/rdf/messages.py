@@ -10,6 +10,8 @@ from memory.tools import ToolError
 ID_PATTERN = "^[A-Za-z0-9_-]{1,128}$"
 URI_PREFIX = "urn:graph:"
 DEFAULT_ID = "default"
+DEFAULT_ROWS = 10
+MOST_ROWS = 1_000_000
 
 
 def uri_of(graph_id: str) -> str:
@@ -67,7 +69,7 @@ class Settle(SparqlMessage):
 class SparqlQuery(SparqlMessage):
     sparql: str
     graph_id: str | None = None
-    max_results: int = 10
+    max_results: int | None = None
     result_format: Literal["json", "csv", "xml"] = "json"
 
 
@@ -76,6 +78,8 @@ class SparqlAnswer(msgspec.Struct):
     """As JSON."""
     count: int
     truncated: bool
+    incomplete: str | None = None
+    """What the results lack that the caller did not ask to have left out."""
 
 
 class Prepare(SparqlMessage):
@@ -99,6 +103,14 @@ class Remove(SparqlMessage):
     digests: list[bytes]
 
 
+class Recall(SparqlMessage):
+    """Triples that are about to be added take their object's spelling from triples of this graph."""
+
+    graph_id: str
+    uses: list[tuple[bytes, str, bytes]]
+    """The digest of the stored triple, then the graph and digest of the new one."""
+
+
 class Create(SparqlMessage):
     graph_id: str
     silent: bool
@@ -120,7 +132,7 @@ class Transfer(SparqlMessage):
     silent: bool
 
 
-Step = Add | Remove | Create | Clear | Transfer
+Step = Add | Remove | Recall | Create | Clear | Transfer
 
 
 class Parse(SparqlMessage):

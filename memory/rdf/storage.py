@@ -126,6 +126,14 @@ class RdfWriter:
             version += len(batch)
         return self._count_in(graph, version)
 
+    def lines(self, graph: RdfGraph, digests: Iterable[bytes]) -> dict[bytes, str]:
+        statement = select(rdf_triples.c.digest, rdf_triples.c.line).where(rdf_triples.c.graph_id == graph.graph_id)
+        return {
+            digest: line
+            for batch in batches(digests)
+            for digest, line in self.connection.execute(statement.where(rdf_triples.c.digest.in_(batch)))
+        }
+
     def add_graph(self, graph: RdfGraph, source: RdfGraph) -> None:
         version = literal(graph.version, rdf_triples.c.version.type) + func.row_number().over(
             order_by=rdf_triples.c.version

@@ -7,7 +7,7 @@ import msgspec
 
 from hosting.text import CHARS_PER_TOKEN
 from hosting.toolset import Json
-from memory.rdf.messages import ID_PATTERN, SparqlQuery, unknown_graph, uri_of
+from memory.rdf.messages import DEFAULT_ROWS, ID_PATTERN, MOST_ROWS, SparqlQuery, unknown_graph, uri_of
 from memory.rdf.service import RdfGraphs
 from memory.rdf.storage import RdfGraph, active
 from memory.tools import (
@@ -100,10 +100,12 @@ def _query_graph(graphs: RdfGraphs) -> Tool:
         started = time.perf_counter()
         answer = await graphs.query(SparqlQuery(**arguments))
         result = {"results": msgspec.Raw(answer.results), "count": answer.count, "duration_ms": _ms_since(started)}
-        return result | {"truncated": True} if answer.truncated else result
+        lacks = {"truncated": answer.truncated, "incomplete": answer.incomplete}
+        return result | {field: value for field, value in lacks.items() if value}
 
     def result(results: Json) -> Json:
-        return closed({"results": results, "count": INTEGER, "duration_ms": NUMBER, "truncated?": BOOLEAN})
+        lacks = {"truncated?": BOOLEAN, "incomplete?": STRING}
+        return closed({"results": results, "count": INTEGER, "duration_ms": NUMBER} | lacks)
 
     rows = array({"type": "object", "additionalProperties": {"type": ["string", "number", "boolean"]}})
     return tool(
@@ -114,7 +116,8 @@ def _query_graph(graphs: RdfGraphs) -> Tool:
         {
             "sparql": SPARQL,
             "graph_id?": GRAPH_ID,
-            "max_results?": integer(1, 100, 10),
+            "max_results?": integer(1, MOST_ROWS)
+            | {"description": f"By default the query's LIMIT, or else {DEFAULT_ROWS}."},
             "result_format?": one_of(["json", "csv", "xml"]) | {"default": "json"},
         },
         "reads",

@@ -11,7 +11,7 @@ from hosting.storage.database import COMMIT_WAIT_S, Database
 from hosting.storage.jobs import be_impatient
 from hosting.storage.lineage import lineage
 from memory.rdf.copies import catch_up, refresh, retire_if_worn, versions_of
-from memory.rdf.messages import DEFAULT_ID, Add, Clear, Create, Evaluate, Prepare, Remove, Step, Transfer
+from memory.rdf.messages import DEFAULT_ID, Add, Clear, Create, Evaluate, Prepare, Recall, Remove, Step, Transfer
 from memory.rdf.storage import RdfGraph, RdfWriter, Scope, active
 from memory.rdf.tables import rdf_graphs
 from memory.rdf.worker import SparqlProcess
@@ -104,11 +104,17 @@ def _scope_of(steps: Sequence[Step], read: Scope) -> Scope:
     return scope
 
 
+def _respelled(line: str, origin: str | None) -> str:
+    """With the object of the line `origin`. A subject or a predicate holds no space."""
+    return " ".join(line.split(" ", 2)[:2] + origin.split(" ", 2)[2:]) if origin else line
+
+
 def _store_steps(writer: RdfWriter, steps: Sequence[Step], *, allow_wipe: bool) -> int:
     """Gives the change in the number of triples. Refuses to empty a graph without `allow_wipe`."""
     before = {graph_id: graph.triple_count for graph_id, graph in writer.graphs.items()}
     cleared: set[str] = set()
     deleted_from: set[str] = set()
+    origins: dict[tuple[str, bytes], str | None] = {}
 
     def clear(graph: RdfGraph, *, drop: bool = False) -> None:
         if graph.triple_count:
@@ -118,7 +124,13 @@ def _store_steps(writer: RdfWriter, steps: Sequence[Step], *, allow_wipe: bool) 
     for step in steps:
         match step:
             case Add():
-                writer.add(writer.get(step.graph_id), step.rows)
+                rows = (
+                    (digest, _respelled(line, origins.pop((step.graph_id, digest), None))) for digest, line in step.rows
+                )
+                writer.add(writer.get(step.graph_id), rows)
+            case Recall():
+                lines = writer.lines(writer.get(step.graph_id), {digest for digest, _, _ in step.uses})
+                origins |= {(target, digest): lines.get(origin) for origin, target, digest in step.uses}
             case Remove():
                 writer.remove(writer.get(step.graph_id), step.digests)
                 deleted_from.add(step.graph_id)

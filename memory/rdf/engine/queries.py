@@ -20,11 +20,11 @@ from pyoxigraph import (
     parse_query_results,
 )
 
-from memory.rdf.engine import syntax
+from memory.rdf.engine import numbers, syntax
 from memory.rdf.engine.guard import defused, refuse_keywords
 from memory.rdf.engine.replica import Replica, node_of
 from memory.rdf.engine.syntax import check_regular_expressions
-from memory.rdf.messages import SparqlAnswer, SparqlQuery
+from memory.rdf.messages import DEFAULT_ROWS, MOST_ROWS, SparqlAnswer, SparqlQuery
 from memory.tools import ToolError
 
 EXAMPLE = "SELECT ?s ?o WHERE { ?s <http://example.org/name> ?o }"
@@ -45,6 +45,9 @@ def answer(replica: Replica, query: SparqlQuery) -> SparqlAnswer:
         raise ToolError("query_graph only reads, and this is an update. Send it to update_graph.")
     syntax.check_nesting(tokens)
     check_regular_expressions(tokens)
+    numbers.check_expressions(tokens)
+    has_limit = syntax.has_limit(tokens)
+    most_rows = query.max_results or (MOST_ROWS if has_limit else DEFAULT_ROWS)
     with engine_errors(sparql, EXAMPLE):
         try:
             dataset = _dataset(replica, tokens, query.graph_id)
@@ -52,19 +55,33 @@ def answer(replica: Replica, query: SparqlQuery) -> SparqlAnswer:
             _parse(sparql)  # A syntax error comes first, and the engine explains it better.
             raise
         found = run_query(replica.store, sparql, **dataset)
+        passed_over = _passed_over(replica, tokens, query.graph_id)
         if isinstance(found, QueryBoolean):
             value = bool(found) if query.result_format == "json" else _serialized(found, query)
-            return SparqlAnswer(msgspec.json.encode(value), 1, False)
+            return SparqlAnswer(msgspec.json.encode(value), 1, False, passed_over)
         names = [variable.value for variable in found.variables] if isinstance(found, QuerySolutions) else list("spo")
-        rows = [tuple(row) for row in islice(found, query.max_results + 1)]
-    shown = rows[: query.max_results]
+        rows = [tuple(row) for row in islice(found, most_rows + 1)]
+    shown = rows[:most_rows]
     if query.result_format == "json":
         results: object = [
             {name: _plain(term) for name, term in zip(names, row, strict=True) if term is not None} for row in shown
         ]
     else:
         results = _serialized(_solutions(names, shown), query)
-    return SparqlAnswer(msgspec.json.encode(results), len(shown), len(rows) > len(shown))
+    is_cut = len(rows) > len(shown)
+    remedy = f"For more, give a LIMIT or max_results, up to {MOST_ROWS}."
+    if has_limit:
+        remedy = "max_results is below the query's LIMIT." if query.max_results else "Read on with OFFSET."
+    is_unasked = is_cut and (has_limit or not query.max_results)
+    cut = f"These are only the first {most_rows} rows. {remedy}" if is_unasked else None
+    incomplete = " ".join(filter(None, (cut, passed_over))) or None
+    return SparqlAnswer(msgspec.json.encode(results), len(shown), is_cut, incomplete)
+
+
+def _passed_over(replica: Replica, tokens: Sequence[Token], graph_id: str | None) -> str | None:
+    reads_any = graph_id is None or any(token.upper() in ("GRAPH", "FROM") for token in tokens)
+    unusable = [quad for quad in replica.unusable_numbers if reads_any or quad.graph_name == node_of(graph_id or "")]
+    return numbers.passed_over(unusable, tokens) if unusable else None
 
 
 def run_query(store: Store, sparql: str, **dataset: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pyoxigraph import DefaultGraph, Literal, NamedNode, Quad, RdfFormat, Store, Triple, parse
 
+from memory.rdf.engine.numbers import SUSPECT, is_unusable
 from memory.rdf.messages import URI_PREFIX, Row, unknown_graph, uri_of
 
 _STRING = NamedNode("http://www.w3.org/2001/XMLSchema#string")
@@ -14,7 +15,7 @@ _STRING = NamedNode("http://www.w3.org/2001/XMLSchema#string")
 def rows_of(triples: Sequence[Triple]) -> list[Row]:
     """The engine holds `01` and `"1"^^xsd:int` as `1`. A line keeps the spelling, and its digest is of the value."""
     objects = [triple.object for triple in triples]
-    values = _as_held([term for term in dict.fromkeys(objects) if _may_change(term)])
+    values = as_held([term for term in dict.fromkeys(objects) if may_change(term)])
     rows = []
     for triple, term in zip(triples, objects, strict=True):
         line = held = str(triple)
@@ -24,11 +25,11 @@ def rows_of(triples: Sequence[Triple]) -> list[Row]:
     return rows
 
 
-def _may_change(term: object) -> bool:
+def may_change(term: object) -> bool:
     return isinstance(term, Triple) or (isinstance(term, Literal) and not term.language and term.datatype != _STRING)
 
 
-def _as_held(terms: Sequence[Any]) -> dict[Any, Any]:
+def as_held(terms: Sequence[Any]) -> dict[Any, Any]:
     """Those that the engine spells otherwise."""
     written = {NamedNode(f"term:{number}"): term for number, term in enumerate(terms)}
     store = Store()
@@ -98,6 +99,7 @@ class Replica:
         self.store = Store()
         self.union: list[Any] = []
         """As of the last `settle` that asked for it."""
+        self.unusable_numbers: set[Quad] = set()
         self._places: dict[NamedNode, int] = {}
         self._of_all = _Merge(self.store, DefaultGraph())
         self._of_some = _Merge(self.store, _SCRATCH)
@@ -122,6 +124,7 @@ class Replica:
 
     def forget(self, graph_id: str) -> None:
         self.store.remove_graph(node_of(graph_id))
+        self.unusable_numbers = {quad for quad in self.unusable_numbers if quad.graph_name != node_of(graph_id)}
         self._of_all.drop()
         self._of_some.drop()
 
@@ -131,6 +134,9 @@ class Replica:
         # The store's own `load` would rename blank nodes.
         quads = list(parse(f" {graph} .\n".join([*lines, ""]), RdfFormat.N_QUADS, lenient=True))
         self.change(quads, present=present)
+        suspects = (quad for quad, line in zip(quads, lines, strict=True) if '"^' in line and SUSPECT.search(line))
+        unusable = (quad for quad in suspects if is_unusable(quad.object))
+        (self.unusable_numbers.update if present else self.unusable_numbers.difference_update)(unusable)
 
     def change(self, quads: Sequence[Quad], *, present: bool) -> None:
         if present:

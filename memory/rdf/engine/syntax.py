@@ -113,6 +113,16 @@ def words_in(tokens: Iterable[Token]) -> list[str]:
     return [token.upper() for token in tokens if token.type == "WORD"]
 
 
+def has_limit(query: Sequence[Token]) -> bool:
+    """Whether it has a LIMIT of its own, and not just in a subquery."""
+    depth = 0
+    for token in query:
+        depth += (token == "{") - (token == "}")
+        if not depth and token.upper() == "LIMIT":
+            return True
+    return False
+
+
 def prologue_of(query: Iterable[Token]) -> Prologue:
     return Prologue(PREFIXES).after(list(takewhile(lambda token: token.upper() not in QUERY_WORDS, query)))
 

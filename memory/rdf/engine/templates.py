@@ -2,17 +2,19 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lark import Token, Tree
 from pyoxigraph import BlankNode, DefaultGraph, NamedNode, Quad, RdfFormat, Triple, parse
 
-from memory.rdf.engine.syntax import Node, UpdateOperation, problem_of, tokens_in
+from memory.rdf.engine.syntax import PREFIXES, Node, UpdateOperation, problem_of, tokens_in
 from memory.tools import ToolError
 
 _VARIABLE = f"urn:variable:{secrets.token_hex(16)}:"
 _FILLER = NamedNode(f"urn:filler:{secrets.token_hex(16)}")
+
+_FIRST = NamedNode(PREFIXES["rdf"] + "first")
 
 
 def quads_in(operation: UpdateOperation, quads: Node, default_graph: NamedNode) -> list[Quad]:
@@ -36,12 +38,22 @@ def quads_in(operation: UpdateOperation, quads: Node, default_graph: NamedNode) 
     ]
 
 
+def terms_in(operation: UpdateOperation, tokens: Sequence[Token]) -> list[Any]:
+    """Terms that stand side by side, as written. There are none if the tokens are anything else."""
+    cells = [token.update(value=str(_FILLER)) if token.upper() == "UNDEF" else token for token in tokens]
+    try:
+        quads = parse(f"{operation.prologue.text} {_FILLER} {_FILLER} ({_trig(cells)}) .", RdfFormat.TURTLE)
+        return [quad.object for quad in quads if quad.predicate == _FIRST]
+    except SyntaxError:
+        return []
+
+
 class Template:
     def __init__(self, quads: list[Quad]) -> None:
         self._quads = [[_compiled(term) for term in quad] for quad in quads]
 
-    def filled(self, solution: Any) -> Iterator[Quad]:
-        """As the standard says, a triple that lacks a value, or is not legal RDF, is left out."""
+    def filled(self, solution: Any) -> Iterator[tuple[Quad, str | None]]:
+        """Each with its object's variable, if any. A triple that lacks a value, or is not legal RDF, is left out."""
         fresh: defaultdict[BlankNode, BlankNode] = defaultdict(BlankNode)
 
         def fill(term: Any) -> Any:
@@ -55,7 +67,7 @@ class Template:
             try:
                 subject, predicate, value, graph = map(fill, terms)
                 if isinstance(graph, NamedNode):
-                    yield Quad(subject, predicate, value, graph)
+                    yield Quad(subject, predicate, value, graph), terms[2] if type(terms[2]) is str else None
             except TypeError:
                 continue
 
@@ -68,7 +80,7 @@ def _compiled(term: Any) -> Any:
     return term
 
 
-def _trig(tokens: list[Token]) -> str:
+def _trig(tokens: Sequence[Token]) -> str:
     parts, end = [], None
     depth, is_subject = 0, False
     for before, token, after in zip([".", *tokens], tokens, [*tokens[1:], "."], strict=False):

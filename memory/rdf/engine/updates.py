@@ -3,18 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from lark import Token, Tree, UnexpectedInput
 from pyoxigraph import NamedNode, Quad, Store, Triple
 
-from memory.rdf.engine import syntax
+from memory.rdf.engine import numbers, syntax
 from memory.rdf.engine.guard import defused, refuse_keywords
 from memory.rdf.engine.queries import engine_errors, run_query, syntax_error
-from memory.rdf.engine.replica import Replica, node_of, rows_of
+from memory.rdf.engine.replica import Replica, may_change, node_of, rows_of
+from memory.rdf.engine.spelling import Origins
 from memory.rdf.engine.syntax import Node, UpdateOperation, check_regular_expressions
 from memory.rdf.engine.templates import Template, quads_in
-from memory.rdf.messages import DEFAULT_ID, Add, Clear, Create, Remove, Row, Step, Transfer, id_of
+from memory.rdf.messages import DEFAULT_ID, Add, Clear, Create, Recall, Remove, Row, Step, Transfer, id_of
 from memory.tools import ToolError
 
 EXAMPLE = 'INSERT DATA { <http://example.org/ada> <http://example.org/name> "Ada" }'
@@ -103,7 +105,9 @@ class _Draft:
         default = node_of(self._default)
         match operation.node.data, children:
             case "insert_data", [quads]:
-                self._change([], quads_in(operation, quads, default))
+                added = quads_in(operation, quads, default)
+                numbers.refuse_unusable_decimals(quad.object for quad in added)
+                self._change([], added)
             case "delete_data", [quads]:
                 self._change(quads_in(operation, quads, default), [])
             case "delete_where", [quads]:
@@ -149,20 +153,45 @@ class _Draft:
         sources = [(bool(named), resolve(iri)) for named, iri in using]
         self._check(iri for _, iri in sources)
         self._check(resolve(iri) for _, iri in syntax.iris_after(["GRAPH"], syntax.tokens_in(pattern)))
-        deletion, insertion = (
-            Template(quads_in(operation, templates[name], default) if name in templates else [])
+        to_delete, to_insert = (
+            quads_in(operation, templates[name], default) if name in templates else []
             for name in ("deletion", "insertion")
         )
+        deletion, insertion = Template(to_delete), Template(to_insert)
+        tokens = list(syntax.tokens_in(pattern))
+        default_graphs = [NamedNode(iri) for named, iri in sources if not named] or [default]
+        origins = Origins(self._store, operation, tokens, default_graphs)
+        numbers.check_expressions(tokens)
+        if to_insert:
+            numbers.refuse_unusable_decimals(chain((quad.object for quad in to_insert), *origins.literals.values()))
         query = f"{operation.prologue.text} SELECT * WHERE {operation.text(pattern)}"
         removed: dict[Quad, None] = {}
-        added: dict[Quad, None] = {}
+        added: dict[Quad, Quad | None] = {}  # each with the stored triple that gave its value
         with engine_errors(query, EXAMPLE):
             for solution in run_query(self._store, query, **self._replica.dataset([default], sources)):
-                for quad in deletion.filled(solution):
+                for quad, _ in deletion.filled(solution):
                     removed[quad] = None
-                for quad in insertion.filled(solution):
-                    added[quad] = None
+                for quad, name in insertion.filled(solution):
+                    if not (name and may_change(quad.object)):
+                        added[quad] = None
+                    elif origin := origins.stored(name, solution):
+                        added.setdefault(quad, origin)
+                    else:
+                        added[
+                            Quad(quad.subject, quad.predicate, origins.written(name, quad.object), quad.graph_name)
+                        ] = None
+        self._recall({quad: origin for quad, origin in added.items() if origin})
         self._change([quad for quad in removed if quad not in added], list(added))
+
+    def _recall(self, origins: dict[Any, Any]) -> None:
+        """Only the database knows how a stored value is spelled."""
+        steps: dict[str, Recall] = {}
+        rows, origin_rows = (rows_of([quad.triple for quad in quads]) for quads in (origins, origins.values()))
+        for (quad, origin), row, origin_row in zip(origins.items(), rows, origin_rows, strict=True):
+            graph_id = id_of(origin.graph_name.value)
+            step = steps.setdefault(graph_id, Recall(graph_id, []))
+            step.uses.append((origin_row[0], id_of(quad.graph_name.value), row[0]))
+        self.steps += steps.values()
 
     def _change(self, removed: list[Quad], added: list[Quad]) -> None:
         self.steps += (Remove(graph_id, [digest for digest, _ in rows]) for graph_id, rows in _by_graph(removed))

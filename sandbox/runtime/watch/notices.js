@@ -12,6 +12,8 @@ const CUT_NOTICE =
   /(?:\n\W*(?:\w+>)?|[[(]\W*)(?:content|output|results?|response) (?:\w+ )?truncated\b.*\s*$|\[\W*truncated\b.*\]\s*$/i;
 const CUT_JSON = /"truncated": ?true[^[\]{}]*\}\s*$/;
 const HANDLES_CUT = /truncated|start_?index|offset|cursor|token\b/i;
+const HANDLES_GAP = /\.(?:incomplete|truncated)\b|[{,]\s*(?:incomplete|truncated)\s*[,}]/;
+const SENTENCE = /^\S+ \S+ .*\.$/s;
 const AWAITS_AS_STATEMENT = /(?:^|[;})]|(?<!\$)\{|else)\s*await\s+$/;
 const NOTHING_FOUND = /^no (?:\w+ ){1,3}(?:found|matched|available)\b.{0,80}$|^no (?:matches|results)\.?$/i;
 const ONLY_HEADING = /^[A-Z]\w* [^\n:]{1,60}:$/;
@@ -26,6 +28,8 @@ const HANDLES_FAILURE = /["'`/:] ?(?:error|fail)|ENOENT|\.(?:errors|failed|failu
 
 /** The first result that was cut short, and its words for that. */
 let cut;
+/** The same for the first that says in a sentence what it lacks. */
+let incomplete;
 /** The same for the first batch of which an item failed. */
 let failed;
 /** The call that gave each sentence or bare heading which stands for an empty list. */
@@ -38,7 +42,11 @@ function onResult(result, parts) {
   if (typeof value === "string") return onText(value, result);
   if (!results.isObject(value) || Array.isArray(value) || result.name === "JSON.parse") return;
   const flag = parts.includes(true) && CUT_FLAGS.find((name) => Object.hasOwn(value, name) && value[name] === true);
-  if (flag) onCut(result, `${flag}: true`);
+  if (Object.hasOwn(value, "incomplete") && SENTENCE.test(value.incomplete)) {
+    if (!isDropped(result)) incomplete ??= { result, words: value.incomplete };
+  } else if (flag && !uses.mentions(new RegExp(`\\bmax_results\\W+${Number(value.count)}\\b`))) {
+    onCut(result, `${flag}: true`);
+  }
   const items = isBatch(result) && FAILED_ITEMS.find((name) => Object.hasOwn(value, name) && value[name]?.[0]);
   if (items) failed ??= { result, words: JSON.stringify(value[items][0]) };
   // Many servers wrap their text in a record of one field.
@@ -49,11 +57,13 @@ function onResult(result, parts) {
 const isBatch = ({ name }) => (name.includes("ul") || name.includes("atch")) && BATCH.test(name);
 
 /** A call that stands as a statement is made only to see that it succeeds. */
-function onCut(result, words) {
-  if (cut) return;
+function isDropped(result) {
   const before = uses.textOfLine(parse(result.position ?? "null")?.[0] ?? 0).split(`${result.name}(`);
-  const isDropped = before.length > 1 && before.slice(0, -1).every((text) => AWAITS_AS_STATEMENT.test(text));
-  if (!isDropped) cut = { result, words };
+  return before.length > 1 && before.slice(0, -1).every((text) => AWAITS_AS_STATEMENT.test(text));
+}
+
+function onCut(result, words) {
+  if (!cut && !isDropped(result)) cut = { result, words };
 }
 
 function onText(text, result) {
@@ -86,6 +96,10 @@ function watchedSplit(separator, limit) {
 function noteUnheeded(resultJson) {
   if (failed && !uses.mentions(HANDLES_FAILURE) && !/error|fail/i.test(resultJson)) {
     note(`${failed.result.name} failed in part. It says: ${failed.words.slice(0, 200)}`, failed.result.position);
+  }
+  if (incomplete && !uses.mentions(HANDLES_GAP) && !resultJson.includes('"incomplete":')) {
+    const { result, words } = incomplete;
+    note(`${result.name} gave only a part of its answer. It says: ${words.slice(0, 300)}`, result.position);
   }
   if (!cut && !nothings.size) return;
   for (const [text, result] of nothings) {

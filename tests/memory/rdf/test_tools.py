@@ -80,7 +80,7 @@ async def test_bad_arguments_are_refused(rdf):
             await rdf.create_graph(graph_id=graph_id, title="T")
     with pytest.raises(Failed, match="NUL"):
         await rdf.create_graph(graph_id="a", title="\0")
-    for max_results in (0, 101):
+    for max_results in (0, 1_000_001):
         with pytest.raises(Failed, match="max_results"):
             await rdf.query_graph(sparql="ASK {}", max_results=max_results)
 
