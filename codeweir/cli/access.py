@@ -109,12 +109,12 @@ def create_account(name: str, email: str | None, config_path: Path | None) -> No
 @click.argument("name")
 @config_option
 def password(name: str, config_path: Path | None) -> None:
-    """Change NAME's password."""
+    """Change NAME's password, and end its logins."""
     password_hash = _read_password()
     with open_database(config_path) as database, database.writing() as connection:
         name = _existing(connection, name)
         accounts.set_login(connection, name, None, password_hash)
-    click.echo(f"Changed. Tokens stay in force until `codeweir token revoke {name}`.")
+    click.echo(f"Changed, and logged out everywhere. Other tokens stay in force until `codeweir token revoke {name}`.")
 
 
 @account.command()

@@ -10,7 +10,7 @@ import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, select, update
+from sqlalchemy import ColumnElement, Connection, func, select, update
 
 from hosting.access import tokens
 from hosting.access.tables import accounts
@@ -27,9 +27,17 @@ _hashing = ThreadPoolExecutor(1, "scrypt")
 
 
 async def hash_password(password: str) -> str:
-    if not MIN_CHARS <= len(password) <= MAX_CHARS:
-        raise UserError(f"A password has at least {MIN_CHARS} characters, and at most {MAX_CHARS}.")
+    if len(password) > MAX_CHARS or len(_without_padding(password)) < MIN_CHARS:
+        raise UserError(
+            f"A password has at least {MIN_CHARS} characters, and at most {MAX_CHARS}. "
+            "Spaces count only singly and between words."
+        )
     return await _hash(password, secrets.token_hex(16), *_COST)
+
+
+def _without_padding(password: str) -> str:
+    visible = (char for char in password if char.isspace() or unicodedata.category(char) not in ("Cc", "Cf"))
+    return " ".join("".join(visible).split())
 
 
 async def matches(password: str, stored: str | None) -> bool:
@@ -87,31 +95,40 @@ def ensure(connection: Connection, name: str) -> Account:
     A local command calls this before it keeps anything under a name, so that no stranger can sign up as that name.
     """
     name = LOCAL.name if _folded(name) == LOCAL.name else name
-    return find(connection, name) or _insert(connection, name) or ensure(connection, name)
+    if account := find(connection, name):
+        return account
+    if (holder := _holder(connection, name)) and _folded(holder.name) != _folded(name):
+        raise Taken(f"{name} is the email address of the account {holder.name}. Use that name, or choose another.")
+    return _insert(connection, name) or ensure(connection, name)
 
 
 def register(connection: Connection, name: str, email: str, password_hash: str) -> Account:
     """A stranger's own account, which gets personal memory only."""
     reserved = _folded(name) == LOCAL.name
-    account = None if reserved else _insert(connection, name, _checked_email(email), password_hash, personal_only=True)
+    email = _checked_email(email)
+    is_taken = reserved or _holder(connection, name) or _holder(connection, email)
+    account = None if is_taken else _insert(connection, name, email, password_hash, personal_only=True)
     if account is None:
         raise Taken("That user name or email address is taken.")
     return account
 
 
 def set_login(connection: Connection, name: str, email: str | None, password_hash: str | None) -> None:
-    """Without `email`, the account keeps the one it has. Without `password_hash`, nobody can log in to it."""
+    """Ends its logins. Without `email`, it keeps the one it has. Without `password_hash`, nobody can log in to it."""
     values = {"password_hash": password_hash}
     if email is not None:
         email = _checked_email(email)
-        if (holder := find_by_email(connection, email)) and holder.name != name:
+        if holder := _holder(connection, email, accounts.c.name != name):
             raise Taken(f"That email address belongs to {holder.name}.")
         values |= {"email": email, "folded_email": _folded(email)}
     connection.execute(update(accounts).where(accounts.c.name == name).values(values))
+    tokens.revoke_logins(connection, name)
 
 
-def password_hash_of(connection: Connection, name: str) -> str | None:
-    stored: str | None = connection.scalar(select(accounts.c.password_hash).where(accounts.c.name == name))
+def password_hash_of(connection: Connection, name: str, *, hold: bool = False) -> str | None:
+    """With `hold`, it cannot change before this transaction ends."""
+    query = select(accounts.c.password_hash).where(accounts.c.name == name)
+    stored: str | None = connection.scalar(query.with_for_update() if hold else query)
     return stored
 
 
@@ -119,6 +136,14 @@ def admit(connection: Connection, name: str) -> None:
     """Gives a signed-up account the rights of one that the operator made."""
     connection.execute(update(accounts).where(accounts.c.name == name).values(personal_only=False))
     tokens.tell_servers(connection)
+
+
+def _holder(connection: Connection, text: str, *conditions: ColumnElement[bool]) -> Account | None:
+    """Whose name or email address this is. One logs in by either, so no two accounts may share it."""
+    if connection.dialect.name == "postgresql":  # no unique index spans the two columns
+        connection.execute(select(func.pg_advisory_xact_lock(func.hashtext("accounts"))))
+    is_theirs = (accounts.c.folded_name == _folded(text)) | (accounts.c.folded_email == _folded(text))
+    return next(iter(_where(connection, is_theirs, *conditions)), None)
 
 
 def _insert(

@@ -16,6 +16,7 @@ LOGIN_WINDOW_S = 15 * 60
 SIGN_UPS = 20
 SIGN_UP_WINDOW_S = 3600
 LOGIN_LIFETIME_S = 30 * 86400
+WRONG = "The user name, email address or password is wrong."
 
 
 @dataclass(frozen=True)
@@ -49,21 +50,28 @@ async def log_in(
     """Raises a 401 HTTPException, worded alike for every cause, or a 429."""
     key = f"login {address}"
 
-    def look_up(connection: Connection) -> tuple[accounts.Account | None, str | None]:
+    def look_up(connection: Connection) -> list[tuple[accounts.Account, str | None]]:
         # Counted before the check and taken back after it, so that guesses sent together cannot pass the limit.
         _count_attempt(connection, key, FAILED_LOGINS, LOGIN_WINDOW_S, "Too many failed logins.")
-        account = accounts.find(connection, user) if user else accounts.find_by_email(connection, email or "")
-        return account, accounts.password_hash_of(connection, account.name) if account else None
+        found = [accounts.find(connection, user) if user else accounts.find_by_email(connection, email or "")]
+        if found[0] and email and not user:  # an older store may also have it as another account's name
+            found.append(accounts.find(connection, email))
+        return [(each, accounts.password_hash_of(connection, each.name)) for each in dict.fromkeys(found) if each]
 
-    def succeed(connection: Connection, account: accounts.Account) -> Login:
+    def succeed(connection: Connection, account: accounts.Account, checked: str | None) -> Login:
+        if accounts.password_hash_of(connection, account.name, hold=True) != checked:
+            raise HTTPException(401, WRONG)
         fewer = access_attempts.c.attempts - 1
         connection.execute(update(access_attempts).where(access_attempts.c.key == key).values(attempts=fewer))
         return _new_login(connection, account, agent)
 
-    account, stored = await database.write(look_up)
-    if not await accounts.matches(password, stored) or account is None:
-        raise HTTPException(401, "The user name, email address or password is wrong.")
-    return await database.write(succeed, account)
+    found = await database.write(look_up)
+    for account, stored in found:
+        if await accounts.matches(password, stored):
+            return await database.write(succeed, account, stored)
+    if not found:
+        await accounts.matches(password, None)
+    raise HTTPException(401, WRONG)
 
 
 def _new_login(connection: Connection, account: accounts.Account, agent: str | None) -> Login:

@@ -114,6 +114,10 @@ def revoke_all(connection: Connection, account: str) -> int:
     return _revoke(connection, tokens.c.account == account)
 
 
+def revoke_logins(connection: Connection, account: str) -> None:
+    _revoke(connection, tokens.c.account == account, tokens.c.from_login)
+
+
 def tell_servers(connection: Connection, *, require_token: bool = False) -> None:
     """Has every server forget the tokens it has seen. Nothing takes `require_token` back."""
     changes = {"version": access_state.c.version + 1, **({"token_required": True} if require_token else {})}

@@ -97,3 +97,38 @@ def test_logging_in_again_and_again_ends_only_the_oldest_logins(database):
         )
         assert tokens.find(connection, first.secret) is None
         assert tokens.active(connection, "often") == [issued.token for issued in (made_by_hand, *later)]
+
+
+@pytest.mark.parametrize("password", [" " * 12, "\t\u00a0" * 9, "\u200b" * 12, "abc" + " " * 9, "a" + " " * 10 + "b"])
+async def test_padding_does_not_make_a_password_long_enough(password):
+    with pytest.raises(UserError, match="at least 12"):
+        await accounts.hash_password(password)
+
+
+async def test_one_accounts_name_is_never_anothers_email(database):
+    await sign_up(database)
+    await sign_up(database, "bo@example.com", "bo@example.com")
+    await database.write(accounts.ensure, "cy@example.com")
+    assert await status_of(sign_up(database, "ANN@example.com", "new@example.com")) == 409
+    assert await status_of(sign_up(database, "new", "Cy@example.com")) == 409
+    with pytest.raises(accounts.Taken, match="account Ann"):
+        await database.write(accounts.ensure, "ann@example.com")
+    with pytest.raises(accounts.Taken, match="belongs to cy"):
+        await database.write(accounts.set_login, "Ann", "cy@example.com", None)
+
+
+async def test_stored_accounts_that_share_a_name_and_an_email_both_log_in(database):
+    await sign_up(database)
+    await sign_up(database, "bo", "bo@example.com", "another long password")
+    renamed = {"name": "ann@example.com", "folded_name": "ann@example.com"}
+    await database.write(lambda c: c.execute(tables.accounts.update().where(tables.accounts.c.name == "bo"), renamed))
+    for password, name in {PASSWORD: "Ann", "another long password": "ann@example.com"}.items():
+        assert (await logins.log_in(database, HERE, email="ann@example.com", password=password)).account.name == name
+
+
+async def test_a_new_password_ends_that_accounts_logins_and_no_other_token(database):
+    ann, bo = await sign_up(database), await sign_up(database, "bo", "bo@example.com")
+    agent = await database.write(tokens.issue, "Ann")
+    await database.write(accounts.set_login, "Ann", None, await accounts.hash_password("another long password"))
+    assert await database.read(tokens.account_of, ann.issued.token.id) is None
+    assert await database.read(tokens.active) == [bo.issued.token, agent.token]
