@@ -1,6 +1,6 @@
 """The memory servers, put together on one database."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AsyncExitStack
 from typing import Any, Self
 
@@ -72,19 +72,19 @@ class Backend:
             self._toolsets[name] = self._builders[name]()
         return self._toolsets[name]
 
-    def combined(self) -> MemoryToolset:
-        """Every server's tools as one server."""
-        parts = [self.toolset(name) for name in self._builders]
+    def combined(self, names: Collection[str] = ()) -> MemoryToolset:
+        """The tools of these servers as one server. With none named, of them all."""
+        parts = [self.toolset(name) for name in self._builders if name in names or not names]
         tools = (tool for part in parts for tool in part.tools.values())
         return MemoryToolset("memory", "\n".join(part.instructions for part in parts), tools)
 
-    def routes(self) -> list[BaseRoute]:
-        """What is served over HTTP beside `/mcp` and `/health`."""
+    def routes(self, names: Collection[str] = ()) -> list[BaseRoute]:
+        """What is served over HTTP beside `/mcp` and `/health`. `names` is as for `combined`."""
 
         async def personal() -> PersonalMemory:
             return self.personal
 
-        return [message_route(self.combined()), *personal_routes(personal)]
+        return [message_route(self.combined(names)), *personal_routes(personal)]
 
     def record_kinds(self) -> list[RecordKind[Any]]:
         """What an export holds, in its order."""

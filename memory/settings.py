@@ -59,10 +59,10 @@ class PlanningSettings(Section):
     """How often a request is repeated when the endpoint is busy, failing or silent."""
     worker_tools: bool | Address = False
     """Lets workers act through the gateway: `true` where the memory is its builtin, or else the address of its /mcp."""
-    steps_per_run: PositiveInt = 300
-    """The most answers that one run may ask of the models."""
-    tokens_per_run: PositiveInt = 1_000_000
-    """A run asks for no more answers once it has used this many tokens."""
+    steps_per_run: PositiveInt | None = None
+    """The most answers that one run may ask of the models. Unset, it is 20 for each task, and at least 300."""
+    tokens_per_run: PositiveInt | None = None
+    """A run asks for no more answers past this many tokens. Unset, it is 30,000 a task, and at least a million."""
 
     @model_validator(mode="after")
     def _has_a_model(self) -> Self:

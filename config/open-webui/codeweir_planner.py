@@ -27,11 +27,17 @@ POLL_S = 1.0
 MOST_MISSED_POLLS = 60
 KEY_OUTPUT_CHARS = 300
 ICONS = {"pending": "⏳", "in_progress": "⚙️", "completed": "✅", "failed": "❌", "cancelled": "⏹️"}
+# Both are matched against a message's words, without its punctuation and courtesies.
+LIST_ID = r"(?: (?:on |for |of |in |from )?(?:the )?(?:todo )?(?:list |plan )?(todoList-[\w-]+))?"
 COMMAND = re.compile(
-    r"[\s`/]*(?:mimir[-_])?(run|execute|status|cancel)(?: it| (?:the )?plan)?(?:[\s`]+(todoList-[\w-]+))?[\s`.!]*",
+    r"(?:(?:run|call|start|use) (?=mimir))?(?:mimir[-_ ])?(run|execute|start|status|cancel|stop)"
+    r"(?: it| (?:of )?(?:the |this |that |my )?(?:last )?(?:plan|run|tasks))?"
+    rf"{LIST_ID}(?: to start (?:the )?(?:multi-agent )?execution)?",
     re.IGNORECASE,
 )
-SHOW_TASKS = re.compile(r"\s*(show)(?: me)? the tasks in(?: list)?[\s`]+(todoList-[\w-]+)[\s`.]*", re.IGNORECASE)
+SHOW_TASKS = re.compile(rf"(show|list)(?: me)?(?: all)?(?: the)? (?:tasks|todos|plan){LIST_ID}", re.IGNORECASE)
+COURTESIES = {"please", "now", "ok", "okay", "yes", "thanks"}
+ACTIONS = {"status": "status", "cancel": "cancel", "stop": "cancel"}
 OWN_TAGS = re.compile(r"<(?=/?(?:details|think|thought|reason|code_interpreter)|\|)", re.IGNORECASE)
 LIST_LINE = re.compile(r"^\*\*Todo list:\*\* `([^`]+)`", re.MULTILINE)
 
@@ -191,12 +197,12 @@ class Turn:
 
     async def _answer(self, server: Server, messages: list[Json]) -> AsyncIterator[str]:
         request = "".join(texts_of(messages, "user")[-1:]).strip()
-        if command := COMMAND.fullmatch(request) or SHOW_TASKS.fullmatch(request):
+        words = " ".join(word for word in re.findall(r"[\w-]+", request) if word.lower() not in COURTESIES)
+        if command := COMMAND.fullmatch(words) or SHOW_TASKS.fullmatch(words):
             named = [id for text in texts_of(messages, "assistant") for id in LIST_LINE.findall(text)[:1]]
             verb, list_id = command[1].lower(), command[2] or "".join(named[-1:])
             if not list_id:
                 raise Problem("There is no plan in this chat yet. Say what you want done, or give a todo list's id.")
-            yield f"**Todo list:** `{list_id}`"
         else:
             await self._status("Planning…")
             plan = await server.call("mimir_chain", task=request, agent_type="pm", create_todos=True)
@@ -204,11 +210,17 @@ class Turn:
             if not self._valves.AUTO_EXECUTE:
                 return
             verb, list_id = "run", plan["todo_list_id"]
-        if verb == "show":
-            yield task_list((await server.call("todo_list", operation="get", list_id=list_id))["todos"])
+        # The line that names a list makes it the chat's last plan, so it waits until the server has found that list.
+        if verb in ("show", "list"):
+            todos = (await server.call("todo_list", operation="get", list_id=list_id))["todos"]
+            yield f"**Todo list:** `{list_id}`\n\n{task_list(todos)}"
             return
-        action = verb if verb in ("status", "cancel") else "start"
-        async for text in self._follow(server, await server.call("mimir_execute", todo_list_id=list_id, action=action)):
+        run = await server.call("mimir_execute", todo_list_id=list_id, action=ACTIONS.get(verb, "start"))
+        if command:
+            yield f"**Todo list:** `{list_id}`"
+        if "message" in run:
+            yield inline(run["message"])
+        async for text in self._follow(server, run):
             yield text
 
     async def _follow(self, server: Server, run: Json) -> AsyncIterator[str]:

@@ -69,7 +69,11 @@ class Planning:
                 "This plan has an unfinished run that began with another chat endpoint or another worker_tools.",
                 'End it with action "cancel", then start the plan again.',
             )
-        return status_of(await self._wait_for_end(run, request) if wait else run)
+        warning = self._too_few_steps(run)
+        if warning and request.progress:
+            await request.progress(0, len(run.tasks), warning)
+        status = status_of(await self._wait_for_end(run, request) if wait else run)
+        return status | {"message": warning} if warning else status
 
     async def status(self, list_id: str, request: Request, *, wait: bool) -> Json:
         run = await self._database.read(lifecycle.last_run, list_id)
@@ -105,6 +109,16 @@ class Planning:
         await self._tasks.stop()
         if self._chat:
             await self._chat.close()
+
+    def _too_few_steps(self, run: PlanRun) -> str | None:
+        # Each task is worked on and then checked.
+        needed, allowed = 2 * sum(not task.done_before for task in run.tasks), self._settings.steps_per_run
+        if allowed is None or needed <= allowed:
+            return None
+        return (
+            f"This run cannot finish: its tasks take at least {needed} steps, and memory.planning.steps_per_run is "
+            f"{allowed}. Raise that, or start the plan again each time that it stops."
+        )
 
     def _models(self) -> Chat:
         if self._chat is None:

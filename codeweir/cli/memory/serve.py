@@ -49,13 +49,17 @@ async def open_backend(loaded: LoadedConfig) -> AsyncIterator[tuple[Backend, Laz
         await database.close()
 
 
+def _builtins(loaded: LoadedConfig) -> set[str]:
+    return {server.builtin for server in loaded.config.servers if server.builtin and not server.disabled}
+
+
 async def _on_stdio(loaded: LoadedConfig, user: str | None, agent: str | None) -> None:
     from hosting.serving.stdio import serve_stdio
 
     async with open_backend(loaded) as (backend, _):
         backend.planning.continue_runs()
         backend.search.fetch_model()
-        await serve_stdio(backend.combined(), await named_caller(backend.database, user, agent))
+        await serve_stdio(backend.combined(_builtins(loaded)), await named_caller(backend.database, user, agent))
 
 
 async def _on_http(loaded: LoadedConfig, host: str, port: int, sockets: Sequence[socket.socket]) -> None:
@@ -65,7 +69,7 @@ async def _on_http(loaded: LoadedConfig, host: str, port: int, sockets: Sequence
     async with open_backend(loaded) as (backend, database), AsyncExitStack() as stack:
         backend.planning.continue_runs()
         backend.search.fetch_model()
-        toolset = backend.combined()
+        toolset = backend.combined(_builtins(loaded))
         health = {"status": "healthy", "version": own_version(), "tools": len(toolset.tools)}
 
         async def opened() -> Backend:
@@ -86,7 +90,7 @@ async def _on_http(loaded: LoadedConfig, host: str, port: int, sockets: Sequence
             host=host,
             port=port,
             sockets=sockets,
-            routes=[*backend.routes(), *console_routes(console)],
+            routes=[*backend.routes(_builtins(loaded)), *console_routes(console)],
             health=lambda: health,
             on_ready=announce,
         )

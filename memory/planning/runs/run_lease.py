@@ -24,6 +24,9 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 CLEAN_UP_S = 1.0
+# What a run may spend where the settings do not say.
+STEPS_PER_TASK, LEAST_STEPS = 20, 300
+TOKENS_PER_TASK, LEAST_TOKENS = 30_000, 1_000_000
 
 
 class LeaseEnded(Exception):
@@ -64,11 +67,14 @@ class RunLease:
     async def ask(
         self, role: Role, messages: Sequence[Json], *, schema: Json | None = None, tools: Sequence[Json] = ()
     ) -> ChatReply:
-        run, settings = self.run, self.settings
-        if run.steps >= settings.steps_per_run:
-            raise TaskError(f"The run has taken its {settings.steps_per_run} steps (memory.planning.steps_per_run).")
-        if run.tokens >= settings.tokens_per_run:
-            raise TaskError(f"The run has used its {settings.tokens_per_run} tokens (memory.planning.tokens_per_run).")
+        run = self.run
+        tasks = sum(not task.done_before for task in run.tasks)
+        steps = self.settings.steps_per_run or max(LEAST_STEPS, STEPS_PER_TASK * tasks)
+        tokens = self.settings.tokens_per_run or max(LEAST_TOKENS, TOKENS_PER_TASK * tasks)
+        if run.steps >= steps:
+            raise TaskError(f"The run has taken its {steps} steps (memory.planning.steps_per_run).")
+        if run.tokens >= tokens:
+            raise TaskError(f"The run has used its {tokens} tokens (memory.planning.tokens_per_run).")
         # Counted first, so that a run which keeps being cut off still comes to an end.
         run.steps += 1
         await self.graph.database.write(self._hold, steps=1)

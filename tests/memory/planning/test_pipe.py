@@ -131,3 +131,16 @@ async def test_the_legacy_pipeline_plans_and_tells_its_progress_as_text(url, cha
     await asyncio.to_thread(say, "### Task:\nGenerate a concise title\n<chat_history>")
     assert chat.asked == []
     assert re.search(r"1 task\n.*⚙️ 0% done.*Report:", await asyncio.to_thread(say, REQUEST), re.DOTALL)
+
+
+async def test_commands_in_everyday_words_act_on_the_last_plan_that_exists(url, chat):
+    talk = Conversation(MCP_SERVER_URL=url)
+    list_id = re.search(r"todoList-\w+", await talk.say(REQUEST))[0]
+    for mistake in ("Show me the tasks in list todoList-abc123", "run todoList-abc123", "cancel `todoList-abc123`"):
+        assert "🔴" in await talk.say(mistake)
+    for command in ("Run `mimir-execute`", "OK, run the plan now please!", f"run mimir_execute on list {list_id}"):
+        assert "100% done" in await talk.say(command)
+    assert "1. ✅" in await talk.say("Show me the tasks?")
+    assert len(chat.of("planner")) == 1
+    await talk.say("Run a marathon")
+    assert len(chat.of("planner")) == 2

@@ -249,3 +249,17 @@ async def test_a_reader_may_only_watch_and_a_worker_may_not_plan(mimir, chat):
         for action in ("start", "cancel"):
             with pytest.raises(Failed, match=problem):
                 await client.mimir_execute(todo_list_id=list_id, action=action)
+
+
+@sqlite_only
+async def test_a_long_plan_finishes_or_says_at_its_start_that_it_cannot(database, mimir, chat, monkeypatch):
+    monkeypatch.setattr("memory.planning.runs.run_lease.LEAST_STEPS", 3)
+    monkeypatch.setattr("memory.planning.runs.run_lease.LEAST_TOKENS", 250)
+    list_id = (await mimir.todo_list("create", title="Long"))["list"]["id"]
+    for number in range(8):
+        await mimir.todo("create", title=f"task {number}", list_id=list_id)
+    async with open_mimir(database, planning=chat.settings(steps_per_run=2)) as capped:
+        assert "at least 16 steps" in (await capped.mimir_execute(todo_list_id=list_id))["message"]
+        await ended(capped, list_id)
+    run = await mimir.mimir_execute(todo_list_id=list_id, wait=True)
+    assert (run["status"], run["progress"], "message" in run) == ("completed", 100, False)
