@@ -3,17 +3,20 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
 from hosting.storage.database import upsert
 from hosting.toolset import Json
 from memory.graph.model import timestamp
-from memory.personal.items import IMPORTED, MEMORY, PROFILE_KINDS, Item
+from memory.personal.items import IMPORTED, MEMORY, PROFILE_KINDS, REPLACED, Item
 from memory.personal.rights import NotFound
 from memory.personal.tables import bookmarks, dismissed, history, items
 from memory.search.sql import Statement, is_postgres
 
+# An event that is never shown: the answer to a write quoted this memory as a similar one.
+NAMED = "named"
 COLUMNS = [column.name for column in fields(Item)]
 _ID = re.compile(r"(?:mem|cand)_[0-9a-f]{16}")
 _ITEMS = select(*(items.c[name] for name in COLUMNS))
@@ -48,12 +51,32 @@ class AccountRows:
         return {row.id: Item(**row._mapping) for row in _BY_ID(self.connection, ids=ids, account=self.account)}
 
     def with_digests(self, digests: Collection[bytes]) -> list[Item]:
-        query = _ITEMS.where(items.c.digest.in_(digests), items.c.account + "" == self.account)
-        return [Item(**row._mapping) for row in self.connection.execute(query)]
+        return self._having(items.c.digest, digests)
 
-    def candidates_of(self, memory_id: str) -> list[Item]:
-        query = _ITEMS.where(items.c.memory_id == memory_id, items.c.account + "" == self.account)
-        return [Item(**row._mapping) for row in self.connection.execute(query)]
+    def candidates_of(self, memory_ids: Collection[str]) -> list[Item]:
+        return self._having(items.c.memory_id, memory_ids)
+
+    def corrections_of(self, memory_ids: Collection[str]) -> list[Item]:
+        """Both those that were made and those that were proposed."""
+        return self._having(items.c.replaces, memory_ids)
+
+    def replaced_by(self, memory_ids: Collection[str]) -> list[Item]:
+        return self._having(items.c.replaced_by, memory_ids)
+
+    def earlier_than(self, memory_id: str) -> list[Item]:
+        """What it replaced, what that replaced, and so on."""
+        earlier: list[Item] = []
+        ids = [memory_id]
+        while step := self.replaced_by(ids):
+            earlier += step
+            ids = [item.id for item in step]
+        return earlier
+
+    def latest(self, memory: Item) -> Item:
+        """The memory that stands in its place today."""
+        while memory.replaced_by:
+            memory = self.get(memory.replaced_by)
+        return memory
 
     def page(
         self, *conditions: ColumnElement[bool], newest_first: bool = False, limit: int | None = None, offset: int = 0
@@ -92,11 +115,11 @@ class AccountRows:
         if new:
             self.connection.execute(insert(items), [vars(item) for item in new])
 
-    def save_decisions(self, decided: Sequence[Item]) -> None:
-        changing = ("status", "text", "reason", "memory_id")
+    def save(self, changed: Sequence[Item]) -> None:
+        changing = ("status", "text", "reason", "memory_id", "replaces", "replaced_by", "said_at")
         statement = update(items).where(items.c.id == bindparam("which"), items.c.account + "" == self.account)
-        rows = [{"which": item.id} | {name: getattr(item, name) for name in changing} for item in decided]
-        self.connection.execute(statement, rows)
+        if rows := [{"which": item.id} | {name: getattr(item, name) for name in changing} for item in changed]:
+            self.connection.execute(statement, rows)
 
     def erase(self, gone: Sequence[Item]) -> None:
         ids = [item.id for item in gone]
@@ -115,13 +138,15 @@ class AccountRows:
             self.connection.execute(insert(history), [event | {"item": item.id} for item in subjects])
 
     def history_of(self, ids: Sequence[str]) -> list[Json]:
-        query = select(*history.c["at", "action", "actor"])
-        query = query.where(history.c.item.in_(ids), history.c.account + "" == self.account)
-        return [row._asdict() for row in self.connection.execute(query.order_by(history.c.number))]
+        events = self._events(history.c.item.in_(ids), history.c.account + "" == self.account)
+        return [{name: value for name, value in event.items() if name != "item"} for event in events]
 
     def whole_history(self) -> list[Json]:
-        query = select(*history.c["item", "at", "action", "actor"]).where(history.c.account == self.account)
-        return [row._asdict() for row in self.connection.execute(query.order_by(history.c.number))]
+        return self._events(history.c.account == self.account)
+
+    def times_named(self, id: str) -> Sequence[str]:
+        query = select(history.c.at).where(history.c.item == id, history.c.action == NAMED)
+        return self.connection.scalars(query.where(history.c.account + "" == self.account)).all()
 
     def bookmark(self, source: str) -> int:
         query = select(bookmarks.c.position).where(bookmarks.c.account == self.account, bookmarks.c.source == source)
@@ -132,6 +157,21 @@ class AccountRows:
         self.connection.execute(
             row.on_conflict_do_update(index_elements=["account", "source"], set_={"position": position})
         )
+
+    def _having(self, column: ColumnElement[Any], values: Collection[object]) -> list[Item]:
+        query = _ITEMS.where(column.in_(values), items.c.account + "" == self.account)
+        return [Item(**row._mapping) for row in self.connection.execute(query)]
+
+    def _events(self, *conditions: ColumnElement[bool]) -> list[Json]:
+        """Oldest first. Where a memory was replaced, `was` is that memory."""
+        query = select(*history.c["item", "at", "action", "actor"]).where(*conditions, history.c.action != NAMED)
+        events = [row._asdict() for row in self.connection.execute(query.order_by(history.c.number))]
+        replaced = self.by_id([event["item"] for event in events if event["action"] == REPLACED])
+        return [
+            event | {"was": replaced[event["item"]].shown()} if event["action"] == REPLACED else event
+            for event in events
+            if event["action"] != REPLACED or event["item"] in replaced
+        ]
 
 
 def space_of(account: str) -> str:

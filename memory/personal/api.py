@@ -50,13 +50,15 @@ class Context(Struct):
 
 class NewMemory(Struct):
     text: str
-    kind: str = "fact"
+    kind: str | None = None
+    replaces: str | None = None
 
 
 class Proposal(Struct):
     text: str
     rationale: str
-    kind: str = "fact"
+    kind: str | None = None
+    replaces: str | None = None
 
 
 class Page(Struct):

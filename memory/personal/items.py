@@ -18,6 +18,7 @@ STATUSES = ("pending", "approved", "rejected")
 IMPORTED = ("obsidian", "honcho", "hermes")
 SOURCES = ("user", "agent", *IMPORTED)
 MEMORY = "memory"
+REPLACED = "replaced"
 MAX_TEXT_CHARS = 20_000
 
 
@@ -40,6 +41,14 @@ class Item:
     memory_id: str | None = None
     follows: str | None = None
     created_at: str = field(default_factory=timestamp)
+    replaces: str | None = None
+    replaced_by: str | None = None
+    said_at: str | None = None
+
+    @property
+    def said(self) -> str:
+        """When it was last known to be true: a time, or only a date."""
+        return self.said_at or self.source_date or self.created_at
 
     def shown(self) -> Json:
         source = {"type": self.source_type, "agent": self.source_agent, "ref": self.source_ref}
@@ -49,16 +58,16 @@ class Item:
             "kind": self.kind,
             "source": _present(source | {"date": self.source_date}),
             "created_at": self.created_at,
-        }
+        } | _present({"replaces": self.replaces})
         if self.status == MEMORY:
             return memory
         review = {"rationale": self.rationale, "status": self.status, "memory_id": self.memory_id}
-        return memory | _present(review | {"reason": self.reason})
+        return memory | _present(review | {"reason": self.reason, "replaced_by": self.replaced_by})
 
     def shown_as_candidate(self) -> Json:
         """Where a candidate is expected, a memory stands as one that needs no more approval."""
         settled = {"rationale": "", "status": "approved", "memory_id": self.id}
-        return self.shown() | (settled if self.status == MEMORY else {})
+        return self.shown() | (settled if self.status in (MEMORY, REPLACED) else {})
 
 
 def new_candidate_id() -> str:

@@ -1,5 +1,6 @@
 """Personal memory, as the tools, the routes, the console and the commands all use it."""
 
+import asyncio
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -12,8 +13,20 @@ from hosting.toolset import Json
 from memory.graph.model import timestamp
 from memory.personal.account_rows import AccountRows, space_of
 from memory.personal.briefing import DEFAULT_TOKENS, MAX_TOKENS, MODES, UNRELATED, Briefing, Ranked
-from memory.personal.items import KINDS, MEMORY, SOURCES, STATUSES, chosen, storable, well_formed, within
+from memory.personal.items import (
+    KINDS,
+    MEMORY,
+    REPLACED,
+    SOURCES,
+    STATUSES,
+    Item,
+    chosen,
+    storable,
+    well_formed,
+    within,
+)
 from memory.personal.rights import Action, Conflict, NotFound, account_for
+from memory.personal.similar import SimilarMemories
 from memory.personal.tables import items
 from memory.personal.writing import PersonalWriter
 from memory.run_records import RunRecords
@@ -40,6 +53,7 @@ class PersonalMemory:
         self.database = database
         self.index = index
         self._run_records = run_records
+        self._similar = SimilarMemories(database, index)
 
     async def context(
         self,
@@ -73,29 +87,36 @@ class PersonalMemory:
         return await self._listing(caller, "candidates", chosen("status", status, STATUSES), limit, offset)
 
     async def explain(self, caller: Caller, id: str, prompt: str | None = None) -> Json:
+        """`summary` is for a person who is asked to approve or forget the item."""
+
         def look(rows: AccountRows) -> Json:
             item = rows.get(id)
-            return {"item": item.shown(), "history": rows.history_of([id, *(c.id for c in rows.candidates_of(id))])}
+            memories = [id, *(earlier.id for earlier in rows.earlier_than(id))]
+            history = rows.history_of([*memories, *(candidate.id for candidate in rows.candidates_of(memories))])
+            [shown] = _with_targets(rows, [item])
+            instead = f"\nIn place of: {shown['replaces_text']}" if "replaces_text" in shown else ""
+            return {"item": shown, "history": history, "summary": item.text + instead}
 
         found = await self.read(caller, "read", look)
         if prompt is not None:
-            memory_id = found["item"].get("memory_id", id)
-            if found["item"].get("status", "approved") == "approved":
+            memory_id, status = found["item"].get("memory_id", id), found["item"].get("status", "approved")
+            if status == "approved":
                 found["ranking"] = (await self._brief(caller, prompt, DEFAULT_TOKENS, "adaptive")).ranking_of(memory_id)
             else:
-                found["ranking"] = {"id": id, "kept": False, "why": "not approved"}
+                found["ranking"] = {"id": id, "kept": False, "why": status if status == REPLACED else "not approved"}
         return found
 
-    async def remember(self, caller: Caller, text: str, kind: str = "fact") -> Json:
-        return await self.write(
-            caller, "remember", lambda writer: writer.remember(storable("text", text), chosen("kind", kind, KINDS))
-        )
+    async def remember(self, caller: Caller, text: str, kind: str | None = None, replaces: str | None = None) -> Json:
+        """Without a `kind`, it has that of the memory that it `replaces`, or else the one that its wording suggests."""
+        return await self._add(caller, "remember", text, lambda w, text: w.remember(text, _kind(kind), replaces))
 
-    async def propose(self, caller: Caller, text: str, rationale: str, kind: str = "fact") -> Json:
-        def change(writer: PersonalWriter) -> Json:
-            return writer.propose(storable("text", text), storable("rationale", rationale), chosen("kind", kind, KINDS))
+    async def propose(
+        self, caller: Caller, text: str, rationale: str, kind: str | None = None, replaces: str | None = None
+    ) -> Json:
+        def change(writer: PersonalWriter, text: str) -> Json:
+            return writer.propose(text, storable("rationale", rationale), _kind(kind), replaces)
 
-        return await self.write(caller, "propose", change)
+        return await self._add(caller, "propose", text, change)
 
     async def approve(self, caller: Caller, id: str, text: str | None = None) -> Json:
         def change(writer: PersonalWriter) -> Json:
@@ -106,10 +127,14 @@ class PersonalMemory:
     async def approve_all(self, caller: Caller, source_type: str | None = None) -> Json:
         """Every pending candidate, or those from one kind of source. Their vectors follow in the background."""
         source = source_type and chosen("source", source_type, SOURCES)
-        total = 0
-        while count := await self.write(caller, "decide on candidates", lambda w: w.approve_pending(source, BATCH)):
-            total += count
-        return {"approved": total}
+        approved = outdated = 0
+
+        def change(writer: PersonalWriter) -> tuple[int, int]:
+            return writer.approve_pending(source, BATCH, outdated)
+
+        while any(counts := await self.write(caller, "decide on candidates", change)):
+            approved, outdated = approved + counts[0], outdated + counts[1]
+        return {"approved": approved} | ({"outdated": outdated} if outdated else {})
 
     async def reject(self, caller: Caller, id: str, reason: str | None = None) -> Json:
         def change(writer: PersonalWriter) -> Json:
@@ -130,7 +155,7 @@ class PersonalMemory:
                 "email": account.email if account else None,
                 "exported_at": timestamp(),
                 "memories": [item.shown() for item in everything if item.status == MEMORY],
-                "candidates": [item.shown() for item in everything if item.status != MEMORY],
+                "candidates": [item.shown() for item in everything if item.status in STATUSES],
                 "history": rows.whole_history(),
                 "tokens": _active_tokens(rows),
             }
@@ -175,12 +200,20 @@ class PersonalMemory:
         finally:
             self.index.wake()
 
+    async def _add(
+        self, caller: Caller, action: Action, text: str, change: Callable[[PersonalWriter, str], Json]
+    ) -> Json:
+        account = account_for(caller, action)
+        text = await asyncio.to_thread(storable, "text", text)
+        near = await self._similar.near(space_of(account), text)
+        return await self.write(caller, action, lambda writer: writer.naming(change(writer, text), near))
+
     async def _listing(self, caller: Caller, name: str, status: str, limit: int, offset: int) -> Json:
         limit, offset = within("limit", limit, 1, MAX_PAGE), within("offset", offset, 0, MAX_OFFSET)
 
         def look(rows: AccountRows) -> Json:
             page = rows.page(items.c.status == status, newest_first=status == MEMORY, limit=limit, offset=offset)
-            return {name: [item.shown() for item in page], "total": rows.count(items.c.status == status)}
+            return {name: _with_targets(rows, page), "total": rows.count(items.c.status == status)}
 
         return await self.read(caller, "read", look)
 
@@ -218,9 +251,20 @@ def _check_quota(rows: AccountRows) -> None:
             )
 
 
+def _kind(kind: str | None) -> str | None:
+    return None if kind is None else chosen("kind", kind, KINDS)
+
+
+def _with_targets(rows: AccountRows, page: list[Item]) -> list[Json]:
+    """Whoever decides on a correction must see what it would replace."""
+    targets = rows.by_id([item.replaces for item in page if item.replaces and item.status == "pending"])
+    texts = {id: {"replaces_text": target.text} for id, target in targets.items()}
+    return [item.shown() | texts.get(item.replaces or "", {}) for item in page]
+
+
 def _ranked(rows: AccountRows, hits: list[Hit]) -> list[Ranked]:
     memories = rows.by_id([hit.id for hit in hits])
-    return [Ranked(memories[hit.id], hit) for hit in hits if hit.id in memories]
+    return [Ranked(memories[hit.id], hit) for hit in hits if hit.id in memories and memories[hit.id].status == MEMORY]
 
 
 def _active_tokens(rows: AccountRows) -> list[Json]:

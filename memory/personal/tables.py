@@ -4,7 +4,7 @@ from sqlalchemy import BigInteger, Column, Index, LargeBinary, Table, Text
 
 from hosting.storage.tables import RowId, metadata
 
-# Memories, whose status is `memory`, and candidates.
+# Memories, whose status is `memory` or `replaced`, and candidates.
 items = Table(
     "personal_items",
     metadata,
@@ -26,6 +26,11 @@ items = Table(
     # The id that the item before this one in its note or chat has as a memory, or would have.
     Column("follows", Text, index=True),
     Column("created_at", Text, nullable=False),
+    # The memory that this one corrects, or would; and the one that took this one's place.
+    Column("replaces", Text, index=True),
+    Column("replaced_by", Text, index=True),
+    # When its words were last said, if neither `source_date` nor `created_at` tells.
+    Column("said_at", Text),
     Index("personal_items_digest", "digest", "account"),
     Index("personal_items_status", "account", "status", "number"),
     Index("personal_items_kind", "account", "status", "kind", "number"),

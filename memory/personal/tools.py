@@ -7,7 +7,7 @@ import jsonschema_rs
 
 from hosting.toolset import Json, Request
 from memory.personal.briefing import DEFAULT_TOKENS, MAX_TOKENS, MODES
-from memory.personal.items import KINDS, SOURCES, STATUSES
+from memory.personal.items import KINDS, REPLACED, SOURCES, STATUSES
 from memory.personal.store import MAX_PAGE, PersonalMemory
 from memory.tools import (
     BOOLEAN,
@@ -34,12 +34,23 @@ _MEMORY_FIELDS = {
     "source": named("Source", closed({"type": one_of(SOURCES), "agent?": STRING, "ref?": STRING, "date?": STRING})),
     "created_at": STRING,
 }
-_OUTCOME_FIELDS = {"memory_id?": STRING, "reason?": STRING, "duplicate?": BOOLEAN}
+SIMILAR = named("Similar", closed({"id": STRING, "text": STRING, "created_at": STRING}))
+_OUTCOME_FIELDS = {
+    "memory_id?": STRING,
+    "reason?": STRING,
+    "duplicate?": BOOLEAN,
+    "replaces?": STRING,
+    "replaces_text?": STRING,
+    "replaced_by?": STRING,
+    "similar?": array(SIMILAR),
+}
 CANDIDATE = named(
     "Candidate", closed(_MEMORY_FIELDS | {"rationale": STRING, "status": one_of(STATUSES)} | _OUTCOME_FIELDS)
 )
-# A memory or, when it has a status, a candidate.
-ITEM = named("Item", closed(_MEMORY_FIELDS | {"rationale?": STRING, "status?": one_of(STATUSES)} | _OUTCOME_FIELDS))
+# A memory or, when it has a status, a candidate or a replaced memory.
+ITEM = named(
+    "Item", closed(_MEMORY_FIELDS | {"rationale?": STRING, "status?": one_of((*STATUSES, REPLACED))} | _OUTCOME_FIELDS)
+)
 RANKING = named(
     "Ranking",
     closed({"id": STRING, "kept": BOOLEAN, "why": STRING, "rank?": INTEGER, "score?": NUMBER, "similarity?": NUMBER}),
@@ -55,10 +66,10 @@ BRIEFING = closed(
         "debug?": array(RANKING),
     }
 )
-EVENT = closed({"at": STRING, "action": STRING, "actor": STRING})
-KIND = one_of(KINDS) | {"default": "fact"}
-# Nobody can judge a candidate by its id, so whoever is asked to approve one is shown its text.
-CANDIDATE_PREVIEW = {"tool": "mimesis_explain", "arguments": ["id"], "text": ["item", "text"]}
+EVENT = closed({"at": STRING, "action": STRING, "actor": STRING, "was?": ITEM})
+KIND = one_of(KINDS)
+# Nobody can judge an item by its id, so whoever is asked about one is shown its text.
+PREVIEW = {"tool": "mimesis_explain", "arguments": ["id"], "text": ["summary"]}
 
 
 class PersonalTool(Tool):
@@ -87,16 +98,19 @@ def personal_toolset(personal: PersonalMemory) -> MemoryToolset:
         _tool(
             "mimesis_remember",
             "Save words that the user dictated as a memory. Propose anything that you inferred. "
+            "To correct or update a memory, or change its kind, give its id as replaces. "
+            "similar lists memories that the text may repeat or outdate: if it does, call again with replaces. "
             "A result with a status is an earlier candidate with this text, and nothing was saved.",
-            {"text": STRING, "kind?": KIND},
+            {"text": STRING, "kind?": KIND, "replaces?": STRING},
             "adds",
             ITEM,
             personal.remember,
         ),
         _tool(
             "mimesis_propose_memory",
-            "Suggest a memory about the user, with why it matters. It is not used until they approve it.",
-            {"text": STRING, "rationale": STRING, "kind?": KIND},
+            "Suggest a memory about the user, with why it matters. It is not used until they approve it. "
+            "To suggest a correction, give the id of the outdated memory as replaces.",
+            {"text": STRING, "rationale": STRING, "kind?": KIND, "replaces?": STRING},
             "adds",
             CANDIDATE,
             personal.propose,
@@ -122,7 +136,7 @@ def personal_toolset(personal: PersonalMemory) -> MemoryToolset:
             personal.approve,
         )
         .declaring("ask")
-        .declaring("preview", CANDIDATE_PREVIEW),
+        .declaring("preview", PREVIEW),
         _tool(
             "mimesis_reject_candidate",
             "Discard a candidate for good, only when the user says so.",
@@ -132,11 +146,21 @@ def personal_toolset(personal: PersonalMemory) -> MemoryToolset:
             personal.reject,
         ),
         _tool(
+            "mimesis_forget",
+            "Delete a memory for good, with its history, only when the user says so.",
+            {"id": STRING},
+            "changes",
+            closed({"ok": BOOLEAN}),
+            personal.delete,
+        )
+        .declaring("ask")
+        .declaring("preview", PREVIEW),
+        _tool(
             "mimesis_explain",
-            "Where a memory or candidate came from, who approved it, and how it ranks for a prompt.",
+            "Where a memory or candidate came from, who approved it, what it replaced, and how it ranks for a prompt.",
             {"id": STRING, "prompt?": STRING},
             "reads",
-            closed({"item": ITEM, "history": array(EVENT), "ranking?": RANKING}),
+            closed({"item": ITEM, "history": array(EVENT), "summary": STRING, "ranking?": RANKING}),
             personal.explain,
         ),
     )

@@ -10,7 +10,8 @@ from memory.personal.briefing import DEFAULT_TOKENS, MODES
 from memory.personal.items import KINDS, SOURCES, STATUSES
 from memory.personal.store import PersonalMemory
 
-kind_option = click.option("--kind", type=click.Choice(KINDS), default="fact", show_default=True)
+kind_option = click.option("--kind", type=click.Choice(KINDS), help="The default goes by the wording.")
+replaces_option = click.option("--replaces", metavar="ID", help="The memory that TEXT corrects.")
 
 
 @click.group()
@@ -57,20 +58,22 @@ def search(store: StoreChoice, query: str, limit: int) -> None:
 @personal.command()
 @click.argument("text")
 @kind_option
+@replaces_option
 @pass_store
-def remember(store: StoreChoice, text: str, kind: str) -> None:
+def remember(store: StoreChoice, text: str, kind: str | None, replaces: str | None) -> None:
     """Save TEXT as a memory."""
-    store.answer(lambda memory, caller: memory.remember(caller, text, kind))
+    store.answer(lambda memory, caller: memory.remember(caller, text, kind, replaces), embeds=True)
 
 
 @personal.command()
 @click.argument("text")
 @click.option("--rationale", default="Proposed on the command line.", help="Why it matters.")
 @kind_option
+@replaces_option
 @pass_store
-def propose(store: StoreChoice, text: str, rationale: str, kind: str) -> None:
+def propose(store: StoreChoice, text: str, rationale: str, kind: str | None, replaces: str | None) -> None:
     """Save TEXT as a candidate."""
-    store.answer(lambda memory, caller: memory.propose(caller, text, rationale, kind))
+    store.answer(lambda memory, caller: memory.propose(caller, text, rationale, kind, replaces), embeds=True)
 
 
 @personal.command()
@@ -128,8 +131,8 @@ def explain(store: StoreChoice, id: str, prompt: str | None) -> None:
 @personal.command()
 @click.argument("id")
 @pass_store
-def delete(store: StoreChoice, id: str) -> None:
-    """Erase a memory or candidate, with its history."""
+def forget(store: StoreChoice, id: str) -> None:
+    """Erase a memory or candidate, with its history. `forget` and `delete` are the same."""
     store.answer(lambda memory, caller: memory.delete(caller, id))
 
 
@@ -140,7 +143,8 @@ def export(store: StoreChoice) -> None:
     store.answer(lambda memory, caller: memory.export(caller))
 
 
+personal.add_command(forget, "delete")
 for importer in IMPORTS:
     personal.add_command(importer)
-for command in (personal, *personal.commands.values()):
+for command in (personal, *set(personal.commands.values())):
     config_anywhere(command)

@@ -5,6 +5,7 @@ import json
 import pytest
 from sqlalchemy import select
 
+from gateway import run_records
 from gateway.audit import log, store
 from gateway.audit import tables as tables
 from gateway.calls.tables import stored_results
@@ -24,7 +25,7 @@ BRIEFING = 'const { briefing } = await Mimesis.mimesisContext({prompt: "nightly"
 
 def everything(connection):
     kept = (tables.runs, tables.run_calls, pause_rows, stored_results, tables.erasures)
-    return repr([connection.execute(select(table)).all() for table in kept]).lower()
+    return repr([tuple(row) for table in kept for row in connection.execute(select(table))]).lower()
 
 
 @pytest.fixture
@@ -126,3 +127,25 @@ async def test_a_long_runs_answer_goes_and_so_does_what_a_script_read_from_the_a
         await agent.gateway.audit.flush()
         assert "olpi" not in await agent.gateway.database.read(everything)
         assert "already ended" in await agent.failure(resume=run_id)
+
+
+@pytest.mark.parametrize("written", [True, False])
+async def test_forgetting_asks_with_the_text_and_reaches_writes_that_were_told_of_it(agent, database, written):
+    id = await agent.value(REMEMBER)
+    await agent.value("""const {similar} = await Mimesis.mimesisRemember({text: "I take tea nightly"});
+        console.log(similar[0].text.split(" ").reverse().join())""")
+    other = await agent.value('return (await Mimesis.mimesisRemember({text: "Trains beat planes"})).id')
+    if written:
+        await agent.gateway.audit.flush()
+    paused = await agent.answer(
+        f"return Promise.all({json.dumps([id, other])}.map(id => Mimesis.mimesisForget({{id}})))"
+    )
+    assert "zolpidem" in repr(
+        await database.read(lambda connection: connection.scalars(select(pause_rows.c.calls)).all())
+    )
+    await database.write(stored_pauses.decide, paused["paused"], approve=True, by="test")
+    assert await agent.value(resume=paused["paused"]) == [{"ok": True}] * 2
+    await agent.gateway.audit.flush()
+    await database.write(run_records.prune)
+    left = await database.read(everything)
+    assert ("olpi" in left, "beat planes" in left) == (False, False)

@@ -23,6 +23,7 @@ TOOLS = {
     "mimesis_remember": ("agent", {"text": "QUOKKA FACT"}),
     "mimesis_approve_candidate": ("agent", {"id": "candidate"}),
     "mimesis_reject_candidate": ("agent", {"id": "other candidate"}),
+    "mimesis_forget": ("owner", {"id": "other memory"}),
 }
 PATHS = {
     "/context": TOOLS["mimesis_context"],
@@ -48,6 +49,7 @@ METHODS = {path: method for method, path, _ in ROUTES}
 async def things(personal, token_for):
     return {
         "memory": (await personal.remember(ANN, "quokka fact", "identity"))["id"],
+        "other memory": (await personal.remember(ANN, "quokka tale"))["id"],
         "candidate": (await personal.propose(ANN, "quokka guess", "quokka"))["id"],
         "other candidate": (await personal.propose(ANN, "quokka hunch", "quokka"))["id"],
         "token": token_for("ann", agent="quokka")[1],
@@ -120,7 +122,7 @@ async def test_a_profile_allows_the_same_on_tools_and_routes(http, things, token
 @sqlite_only
 async def test_a_worker_uses_its_starters_store_with_no_more_than_their_profile(ann, personal, things):
     worker = Client(ann.toolset, Caller("planner", "worker", on_behalf_of=Caller("ann", profile="propose")))
-    assert (await worker.mimesis_context(prompt="quokka"))["memory_ids"] == [things["memory"]]
+    assert (await worker.mimesis_context(prompt="quokka"))["memory_ids"] == [things["memory"], things["other memory"]]
     proposed = await worker.mimesis_propose_memory(text="From a plan", rationale="r")
     assert (await ann.mimesis_explain(id=proposed["id"]))["history"][0]["actor"] == "worker"
     with pytest.raises(Failed, match="`propose` may not remember"):
