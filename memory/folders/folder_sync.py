@@ -6,6 +6,7 @@ import logging
 import os
 import sys
 import threading
+import time
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,7 +15,9 @@ from sqlalchemy import Connection
 
 from hosting.errors import DatabaseUnavailable, UserError
 from hosting.tasks import wait_for_event
-from memory.folders import files, watches
+from memory.folders import files, links, parsing, watches
+from memory.folders.parsing import ReadFile
+from memory.folders.reading import Skipped
 from memory.folders.walk import Files, FolderTree
 from memory.folders.watches import Watch
 from memory.graph.model import timestamp
@@ -27,8 +30,13 @@ from memory.settings import FolderSettings
 # Small transactions, so that other writers never wait long.
 NODES_A_WRITE = 250
 REMOVALS_A_WRITE = 20
+LINKS_A_WRITE = 1000
 RESCAN_IF_WATCH_FAILED_S = 15
+LOOK_FOR_MOUNTS_S = 5
 STEP_MS = 50
+
+# A path within the folder; its status, or why it is left out; and its stamp.
+ToRead = tuple[str, os.stat_result | str, str]
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +90,9 @@ class FolderSync:
                     await self._wait_for_change(RESCAN_IF_WATCH_FAILED_S)
                     return
                 if not self._changed:
-                    await self._wait_for_change()
+                    await self._wait_for_change(LOOK_FOR_MOUNTS_S)
+                    if await asyncio.to_thread(tree.was_mounted_on):
+                        return
                     continue
                 await self._debounce(watch)
                 changed, self._changed = self._changed, set()
@@ -112,51 +122,66 @@ class FolderSync:
     async def _sync(self, watch: Watch, found: Files, *, whole: bool) -> None:
         if not await asyncio.to_thread(self._is_indexable):
             return  # an unplugged disk is no reason to forget what was on it
-        wanted = watch.options.generate_embeddings
-        embeds = self._settings.generate_embeddings if wanted is None else wanted
-        embedding: Embedding = "background" if embeds else "none"
+        embedding, began = watch.options.embedding(self._settings), time.time()
         known = await self._graph.database.read(files.stamps, watch.id, None if whole else found)
         gone = [relative for relative in known if found.get(relative) is None]
         to_read = await asyncio.to_thread(self._to_read, found, known, embedding)
         left = len(to_read)
 
-        def write(connection: Connection, index: SearchIndex, read: list[files.ReadFile], drop: list[str]) -> None:
+        def write(connection: Connection, index: SearchIndex, read: list[ReadFile], drop: list[str]) -> bool:
             watches.take_turn(connection)
             if not watches.record(connection, watch, files_left=left, last_update=timestamp()):
                 raise Outdated
-            files.forget(connection, index, watch.id, drop)
-            if read:
-                files.store(connection, index, watch.id, read, embedding)
+            writer = files.FileWriter(connection, index, watch.id, embedding, began)
+            names_changed = writer.store(read) if read else bool(writer.forget(drop))
+            if not left:
+                writer.follow_renames()
+            return names_changed
 
+        names_changed = False
         for drop in batches(gone, REMOVALS_A_WRITE):
-            await self._graph.write_step(write, [], drop)
+            names_changed |= await self._graph.write_step(write, [], drop)
         reading = self._read(watch.folder, to_read)
         while read := await asyncio.to_thread(next, reading, None):
             left -= len(read)
-            await self._graph.write_step(write, read, [])
+            names_changed |= await self._graph.write_step(write, read, [])
+        if whole:
+            await self._graph.write_step(files.tidy)
+        if whole or gone or to_read:
+            rewritten = None if whole else [str(watch.folder / relative) for relative, _, _ in to_read]
+            relinked = await self._graph.database.read(links.changes, watch.folder, rewritten, names_changed)
+            for some in batches(relinked, LINKS_A_WRITE):
+                await self._graph.write_step(lambda connection, _, edges: links.apply(connection, edges), some)
         done = {"scanned": watch.requested, "files_left": 0, "problem": None, "active": True}
         if whole and not await self._graph.database.write(watches.record, watch, **done):
             raise Outdated
 
-    def _to_read(
-        self, found: Files, known: dict[str, str], embedding: Embedding
-    ) -> list[tuple[str, os.stat_result, str]]:
+    def _to_read(self, found: Files, known: dict[str, str], embedding: Embedding) -> list[ToRead]:
         settings = self._settings
         extras = [name for name in ("pypdf", "docx") if find_spec(name)]
         how = f"{settings.chunk_size} {settings.chunk_overlap} {settings.max_file_mb} {embedding} {len(extras)}"
-        stamped = (
-            (relative, status, f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {how}")
-            for relative, status in found.items()
-            if status
-        )
+
+        def stamp_of(status: os.stat_result | str) -> str:
+            if isinstance(status, str):
+                return status
+            return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {how} {parsing.FORMAT}"
+
+        stamped = ((relative, status, stamp_of(status)) for relative, status in found.items() if status)
         return [(relative, status, stamp) for relative, status, stamp in stamped if known.get(relative) != stamp]
 
-    def _read(self, folder: Path, to_read: list[tuple[str, os.stat_result, str]]) -> Iterator[list[files.ReadFile]]:
-        batch: list[files.ReadFile] = []
+    def _read(self, folder: Path, to_read: list[ToRead]) -> Iterator[list[ReadFile]]:
+        batch: list[ReadFile] = []
         size = 0
         for relative, status, stamp in to_read:
-            batch.append(files.read(folder, relative, status, stamp, self._settings))
-            size += 1 + len(batch[-1].chunks)
+            batch.append(file := ReadFile(relative, stamp))
+            if isinstance(status, str):
+                file.skipped = status
+            else:
+                try:
+                    file.parsed = parsing.parse(self._root, folder, relative, status, self._settings)
+                except Skipped as reason:
+                    file.skipped = str(reason)
+            size += 1 + (len(file.parsed.chunks) if file.parsed else 0)
             if size >= NODES_A_WRITE:
                 yield batch
                 batch, size = [], 0

@@ -64,7 +64,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_SOURCE = {
+SOURCE = {
     "c": "c h", "clojure": "clj cljs", "cpp": "cc cpp cxx hh hpp", "csharp": "cs", "css": "css less scss",
     "dart": "dart", "elixir": "ex exs", "erlang": "erl", "go": "go", "haskell": "hs", "java": "java",
     "javascript": "cjs js jsx mjs", "julia": "jl", "kotlin": "kt kts", "lua": "lua", "objective-c": "m mm",
@@ -77,10 +77,13 @@ _OTHER = {
     "pdf": "pdf", "powershell": "ps1", "shell": "bash sh zsh", "sql": "sql", "toml": "toml", "xml": "xml",
     "yaml": "yaml yml",
 }  # fmt: skip
-_LANGUAGES = {suffix: language for language, suffixes in (_SOURCE | _OTHER).items() for suffix in suffixes.split()}
+_LANGUAGES = {suffix: language for language, suffixes in (SOURCE | _OTHER).items() for suffix in suffixes.split()}
+
+DOCUMENTS = ("docx", "pdf")
+_NOTE_SUFFIXES = _words("md markdown mdx txt text rst org adoc tex html htm pdf docx")
 
 # No pattern can let these back in.
-_IGNORED_FOLDERS = _words(".git .hg .svn node_modules build dist __pycache__ .venv")
+_IGNORED_FOLDERS = _words(".git .hg .svn node_modules build dist __pycache__ .venv .obsidian .trash")
 _IGNORED_NAMES = _words(".git .ds_store package-lock.json npm-shrinkwrap.json pnpm-lock.yaml packages.lock.json go.sum")
 _IGNORED_SUFFIXES = _words("""
     log lock lockb
@@ -96,7 +99,9 @@ _SECRET_NAME = re.compile(
     r"|[#.]*\.env|\.?(?:codeweir|pctx|mcp|claude|claude_desktop_config)\.json"
 )
 _SECRET_SUFFIXES = _words("pem key p12 pfx p8 crt cer der jks keystore ppk env kdbx tfstate tfvars")
-_SECRET_WORD = re.compile(r"password|passwd|secret|credential|token|api[-_ ]?key|private[-_ ]?key")
+SECRET_WORD = re.compile(
+    r"password(?!less)|passwd|secret(?!ar)|credential|token(?!i[sz])|api[-_ ]?key|private[-_ ]?key"
+)
 _FOLDERS_OF_SECRETS = _words("secrets .secrets credentials .credentials")
 
 
@@ -109,15 +114,30 @@ def folder_is_barred(name: str) -> bool:
     return name in _IGNORED_FOLDERS or name in _SECRET_FOLDERS or name.startswith(".env")
 
 
-def file_is_barred(relative: str) -> bool:
-    """`relative` is its path from the allowed folder, with forward slashes."""
-    *folders, name = relative.casefold().split("/")
-    # Every suffix counts, and an editor's marks do not: `server.key.bak` and `server.key~` are keys too.
-    suffixes = name.rstrip("~#. ").split(".")[1:] or [""]
-    if name in _IGNORED_NAMES or suffixes[-1] in _IGNORED_SUFFIXES or _SECRET_NAME.match(name):
-        return True
-    if _LANGUAGES.get(suffixes[-1]) in _SOURCE:
-        return False
-    return bool(
-        _SECRET_SUFFIXES.intersection(suffixes) or _SECRET_WORD.search(name) or _FOLDERS_OF_SECRETS & {*folders}
-    )
+def why_barred(relative: str) -> str | None:
+    """`relative` is a file's path from the allowed folder, with forward slashes."""
+    name = relative.casefold().rpartition("/")[2]
+    suffixes = _suffixes(name)
+    if name in _IGNORED_NAMES or suffixes[-1] in _IGNORED_SUFFIXES:
+        return "binary, log or lock file"
+    is_key = _SECRET_SUFFIXES.intersection(suffixes) and _LANGUAGES.get(suffixes[-1]) not in SOURCE
+    # A note is judged by its text too, once it is read.
+    if is_key or _SECRET_NAME.match(name) or (speaks_of_secrets(relative) and suffixes[-1] not in _NOTE_SUFFIXES):
+        return "secret by name"
+    return None
+
+
+def speaks_of_secrets(relative: str) -> bool:
+    """Source code that handles secrets is named for them, so it does not count."""
+    name = relative.casefold().rpartition("/")[2]
+    is_source = _LANGUAGES.get(_suffixes(name)[-1]) in SOURCE
+    return not is_source and (bool(SECRET_WORD.search(name)) or in_folder_of_secrets(relative))
+
+
+def in_folder_of_secrets(relative: str) -> bool:
+    return not _FOLDERS_OF_SECRETS.isdisjoint(relative.casefold().split("/")[:-1])
+
+
+def _suffixes(name: str) -> list[str]:
+    """Every suffix counts, and an editor's marks do not: `server.key.bak` and `server.key~` are keys too."""
+    return name.rstrip("~#. ").split(".")[1:] or [""]

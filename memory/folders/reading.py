@@ -1,5 +1,6 @@
 """Reads a file's text without following any link on the way to it."""
 
+import codecs
 import io
 import os
 import re
@@ -10,13 +11,21 @@ from typing import BinaryIO
 # PDF and DOCX files are mostly pictures and fonts, so they may be this much larger than their text.
 DOCUMENT_SIZE_FACTOR = 25
 _PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[nr]|[\w-]+: [^\n]{0,100}\n){1,20}[A-Za-z0-9+/]{40}")
+# UTF-32's marks come first, since one of them begins as UTF-16's does.
+_MARKED_ENCODINGS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 
 
 class Skipped(Exception):
     """Its message is why, in a few words that can be counted by."""
 
 
-def read_text(path: Path, max_bytes: int) -> str:
+def read_text(path: Path, max_bytes: int, errors: str = "strict") -> str:
+    """`errors` is as for `bytes.decode`."""
     extract = {".pdf": _pdf_text, ".docx": _docx_text}.get(path.suffix.lower())
     limit = max_bytes * DOCUMENT_SIZE_FACTOR if extract else max_bytes
     try:
@@ -27,9 +36,7 @@ def read_text(path: Path, max_bytes: int) -> str:
     if len(data) > limit:
         raise _too_large()
     if extract is None:
-        if b"\0" in data:
-            raise Skipped("not UTF-8 text")
-        text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", errors="replace").read()
+        text = _decoded(data, errors)
     else:
         try:
             text = extract(io.BytesIO(data), max_bytes).encode(errors="replace").decode()
@@ -43,6 +50,18 @@ def read_text(path: Path, max_bytes: int) -> str:
             raise _too_large()
     if _PRIVATE_KEY.search(text):
         raise Skipped("holding a private key")
+    return text
+
+
+def _decoded(data: bytes, errors: str) -> str:
+    """No older encoding is guessed, since a wrong guess would index other letters than the author's."""
+    encoding = next((name for mark, name in _MARKED_ENCODINGS.items() if data.startswith(mark)), "utf-8-sig")
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), encoding=encoding, errors=errors).read()
+    except UnicodeDecodeError:
+        raise Skipped("not UTF-8 text") from None
+    if "\0" in text:
+        raise Skipped("not UTF-8 text")
     return text
 
 

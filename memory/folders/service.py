@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -28,6 +29,10 @@ CLAIM_EVERY_S = 2.0
 PROGRESS_EVERY_S = 0.05
 
 log = logging.getLogger(__name__)
+
+
+def describe_skipped(counts: dict[str, int]) -> str:
+    return f"Skipped: {'; '.join(f'{count} {reason}' for reason, count in counts.items())}."
 
 
 class Folders:
@@ -59,7 +64,7 @@ class Folders:
         indexed, skipped = await self._database.read(watches.file_counts, asked)
         message = "Indexed, and watched for changes." if wait else "Indexing in the background: see list_folders."
         if skipped:
-            message += f" Skipped: {'; '.join(f'{count} {reason}' for reason, count in sorted(skipped.items()))}."
+            message += f" {describe_skipped(skipped)} list_folders with skipped: true names them."
         elapsed_ms = round((time.monotonic() - began) * 1000)
         return {"path": str(folder), "files_indexed": indexed, "elapsed_ms": elapsed_ms, "message": message}
 
@@ -73,23 +78,27 @@ class Folders:
         # Shielded, since a removal left half done would be indexed again.
         return await asyncio.shield(self._remove(watch))
 
-    async def listing(self) -> Json:
-        def describe(connection: Connection) -> list[Json]:
-            return [
-                {
-                    "watch_id": watch.id,
-                    "folder": str(watch.folder),
-                    "recursive": watch.options.recursive,
-                    "files_indexed": watches.file_counts(connection, watch)[0],
-                    "last_update": watch.last_update,
-                    "active": watch.active,
-                    "indexing": watch.active and (watch.scanned < watch.requested or watch.files_left > 0),
-                }
-                | ({"error": watch.problem} if watch.problem else {})
-                for watch in watches.every(connection)
-            ]
+    async def listing(self, *, name_skipped: bool = False) -> Json:
+        def describe(connection: Connection, watch: Watch) -> Json:
+            indexed, skipped = watches.file_counts(connection, watch)
+            described: Json = {
+                "watch_id": watch.id,
+                "folder": str(watch.folder),
+                "recursive": watch.options.recursive,
+                "files_indexed": indexed,
+                "files_skipped": sum(skipped.values()),
+                "last_update": watch.last_update,
+                "active": watch.active,
+                "indexing": watch.active and (watch.scanned < watch.requested or watch.files_left > 0),
+            }
+            if name_skipped:
+                reasons = watches.skipped_paths(connection, watch)
+                described["skipped"] = [{"path": path, "reason": reason} for path, reason in reasons.items()]
+            return described | ({"error": watch.problem} if watch.problem else {})
 
-        described = await self._database.read(describe)
+        described = await self._database.read(
+            lambda connection: [describe(connection, watch) for watch in watches.every(connection)]
+        )
         return {"watches": described, "total": len(described)}
 
     def root_of(self, connection: Connection, folder: Path) -> Path | None:
@@ -147,13 +156,13 @@ class Folders:
         return watch.files_left
 
     async def _remove(self, watch: Watch) -> Json:
-        files_removed = chunks_removed = 0
-        finished = False
+        counts = Counter(files_removed=0, chunks_removed=0, nodes_kept=0)
+        embedding, finished = watch.options.embedding(self._settings), False
         while not finished:
-            gone, chunks, finished = await self._graph.write_step(files.forget_some, watch.id, REMOVALS_A_WRITE)
-            files_removed, chunks_removed = files_removed + gone, chunks_removed + chunks
+            removed, finished = await self._graph.write_step(files.forget_some, watch.id, embedding, REMOVALS_A_WRITE)
+            counts.update(removed)
         self._asked.set()
-        return {"path": str(watch.folder), "files_removed": files_removed, "chunks_removed": chunks_removed}
+        return {"path": str(watch.folder), **counts}
 
     def _roots(self, connection: Connection) -> list[Path]:
         return self._configured + watches.stored(connection)

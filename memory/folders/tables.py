@@ -1,6 +1,6 @@
 """Folders that may be indexed, those that are watched, and what has been read from them."""
 
-from sqlalchemy import Boolean, Column, ForeignKey, Index, Integer, Table, Text
+from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, Table, Text
 
 from hosting.storage.tables import metadata
 from memory.graph.tables import graph_nodes
@@ -31,4 +31,21 @@ folder_files = Table(
     Column("node", Text, ForeignKey(graph_nodes.c.id, ondelete="CASCADE")),
     Column("skipped", Text),
     Index("folder_files_node", "node"),
+)
+
+folder_origins = Table(
+    "folder_origins",
+    metadata,
+    Column("node", Text, primary_key=True),
+    Column("path", Text, nullable=False, unique=True),
+    # The properties that the note gave its node, and the targets of its links, as JSON.
+    Column("front_matter", Text, nullable=False),
+    Column("links", Text, nullable=False),
+    # A sample of its text, by which it is known under another name.
+    Column("sketch", LargeBinary, nullable=False),
+    Column("embedded", Boolean, nullable=False),
+    Column("arrived_at", Double, nullable=False),
+    # Set while the file is gone, and its node stays for what the user added to it.
+    Column("missing_at", Double),
+    Index("folder_origins_times", "missing_at", "arrived_at"),
 )

@@ -13,7 +13,9 @@ from hosting.storage.database import upsert
 from memory.folders.patterns import folder_is_barred
 from memory.folders.tables import folder_files, folder_roots, folder_watches
 from memory.graph.model import json_text, new_id, timestamp
+from memory.graph.nodes import Embedding
 from memory.graph.rows import AnyRow
+from memory.settings import FolderSettings
 from memory.tools import ToolError
 
 ALLOW_COMMAND = "codeweir memory index DIR"
@@ -80,6 +82,10 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     ignore_patterns: list[str] = []
     generate_embeddings: bool | None = None
 
+    def embedding(self, settings: FolderSettings) -> Embedding:
+        wanted = settings.generate_embeddings if self.generate_embeddings is None else self.generate_embeddings
+        return "background" if wanted else "none"
+
 
 @dataclass(frozen=True)
 class Watch:
@@ -128,7 +134,13 @@ def file_counts(connection: Connection, watch: Watch) -> tuple[int, dict[str, in
     """How many files are indexed, and how many were skipped for each reason."""
     statement = select(folder_files.c.skipped, func.count()).where(folder_files.c.watch == watch.id)
     counts = dict(connection.execute(statement.group_by(folder_files.c.skipped)).all())
-    return counts.pop(None, 0), counts
+    return counts.pop(None, 0), dict(sorted(counts.items()))
+
+
+def skipped_paths(connection: Connection, watch: Watch) -> dict[str, str]:
+    """Why each file or folder was left out, by its path within the watch."""
+    statement = select(folder_files.c.file, folder_files.c.skipped).where(folder_files.c.watch == watch.id)
+    return dict(sorted(map(tuple, connection.execute(statement.where(folder_files.c.skipped.is_not(None))))))
 
 
 def _watch(row: AnyRow) -> Watch:

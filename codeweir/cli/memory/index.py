@@ -1,5 +1,6 @@
 """`codeweir memory index`."""
 
+from collections import Counter
 from pathlib import Path
 
 import click
@@ -9,9 +10,11 @@ from codeweir.cli.memory.serve import open_backend
 from codeweir.cli.progress import follow_embedding, progress_bars
 from gateway.config.loading import LoadedConfig, load_config
 from hosting.errors import UserError
+from hosting.legible import visible
 from hosting.serving.loop import run
 from memory.folders import watches
 from memory.folders.patterns import expanded
+from memory.folders.service import describe_skipped
 from memory.graph.nodes import SPACE
 
 
@@ -20,6 +23,7 @@ from memory.graph.nodes import SPACE
 @click.option("--include", metavar="GLOB", multiple=True, help="Index only the files that match. Can be repeated.")
 @click.option("--ignore", metavar="GLOB", multiple=True, help="Leave out what matches. Can be repeated.")
 @click.option("--no-embeddings", is_flag=True, help="Find its files by keyword alone, which indexes far sooner.")
+@click.option("--skipped", is_flag=True, help="Also list what was left out, and why.")
 @click.option("--remove", is_flag=True, help="Withdraw the folder instead, and drop its files from the index.")
 @config_option
 def index(
@@ -27,6 +31,7 @@ def index(
     include: tuple[str, ...],
     ignore: tuple[str, ...],
     no_embeddings: bool,
+    skipped: bool,
     remove: bool,
     config_path: Path | None,
 ) -> None:
@@ -41,10 +46,10 @@ def index(
         ignore_patterns=expanded(ignore, "--ignore"),
         generate_embeddings=False if no_embeddings else None,
     )
-    run(_withdraw(loaded, path) if remove else _index(loaded, path, options))
+    run(_withdraw(loaded, path) if remove else _index(loaded, path, options, list_skipped=skipped))
 
 
-async def _index(loaded: LoadedConfig, folder: Path, options: watches.Options) -> None:
+async def _index(loaded: LoadedConfig, folder: Path, options: watches.Options, *, list_skipped: bool) -> None:
     async with open_backend(loaded) as (backend, _):
         await backend.database.write(watches.allow, folder)
         if options == watches.Options():
@@ -59,9 +64,19 @@ async def _index(loaded: LoadedConfig, folder: Path, options: watches.Options) -
                 wait=True,
                 progress=lambda read, left: bars.update(bar, completed=read, total=read + left),
             )
-        click.echo(f"{folder}: {_files(done['files_indexed'])}. {done['message']}")
-        if loaded.config.memory.folders.generate_embeddings and options.generate_embeddings is not False:
+        count = _files(done["files_indexed"])
+        if backend.search.embeddings_enabled and options.embedding(backend.settings.folders) != "none":
+            if done["files_indexed"]:
+                click.echo(f"Read {count}. Embedding them, which a server resumes if you stop it.", err=True)
             await follow_embedding(backend.search, SPACE)
+        click.echo(f"{folder}: {count}. Indexed. A running gateway or memory server follows changes.")
+        watched = (await backend.folders.listing(name_skipped=True))["watches"]
+        left_out = [entry for watch in watched if watch["folder"] == str(folder) for entry in watch["skipped"]]
+        if left_out:
+            counts = describe_skipped(Counter(entry["reason"] for entry in left_out))
+            click.echo(counts if list_skipped else f"{counts} --skipped names them.")
+        for entry in left_out if list_skipped else ():
+            click.echo(f"{visible(entry['path'])}\t{entry['reason']}")
 
 
 async def _withdraw(loaded: LoadedConfig, folder: Path) -> None:
@@ -71,8 +86,10 @@ async def _withdraw(loaded: LoadedConfig, folder: Path) -> None:
         inside = [watch.folder for watch in watched if watch.folder.is_relative_to(folder)]
         if not was_allowed and not inside:
             raise UserError(f"{folder} is neither watched nor allowed by `codeweir memory index`.")
-        removed = sum([(await backend.folders.remove(str(path)))["files_removed"] for path in inside])
-        click.echo(f"{folder}: {_files(removed)} dropped from the index.")
+        removals = [await backend.folders.remove(str(path)) for path in inside]
+        click.echo(f"{folder}: {_files(sum(done['files_removed'] for done in removals))} dropped from the index.")
+        if kept := sum(done["nodes_kept"] for done in removals):
+            click.echo(f"The edges and properties that were added to {_files(kept)} are kept, without the text.")
         if root := await backend.database.read(backend.folders.root_of, folder):
             click.echo(f"Scripts may still index it, since {root} is allowed.")
 

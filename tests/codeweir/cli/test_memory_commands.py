@@ -14,8 +14,9 @@ async def test_index_allows_a_folder_and_embeds_it_until_it_is_withdrawn(tmp_pat
     write_files(tmp_path / "notes", {"a.md": "walrus", "b.txt": "seal", "sub/c.md": "otter"})
     with EmbeddingServer() as server, closing(Database()) as database:
         write_config(tmp_path, memory={"embeddings": server.config()})
-        done = codeweir("memory", "index", "notes", "--ignore", "*.txt", cwd=tmp_path)
+        done = codeweir("memory", "index", "notes", "--ignore", "*.txt", "--skipped", cwd=tmp_path)
         assert done.returncode == 0 and "notes: 2 files" in done.stdout, done.stderr
+        assert "Skipped: 1 in ignore_patterns.\nb.txt\tin ignore_patterns\n" in done.stdout
         assert {"walrus", "otter"} <= set(server.texts)
         async with open_mimir(database) as mimir:
             assert await indexed(mimir) == {"a.md": "walrus", "sub/c.md": "otter"}
@@ -24,6 +25,14 @@ async def test_index_allows_a_folder_and_embeds_it_until_it_is_withdrawn(tmp_pat
             assert await indexed(mimir) == {}
             with pytest.raises(Failed, match="no allowed folder"):
                 await mimir.index_folder(path=str(tmp_path / "notes"))
+
+
+def test_index_does_not_say_indexed_before_the_files_are_embedded(tmp_path):
+    write_files(tmp_path / "notes", {"a.md": "walrus"})
+    write_config(tmp_path, memory={"embeddings": {"folder": str(tmp_path / "no-model")}})
+    done = codeweir("memory", "index", "notes", cwd=tmp_path)
+    assert done.returncode == 1 and "Read 1 file. Embedding" in done.stderr
+    assert "Indexed" not in done.stdout + done.stderr
 
 
 def test_what_a_stdio_server_wrote_moves_to_another_store_by_export_and_import(tmp_path, monkeypatch):

@@ -45,7 +45,7 @@ def test_the_walk_ignores_exactly_what_git_does(repository: Path, top, nested):
 
     def walked(folder):
         watch = Watch("w", folder, Options(), 1, 0, 0, None, True, "")
-        return {name for name, status in FolderTree(watch, repository).files().items() if status}
+        return {name for name, status in FolderTree(watch, repository).files().items() if not isinstance(status, str)}
 
     assert walked(repository) == expected
     assert walked(repository / "x") == {name[2:] for name in expected if name.startswith("x/")}
