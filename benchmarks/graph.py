@@ -59,7 +59,8 @@ def node_id(number):
 
 def node_at(number, words):
     properties = {"content": spell(words), "status": STATUSES[number // 2 % 4], "owner": {"team": number % 997}}
-    return {"type": "todo" if number % 2 else "memory", "properties": properties | {"group": number // 50}}
+    properties |= {"group": number // 50, "tags": [f"tag{number % 3}", f"label{number % 500}"]}
+    return {"type": "todo" if number % 2 else "memory", "properties": properties}
 
 
 def add_batch(connection, index, model, word_vectors, start):
@@ -130,6 +131,14 @@ async def measure(url, embeddings, count):
     def search(**more):
         return lambda: {"query": spell(draw_words(rng, 1, 6)[0]), **more}
 
+    def filtered(filters):
+        return 50, "vector_search_nodes", lambda: search()() | {"filters": filters()}
+
+    def groups(share):
+        """A range that is never the same, and holds this share of the nodes."""
+        width = max(int(share * count / 50), 1)
+        return {"$gte": (low := draw(count // 50 - width + 1)), "$lt": low + width}
+
     def change():
         return {"operation": "update", "id": any_id(), "properties": {"seen": draw(10**9)}}
 
@@ -152,10 +161,29 @@ async def measure(url, embeddings, count):
             "memory_node",
             query(lambda: {"status": "blocked"}, options={"limit": 100}),
         ),
+        "query: 100 of a range of half": (
+            50,
+            "memory_node",
+            query(lambda: {"group": groups(0.5)}, options={"limit": 100}),
+        ),
         NO_MATCH: (20, "memory_node", query(lambda: {"status": "blocked", "type": "memory"}, type="todo")),
         "first search of a process": (1, "vector_search_nodes", search()),
         "search": (50, "vector_search_nodes", search()),
         "search with types": (50, "vector_search_nodes", search(types=["todo"])),
+        "first filtered search of a process": (1, *filtered(lambda: {"group": 0})[1:]),
+        "search: 50 pass a filter": filtered(lambda: {"group": draw(count // 50)}),
+        "search: a list's item, 1 in 500": filtered(lambda: {"tags": f"label{draw(500)}"}),
+        "search: a list's item, a third": filtered(lambda: {"tags": f"tag{draw(3)}"}),
+        "search: $in, half": filtered(lambda: {"status": {"$in": random.sample(STATUSES, 2)}}),
+        "search: a range, 1%": filtered(lambda: {"group": groups(0.01)}),
+        "search: a range, half": filtered(lambda: {"group": groups(0.5)}),
+        "search: created, all pass": filtered(lambda: {"created": {"$gte": "2020-01-01"}}),
+        "search: rare item and created": filtered(
+            lambda: {"tags": f"label{draw(500)}", "created": {"$gte": "2020-01-01"}}
+        ),
+        "search: three common filters": filtered(
+            lambda: {"status": "blocked", "tags": f"tag{draw(3)}", "group": groups(0.5)}
+        ),
     }
     with closing(Database(url)) as database:
         async with Backend(database, MemorySettings(embeddings=embeddings), run_records) as backend:

@@ -18,8 +18,8 @@ from hosting.errors import UserError
 from hosting.storage.database import Database
 from hosting.toolset import Json
 from memory.graph import edges, nodes, queries
+from memory.graph.documents import BOOKKEEPING, Embedding
 from memory.graph.model import Edge, ItemError, NewEdge, NewNode, Node, iso, own_properties
-from memory.graph.nodes import BOOKKEEPING, Embedding
 from memory.graph.rows import batches
 from memory.search.index import SearchIndex
 

@@ -1,8 +1,7 @@
 """Reads and writes nodes, keeping the filter and search indexes in step within the caller's transaction."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
-from typing import Literal
 
 import msgspec
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, select
@@ -10,7 +9,10 @@ from sqlalchemy import update as sql_update
 
 from hosting.storage.database import upsert
 from hosting.toolset import Json
-from memory.graph import terms
+from memory.graph import filter_index, terms
+from memory.graph.documents import Embedding as Embedding
+from memory.graph.documents import document_of
+from memory.graph.documents import text_of as text_of
 from memory.graph.model import (
     READ_ONLY,
     Change,
@@ -27,51 +29,10 @@ from memory.graph.model import (
 from memory.graph.rows import KEYS, AnyRow, batches, rows_for
 from memory.graph.tables import graph_nodes, graph_terms
 from memory.graph.type_names import check_form, is_known
-from memory.search.documents import chunk
-from memory.search.index import Document, SearchIndex
+from memory.search.index import SearchIndex
 from memory.tools import ToolError
 
-# A search waits for the vectors of what was written before it, but not for those of a folder.
-Embedding = Literal["awaited", "background", "none"]
-
 SPACE = "graph"
-EMBEDDED = ("title", "name", "description", "content")
-# As keywords these would only add false matches.
-BOOKKEEPING = {
-    "file": ("absolute_path", "size_bytes", "line_count", "last_modified"),
-    "file_chunk": ("file_id", "chunk_index", "start_offset", "end_offset"),
-}
-
-
-def document_of(id: str, node_type: str, properties: Json, embedding: Embedding) -> Document:
-    unsearched = BOOKKEEPING.get(node_type, ())
-    keywords = "\n".join(_words([value for key, value in properties.items() if key not in unsearched]))
-    if embedding == "none":
-        passages = []
-    elif node_type == "file_chunk" and "text" in properties:
-        passages = [text_of(properties["text"])]
-    else:
-        passages = _passages(properties)
-    return Document(id, node_type, keywords, passages, background=embedding != "awaited")
-
-
-def text_of(value: object) -> str:
-    return " ".join(_words(value))
-
-
-def _passages(properties: Json) -> list[str]:
-    """The title also stands alone, since other text beside it lowers its similarity to a paraphrase."""
-    texts = {key: text for key in EMBEDDED if (text := text_of(properties.get(key)).strip())}
-    return [piece.text for text in (texts.get("title", ""), "\n".join(texts.values())) for piece in chunk(text)]
-
-
-def _words(value: object) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for member in value.values() if isinstance(value, dict) else value:
-            yield from _words(member)
-    elif value is not None and not isinstance(value, bool):
-        yield str(value)
-
 
 _GET = select(graph_nodes).where(graph_nodes.c.id.in_(KEYS))
 _GET_TO_CHANGE = _GET.order_by(graph_nodes.c.id).with_for_update(key_share=True)
@@ -82,6 +43,7 @@ _CHUNKS = (
     .join(graph_terms, graph_terms.c.node == graph_nodes.c.seq)
     .where(graph_terms.c.term.in_(KEYS), graph_nodes.c.type == "file_chunk")
 )
+_CHUNK_IDS = _CHUNKS.with_only_columns(graph_nodes.c.id, graph_terms.c.term, maintain_column_froms=True)
 
 
 def not_found(id: str) -> ToolError:
@@ -113,7 +75,7 @@ def add(
     connection: Connection, index: SearchIndex, drafts: Sequence[NewNode], embedding: Embedding = "awaited"
 ) -> list[Node]:
     now = timestamp()
-    made: dict[str, tuple[Node, Json, set[int]]] = {}
+    made: dict[str, tuple[Node, Json]] = {}
     rows = []
     is_node_type = cache(partial(is_known, connection, "node"))
     for position, draft in enumerate(drafts):
@@ -125,7 +87,8 @@ def add(
                 raise _taken(id)
             shown = {**own, "type": draft.type, "version": draft.version}
             node = Node(id, draft.type, shown, draft.created or now, draft.updated or now)
-            made[id] = node, own, terms.terms_of(draft.type, own)
+            terms.normalized(own, 0)
+            made[id] = node, own
         rows.append({**msgspec.structs.asdict(node), "properties": json_text(own), "version": draft.version})
     if not rows:
         return []
@@ -135,9 +98,9 @@ def add(
     for position, id in enumerate(made):
         if id not in stored:
             raise ItemError(position, str(_taken(id)))
-    terms.add(connection, ((term, stored[id]) for id, (_, _, found) in made.items() for term in found))
-    index.put(connection, SPACE, [document_of(id, node.type, own, embedding) for id, (node, own, _) in made.items()])
-    return [node for node, _, _ in made.values()]
+    filter_index.add(connection, filter_index.rows_of((stored[id], node) for id, (node, _) in made.items()))
+    index.put(connection, SPACE, [document_of(id, node.type, own, embedding) for id, (node, own) in made.items()])
+    return [node for node, _ in made.values()]
 
 
 def update(
@@ -159,20 +122,16 @@ def update(
         return []
 
     values, documents = [], []
-    stale: list[tuple[int, int]] = []
-    fresh: list[tuple[int, int]] = []
     for id, node in after.items():
-        seq, old, new = rows[id].seq, own_properties(before[id].properties), own_properties(node.properties)
+        seq, new = rows[id].seq, own_properties(node.properties)
         values.append(
             {"node": seq, "properties": json_text(new), "version": node.properties["version"], "updated": now}
         )
-        old_terms, new_terms = terms.terms_of(node.type, old), terms.terms_of(node.type, new)
-        stale += ((term, seq) for term in old_terms - new_terms)
-        fresh += ((term, seq) for term in new_terms - old_terms)
         documents.append(document_of(id, node.type, new, embedding))
     connection.execute(_UPDATE, values)
-    terms.remove(connection, stale)
-    terms.add(connection, fresh)
+    had, has = (filter_index.rows_of((rows[id].seq, node) for id, node in each.items()) for each in (before, after))
+    filter_index.remove(connection, had.without(has))
+    filter_index.add(connection, has.without(had))
     index.put(connection, SPACE, documents)
     return results
 
@@ -182,10 +141,7 @@ def remove(connection: Connection, index: SearchIndex, ids: Iterable[str]) -> se
     removed: set[str] = set()
     for batch in batches(ids):
         gone = [(row.seq, node_from(row)) for row in rows_for(connection, _DELETE, batch)]
-        terms.remove(
-            connection,
-            ((term, seq) for seq, node in gone for term in terms.terms_of(node.type, own_properties(node.properties))),
-        )
+        filter_index.remove(connection, filter_index.rows_of(gone))
         index.remove(connection, SPACE, [node.id for _, node in gone])
         removed.update(node.id for _, node in gone)
         chunks = chunks_of(connection, (node.id for _, node in gone if node.type == "file"))
@@ -197,6 +153,13 @@ def chunks_of(connection: Connection, file_ids: Iterable[str]) -> list[Node]:
     """Chunks name their file in `file_id`."""
     wanted = batches(terms.term("file_id", id) for id in file_ids)
     return [node_from(row) for batch in wanted for row in connection.execute(_CHUNKS, {"keys": batch})]
+
+
+def chunk_ids_of(connection: Connection, file_ids: Iterable[str]) -> dict[str, str]:
+    """The id of each chunk of these files, with that of its file."""
+    files = {terms.term("file_id", id): id for id in file_ids}
+    found = (row for batch in batches(files) for row in connection.execute(_CHUNK_IDS, {"keys": batch}))
+    return {row.id: files[row.term] for row in found}
 
 
 def _changed(node: Node, change: Change, now: str) -> Node:

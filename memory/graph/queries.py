@@ -5,32 +5,25 @@ index, and tests each row with scalar subqueries, which planners leave as they a
 common are they joined, since a merge then beats a look-up for each row.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, false, func, literal, literal_column, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, literal, literal_column, or_, select
 
 from hosting.toolset import Json
-from memory.graph.model import LOCK_FIELDS, Node, node_from, timestamp
+from memory.graph.filters import Condition, Filters, read_filters
+from memory.graph.model import Node, node_from
 from memory.graph.rows import KEYS, KEYS_AT_ONCE, AnyRow, batches
 from memory.graph.tables import graph_edges, graph_nodes, graph_terms
-from memory.graph.terms import normalized, term
+from memory.graph.terms import term
 from memory.tools import ToolError
 
-Condition = ColumnElement[bool]
-
 UNASKED_CAP = 10_000
-MAX_FILTERS = 50
 # Enough to tell a rare term from a common one.
 COUNT_UP_TO = 2000
 MAX_JOINED = 4
 
-_COLUMNS = {
-    "id": graph_nodes.c.id,
-    "version": graph_nodes.c.version,
-    "lockedBy": graph_nodes.c.locked_by,
-    "lockedAt": graph_nodes.c.locked_at,
-    "lockExpiresAt": graph_nodes.c.lock_expires_at,
-}
 _COUNT = select(func.count()).select_from(
     select(graph_terms.c.node)
     .where(graph_terms.c.term == bindparam("term"))
@@ -51,27 +44,20 @@ def find(
     offset: int = 0,
     among: Sequence[Condition] = (),
     where: Sequence[Condition] = (),
+    defaults: Json | None = None,
 ) -> list[Node]:
     """Oldest first. Without a limit it gives every match, or raises.
 
     Both `among` and `where` are conditions on nodes. Those in `among` hold for few, and an index finds them.
     """
-    filters = filters or {}
-    if len(filters) > MAX_FILTERS:
-        raise ToolError(f"There can be at most {MAX_FILTERS} filters.")
-    on_columns = {key: _equals(key, value) for key, value in filters.items() if key in _COLUMNS}
-    where = [*where, on_columns.pop("version")] if "version" in on_columns else where
-    wanted = [term(key, value) for key, value in filters.items() if key not in _COLUMNS]
-    wanted += [] if node_type is None else [term("type", node_type)]
-
-    if among or on_columns or not wanted:
-        seq = graph_nodes.c.seq
-        statement = select(seq).where(*among, *on_columns.values(), *where, *(_has(seq, each) for each in wanted))
-        # The sum keeps a planner from walking the whole table for the sake of its order.
-        statement = statement.order_by(seq + 0 if among or on_columns else seq)
+    asked = read_filters(connection, filters or {}, node_type, defaults)
+    asked.among += among
+    asked.where += where
+    count = UNASKED_CAP + 1 if limit is None else limit
+    if all(len(lookup.terms) == 1 and not lookup.spans for lookup in asked.lookups):
+        found = connection.scalars(_with_every_term(connection, asked).limit(count).offset(offset)).all()
     else:
-        statement = _from_rarest(connection, wanted, where)
-    found = connection.scalars(statement.limit(UNASKED_CAP + 1 if limit is None else limit).offset(offset)).all()
+        found = list(islice(_passing(connection, asked), int(offset), int(offset + count)))
     if limit is None and len(found) > UNASKED_CAP:
         raise ToolError(
             f"More than {UNASKED_CAP} nodes match. Add filters, or page with options.limit and options.offset."
@@ -98,6 +84,28 @@ def stored_rows(connection: Connection, columns: tuple[str, ...], *, of_edges: b
 
 def unlocked(now: str) -> Condition:
     return or_(graph_nodes.c.lock_expires_at.is_(None), graph_nodes.c.lock_expires_at <= now)
+
+
+def _with_every_term(connection: Connection, asked: Filters) -> Select[int]:
+    wanted = [lookup.terms[0] for lookup in asked.lookups]
+    if wanted and not asked.among:
+        return _from_rarest(connection, wanted, asked.where)
+    seq = graph_nodes.c.seq
+    statement = select(seq).where(*asked.among, *asked.where, *(_has(seq, each) for each in wanted))
+    # The sum keeps a planner from walking the whole table for the sake of its order.
+    return statement.order_by(seq + 0 if asked.among else seq)
+
+
+def _passing(connection: Connection, asked: Filters) -> Iterator[int]:
+    """For ranges and choices, whose index is not in the nodes' order. `where` is tested only as far as is read."""
+    import numpy as np
+
+    from memory.graph.matching import matching
+
+    seqs = np.unique(matching(connection, replace(asked, where=[]))).tolist()
+    tested = select(graph_nodes.c.seq).where(graph_nodes.c.seq.in_(KEYS), *asked.where).order_by(graph_nodes.c.seq)
+    for batch in batches(seqs):
+        yield from connection.scalars(tested, {"keys": batch}).all() if asked.where else batch
 
 
 def _from_rarest(connection: Connection, wanted: list[int], where: Sequence[Condition]) -> Select[int]:
@@ -127,16 +135,3 @@ def _has(seq: ColumnElement[int], wanted: int) -> Condition:
 
 def _some(*conditions: Condition) -> Condition:
     return select(literal_column("1")).where(*conditions).scalar_subquery().is_not(None)
-
-
-def _equals(key: str, value: object) -> Condition:
-    value = normalized(value)
-    if key == "version":
-        storable = type(value) is int and 0 < value < 2**63
-    else:
-        value = str(value) if key == "id" and type(value) is int else value
-        storable = isinstance(value, str) and "\0" not in value
-    if not storable:
-        return false()
-    equal = _COLUMNS[key] == value
-    return equal & (graph_nodes.c.lock_expires_at > timestamp()) if key in LOCK_FIELDS else equal

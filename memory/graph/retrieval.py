@@ -7,11 +7,14 @@ from sqlalchemy import Connection
 
 from hosting.toolset import Json
 from memory.graph import edges, nodes, queries
-from memory.graph.model import Node
-from memory.graph.nodes import SPACE, text_of
+from memory.graph.documents import prose_of, text_of
+from memory.graph.model import Node, own_properties
+from memory.graph.nodes import SPACE
 from memory.graph.rows import batches
+from memory.graph.selection import selection_of
 from memory.graph.store import Graph
-from memory.search.index import Hit, Results, Rrf
+from memory.search.index import Hit, Results, Rrf, SearchIndex
+from memory.search.results import Meaning
 from memory.search.sql import Statement
 
 PREVIEW_CHARS = 200
@@ -39,6 +42,8 @@ class Match:
 
 async def search_nodes(graph: Graph, arguments: Json) -> list[Node]:
     options = arguments.get("options", {})
+    await graph.catch_up()
+    selection = await selection_of(graph, arguments.get("filters"))
     results = await graph.index.search(
         SPACE,
         arguments["query"],
@@ -47,6 +52,7 @@ async def search_nodes(graph: Graph, arguments: Json) -> list[Node]:
         offset=int(options.get("offset", 0)),
         min_similarity=options.get("minSimilarity"),
         context=_followers,
+        selection=selection,
     )
     found = await graph.database.read(nodes.get_many, [hit.id for hit in results.hits])
     return [found[hit.id] for hit in results.hits if hit.id in found]
@@ -55,6 +61,8 @@ async def search_nodes(graph: Graph, arguments: Json) -> list[Node]:
 async def search_hits(graph: Graph, arguments: Json) -> Json:
     kinds, limit = _kinds(arguments.get("types")), arguments.get("limit", 10)
     fusion = {name: arguments[f"rrf_{name}"] for name in RRF_ARGUMENTS if f"rrf_{name}" in arguments}
+    await graph.catch_up()
+    selection = await selection_of(graph, arguments.get("filters"))
     # The chunks of one file make one hit, so more are ranked until there are enough.
     asked = limit
     while True:
@@ -67,11 +75,14 @@ async def search_hits(graph: Graph, arguments: Json) -> Json:
             min_similarity=arguments.get("min_similarity"),
             rrf=Rrf(**fusion) if fusion else None,
             context=_followers,
+            selection=selection,
         )
         matches = await graph.database.read(_matches, results.hits, kinds, limit)
         if len(matches) == limit or len(results.hits) < 4 * asked:
             break
         asked *= 4
+    if results.meaning and any(match.file for match in matches):
+        await graph.database.read(_measure_files, graph.index, matches, results.meaning)
     if (hops := arguments.get("depth", 1) - 1) and matches:
         matches += await graph.database.read(_nearby, matches, hops, 2 * limit)
     return _answer(arguments["query"], [_hit(match) for match in matches], results, graph.index.why_keywords_only)
@@ -121,6 +132,15 @@ def _matches(connection: Connection, hits: Sequence[Hit], kinds: Collection[str]
     return best
 
 
+def _measure_files(connection: Connection, index: SearchIndex, matches: Sequence[Match], meaning: Meaning) -> None:
+    """A file is as similar as its nearest chunk, which need not be among those that were ranked for this page."""
+    by_file = {match.file.id: match for match in matches if match.file}
+    files = nodes.chunk_ids_of(connection, by_file) | {id: id for id, match in by_file.items() if match.node.id == id}
+    for id, similarity in index.similarities(connection, SPACE, files, meaning).items():
+        match = by_file[files[id]]
+        match.similarity = max(match.similarity, similarity)
+
+
 def _nearby(connection: Connection, matches: Sequence[Match], hops: int, limit: int) -> list[Match]:
     listed = {match.node.id for match in matches}
     reached = edges.reach(connection, [match.node.id for match in matches[:EXPANDED_HITS]], hops)
@@ -136,13 +156,14 @@ def _nearby(connection: Connection, matches: Sequence[Match], hops: int, limit: 
 def _hit(match: Match) -> Json:
     properties = match.node.properties
     chunk = match.chunk.properties if match.chunk else {}
-    texts = (chunk.get("text"), *map(properties.get, ("content", "text", "description", "title", "name")))
+    texts = (chunk.get("text"), *map(properties.get, ("content", "text", "description")))
+    preview = next(filter(None, texts), None) or prose_of(match.node.type, own_properties(properties))
     hit = {
         "id": match.node.id,
         "type": match.node.type,
         "title": text_of(properties.get("title") or properties.get("name")),
         "description": text_of(properties.get("description")),
-        "content_preview": text_of(next(filter(None, texts), ""))[:PREVIEW_CHARS],
+        "content_preview": text_of(preview or properties.get("title") or properties.get("name"))[:PREVIEW_CHARS],
         "properties": properties,
         "similarity": round(match.similarity, 6),
         "score": match.score,

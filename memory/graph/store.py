@@ -3,12 +3,13 @@
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection
 
 from hosting.storage.database import Database
+from memory.graph import outdated
 from memory.search.index import SearchIndex
 
 P = ParamSpec("P")
@@ -18,7 +19,7 @@ GAP_SHARE = 0.25
 LONGEST_GAP_S = 0.1
 
 
-@dataclass(frozen=True)
+@dataclass
 class Graph:
     """The graph's database and search index. A write that fails changes neither.
 
@@ -27,6 +28,18 @@ class Graph:
 
     database: Database
     index: SearchIndex
+    _is_current: bool = field(default=False, init=False)
+
+    async def catch_up(self) -> None:
+        """Returns when the nodes of an earlier release can be filtered and searched as new ones are."""
+        if not self._is_current and await self.database.read(outdated.any_left):
+            more = True
+            while more:
+                began = time.monotonic()
+                more = await self.database.write_anyway(outdated.index_some, self.index)
+                self.index.wake()
+                await self._leave_gap(began)
+        self._is_current = True
 
     async def write(
         self, work: Callable[Concatenate[Connection, SearchIndex, P], T], *args: P.args, **kwargs: P.kwargs
@@ -43,6 +56,9 @@ class Graph:
         """One of a long series of writes. Other processes poll for SQLite's lock, and would starve without a gap."""
         began = time.monotonic()
         result = await self.write(work, *args, **kwargs)
+        await self._leave_gap(began)
+        return result
+
+    async def _leave_gap(self, began: float) -> None:
         if not self.database.is_postgres:
             await asyncio.sleep(min((time.monotonic() - began) * GAP_SHARE, LONGEST_GAP_S))
-        return result

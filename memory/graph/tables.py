@@ -1,6 +1,6 @@
 """Graph memory. Properties are JSON text, which keeps key order and NUL; times are ISO 8601 text, which sorts."""
 
-from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, Table, Text, text
+from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, LargeBinary, Table, Text, text
 
 from hosting.storage.tables import RowId, metadata
 
@@ -33,6 +33,19 @@ graph_terms = Table(
     Column("node", BigInteger, primary_key=True, autoincrement=False),
     sqlite_with_rowid=False,
 )
+
+# One row for each number and text of each node, in their order, so that a range is a stretch of this index.
+graph_values = Table(
+    "graph_values",
+    metadata,
+    Column("field", BigInteger, primary_key=True, autoincrement=False),
+    Column("value", LargeBinary, primary_key=True),
+    Column("node", BigInteger, primary_key=True, autoincrement=False),
+    sqlite_with_rowid=False,
+)
+
+# After an upgrade, one row: the nodes up to this `seq` have yet to be indexed in today's way.
+graph_outdated = Table("graph_outdated", metadata, Column("up_to", BigInteger, primary_key=True, autoincrement=False))
 
 graph_edges = Table(
     "graph_edges",

@@ -1,13 +1,11 @@
-"""The index behind filters. A term is a 64-bit hash of a property's name and value, so keys never reach SQL."""
+"""The index behind filters on equality. A term is a 64-bit hash of a name and a value, so keys never reach SQL."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 
 import msgspec
-from sqlalchemy import Connection, bindparam, delete, insert
 
 from hosting.toolset import Json
-from memory.graph.tables import graph_terms
 from memory.tools import ToolError
 
 MAX_NESTING = 64
@@ -20,39 +18,42 @@ SHOWN_DEFAULTS: dict[str, Json] = {
     "todoList": {"priority": "medium", "archived": False},
 }
 
-_OR_ABSENT = "\0or absent"
+NamedValue = tuple[str, object]
+
 _encode = msgspec.json.Encoder(order="sorted").encode
-_ADD = insert(graph_terms)
-_REMOVE = delete(graph_terms).where(graph_terms.c.term == bindparam("term"), graph_terms.c.node == bindparam("node"))
 
 
 def term(key: str, value: object) -> int:
     return _hash(key, normalized(value))
 
 
-def terms_of(node_type: str, properties: Json) -> set[int]:
-    """`{a: {b: 1}}` gives a term for `a`, for `a.b` and for `a_b`."""
-    found = {_hash("type", node_type)}
-
-    def visit(members: Json, prefixes: set[str], level: int) -> None:
-        for key, value in members.items():
-            for prefix in prefixes:
-                found.add(_hash(prefix + key, value))
-            if isinstance(value, dict) and level < NAMED_LEVELS and len(key) <= MAX_KEY_CHARS:
-                nested = {key + ".", key + "_"} if level == 1 else {prefix + key + prefix[-1] for prefix in prefixes}
-                visit(value, nested, level + 1)
-
-    visit({key: normalized(value) for key, value in properties.items()}, {""}, 1)
-    for key, default in SHOWN_DEFAULTS.get(node_type, {}).items():
-        if properties.get(key) in (None, default):
-            found.add(_hash(key + _OR_ABSENT, default))
-    return found
+def default_term(key: str, default: object) -> int:
+    """Of the nodes that have the default value under `key`, or nothing."""
+    return _hash(key + "\0or absent", default)
 
 
-def with_defaults(node_type: str, filters: Json) -> Json:
-    """Makes a filter for a default value also match the nodes that lack the property."""
-    defaults = SHOWN_DEFAULTS[node_type].items()
-    return {key + _OR_ABSENT if (key, value) in defaults else key: value for key, value in filters.items()}
+def named_values(properties: Json) -> Iterator[NamedValue]:
+    """Each value, and each item of a list, by every name that reaches it: `{a: {b: 1}}` has `a`, `a.b` and `a_b`."""
+
+    def visit(members: Json, prefixes: set[str], level: int) -> Iterator[NamedValue]:
+        for key, whole in members.items():
+            is_opened = len(key) <= MAX_KEY_CHARS
+            for value in (whole, *whole) if isinstance(whole, list) and is_opened else (whole,):
+                yield from ((prefix + key, value) for prefix in prefixes)
+                if isinstance(value, dict) and level < NAMED_LEVELS and is_opened:
+                    nested = {key + ".", key + "_"} if level == 1 else {each + key + each[-1] for each in prefixes}
+                    yield from visit(value, nested, level + 1)
+
+    return visit({key: normalized(value) for key, value in properties.items()}, {""}, 1)
+
+
+def terms_of(node_type: str, properties: Json, named: Iterable[NamedValue]) -> set[int]:
+    defaults = SHOWN_DEFAULTS.get(node_type, {}).items()
+    return {
+        _hash("type", node_type),
+        *(_hash(name, value) for name, value in named),
+        *(default_term(key, default) for key, default in defaults if properties.get(key) in (None, default)),
+    }
 
 
 def normalized(value: object, level: int = 1) -> object:
@@ -66,20 +67,6 @@ def normalized(value: object, level: int = 1) -> object:
     if isinstance(value, dict):
         return {key: normalized(member, level + 1) for key, member in value.items()}
     return [normalized(item, level + 1) for item in value]
-
-
-def add(connection: Connection, pairs: Iterable[tuple[int, int]]) -> None:
-    if rows := _rows(pairs):
-        connection.execute(_ADD, rows)
-
-
-def remove(connection: Connection, pairs: Iterable[tuple[int, int]]) -> None:
-    if rows := _rows(pairs):
-        connection.execute(_REMOVE, rows)
-
-
-def _rows(pairs: Iterable[tuple[int, int]]) -> list[Json]:
-    return [{"term": term, "node": node} for term, node in sorted(pairs)]
 
 
 def _hash(key: str, value: object) -> int:

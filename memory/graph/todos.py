@@ -8,10 +8,11 @@ from sqlalchemy import Connection, func, select
 
 from hosting.toolset import Json
 from memory.graph import edges, nodes, queries
+from memory.graph.filters import Condition, choices_and_bounds
 from memory.graph.model import Change, Edge, NewEdge, NewNode, Node, node_from, timestamp
 from memory.graph.rows import KEYS, rows_for
 from memory.graph.tables import graph_edges, graph_nodes, graph_terms
-from memory.graph.terms import SHOWN_DEFAULTS, term, with_defaults
+from memory.graph.terms import SHOWN_DEFAULTS, term
 from memory.search.index import SearchIndex
 from memory.tools import ToolError
 
@@ -60,11 +61,16 @@ def delete_todo(connection: Connection, index: SearchIndex, arguments: Json) -> 
 
 
 def list_todos(connection: Connection, arguments: Json) -> Json:
-    filters = with_defaults("todo", arguments.get("filters", {}))
+    filters = dict(arguments.get("filters", {}))
     among = []
     if (list_id := arguments.get("list_id", filters.pop("list_id", None))) is not None:
-        among = [_in_list(_get(connection, str(list_id), "todoList").id)]
-    found = queries.find(connection, "todo", filters, among=among, **arguments.get("options", {}))
+        choices, bounds = choices_and_bounds("list_id", list_id)
+        if choices is None or bounds:
+            raise ToolError("filters.list_id takes a value or $in, not a range.")
+        among = [_in_list(*(_get(connection, str(id), "todoList").id for id in choices))]
+    found = queries.find(
+        connection, "todo", filters, among=among, defaults=SHOWN_DEFAULTS["todo"], **arguments.get("options", {})
+    )
     return {"count": len(found), "todos": _todo_views(connection, found)}
 
 
@@ -116,8 +122,8 @@ def delete_list(connection: Connection, index: SearchIndex, arguments: Json) -> 
 
 
 def list_lists(connection: Connection, arguments: Json) -> Json:
-    filters = with_defaults("todoList", arguments.get("filters", {}))
-    found = queries.find(connection, "todoList", filters, **arguments.get("options", {}))
+    filters, defaults = arguments.get("filters"), SHOWN_DEFAULTS["todoList"]
+    found = queries.find(connection, "todoList", filters, defaults=defaults, **arguments.get("options", {}))
     return {"count": len(found), "lists": [_list_view(node) for node in found]}
 
 
@@ -139,8 +145,8 @@ def list_page(connection: Connection, todo_list: Node, offset: int, limit: int) 
     return {"node": todo_list, "total": total, "done": done, "todos": [node_from(row) for row in rows]}
 
 
-def _in_list(list_id: str) -> queries.Condition:
-    targets = select(graph_edges.c.target).where(graph_edges.c.source == list_id, graph_edges.c.type == "contains")
+def _in_list(*list_ids: str) -> Condition:
+    targets = select(graph_edges.c.target).where(graph_edges.c.source.in_(list_ids), graph_edges.c.type == "contains")
     return graph_nodes.c.id.in_(targets)
 
 

@@ -4,11 +4,13 @@ import time
 from collections.abc import Collection
 
 import numpy as np
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Text, cast, func, select
 
 from memory.search.arrays import Integers, Mask, integers
 from memory.search.documents import REMOVALS_KEPT_S
+from memory.search.results import KeysOf, Selection
 from memory.search.sql import Statement
+from memory.search.tables import documents
 
 # The stamps below the first value are committed, but for those in the second.
 HORIZON = Statement(
@@ -25,7 +27,10 @@ CHANGED = Statement(
         WHEN :since = 0 THEN 9223372036854775807 ELSE pg_snapshot_xmax(pg_current_snapshot())::text::bigint END)
     GROUP BY kind""",
 )
-NO_DOCUMENTS = np.empty((4, 0), np.int64)
+# Past this many, keys are read for a range of documents instead of a list.
+MAX_LISTED = 1000
+UNREAD = -1
+NO_DOCUMENTS = np.empty((6, 0), np.int64)
 
 
 class DocumentTable:
@@ -65,9 +70,29 @@ class DocumentTable:
         wanted: Mask = np.array([kinds is None or kind in kinds for kind in self._kind_codes], dtype=bool)
         return np.take(wanted, self.kinds)
 
+    def selected(self, connection: Connection, selection: Selection) -> Mask:
+        if not len(selection.keys):
+            return np.zeros(len(self.numbers), bool)
+        if len(unread := self.numbers[self._keys[0] == UNREAD]):
+            self._read_keys(connection, selection.keys_of, unread.tolist())
+        itself, its_whole = np.isin(self._keys, selection.keys)
+        selected: Mask = itself | its_whole
+        return selected
+
+    def _read_keys(self, connection: Connection, keys_of: KeysOf, numbers: list[int]) -> None:
+        number = documents.c.number
+        which = number.in_(numbers) if len(numbers) <= MAX_LISTED else number.between(numbers[0], numbers[-1])
+        columns = (number, *(func.coalesce(key, 0) for key in keys_of(documents.c.id, documents.c.kind)))
+        statement = select(*(func.aggregate_strings(cast(column, Text), ",") for column in columns))
+        joined = connection.execute(statement.where(which, documents.c.space + "" == self.space)).one()
+        found, *keys = map(integers, joined)
+        places, known = self.places(found)
+        self._keys[:, places] = np.stack(keys)[:, known]
+
     def _block(self, kind: str, numbers: Integers, lengths: Integers) -> Integers:
         code = self._kind_codes.setdefault(kind, len(self._kind_codes))
-        return np.stack([numbers, lengths, np.full_like(numbers, code), np.full_like(numbers, self.version + 1)])
+        same_for_all = (np.full_like(numbers, value) for value in (code, self.version + 1, UNREAD, UNREAD))
+        return np.stack([numbers, lengths, *same_for_all])
 
     def _merge(self, rows: Integers) -> None:
         rows = rows[:, np.argsort(rows[0])]
@@ -87,3 +112,4 @@ class DocumentTable:
         self.lengths: Integers = table[1]
         self.kinds: Integers = table[2]
         self.versions: Integers = table[3]
+        self._keys: Integers = table[4:]

@@ -17,14 +17,14 @@ from memory.search import documents as writing
 from memory.search.documents import MAX_PASSAGE_CHARS, Document
 from memory.search.embedding import queue
 from memory.search.embedding.embedder import Embedder
-from memory.search.results import Context, Hit, Meaning, Method, Query, Results, Rrf
+from memory.search.results import Context, Hit, Meaning, Method, Query, Results, Rrf, Selection
 from memory.search.sql import Statement
 from memory.settings import EmbeddingSettings
 
 if TYPE_CHECKING:
     from memory.search.space import Space
 
-__all__ = ["Context", "Document", "Hit", "Results", "Rrf", "SearchIndex"]
+__all__ = ["Context", "Document", "Hit", "Results", "Rrf", "SearchIndex", "Selection"]
 
 SPACES_IN_MEMORY = 256
 MAX_QUERY_CHARS = 20_000
@@ -102,8 +102,11 @@ class SearchIndex:
         min_similarity: float | None = None,
         rrf: Rrf | None = None,
         context: Context | None = None,
+        selection: Selection | None = None,
     ) -> Results:
         """Best first. Raises `UserError` if the model is unavailable, or earlier writes are still being embedded.
+
+        `kinds` and `selection` apply before ranking.
 
         Up to `spare` more hits follow the page. They cost less than a higher `limit`, as they lift no neighbours.
 
@@ -120,16 +123,24 @@ class SearchIndex:
             model, vectors = await self._embedder.embed([text[:MAX_PASSAGE_CHARS]])
             await self._embedder.catch_up(model, space)
             meaning = Meaning(model, vectors[0])
-        asked = Query(text, kinds, limit, offset, spare, min_similarity, rrf, context)
+        asked = Query(text, kinds, limit, offset, spare, min_similarity, rrf, context, selection)
 
         def look(connection: Connection) -> Results:
             hits, candidates = self._space(space).search(connection, asked, meaning)
             pending = queue.backlog(connection, meaning.model, space, background=True)[0] if meaning else 0
-            return Results(hits, candidates, method, pending)
+            return Results(hits, candidates, method, pending, meaning)
 
         # A space is searched by one thread at a time. The others wait here, and leave the database's threads free.
         async with self._turns.setdefault(space, Turns(1)).taken():
             return await self._database.read(look)
+
+    def similarities(
+        self, connection: Connection, space: str, ids: Iterable[str], meaning: Meaning
+    ) -> dict[str, float]:
+        """For a search's query, of any documents that have a vector, whether or not they were among its hits."""
+        from memory.search.space import similarities
+
+        return similarities(connection, space, ids, meaning)
 
     async def stats(self, space: str) -> dict[str, int]:
         """How many documents of each kind have a vector from the present model."""

@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from sqlalchemy import Connection
+from sqlalchemy import ColumnElement, Connection
 
 if TYPE_CHECKING:
-    from memory.search.arrays import Floats
+    from memory.search.arrays import Floats, Integers
 
 Method = Literal["hybrid", "rrf_hybrid", "fulltext"]
 Context = Callable[[Connection, Sequence[str]], Iterable[tuple[str, str]]]
@@ -24,6 +24,19 @@ class Rrf:
 
 
 @dataclass(frozen=True)
+class Selection:
+    """The documents that a search may give, by positive numbers that their owner knows them by."""
+
+    keys: "Integers"
+    keys_of: "KeysOf"
+
+
+# For the columns of a document's id and kind: SQL for its own key, and for that of the document which it is a part
+# of, or NULL. Either key selects it. A process keeps both until the document is next written.
+KeysOf = Callable[[ColumnElement[str], ColumnElement[str]], tuple[ColumnElement[int], ColumnElement[int]]]
+
+
+@dataclass(frozen=True)
 class Query:
     text: str
     kinds: Collection[str] | None
@@ -33,6 +46,7 @@ class Query:
     min_similarity: float | None
     rrf: Rrf | None
     context: Context | None
+    selection: Selection | None
 
 
 class Meaning(NamedTuple):
@@ -59,3 +73,5 @@ class Results:
     method: Method
     pending: int
     """Passages of background documents that are still to be embedded."""
+    meaning: Meaning | None = None
+    """The query's, for `SearchIndex.similarities`."""

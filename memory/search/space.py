@@ -59,16 +59,27 @@ class Space:
                 self._reset(present)
             self.table.refresh(connection)
             allowed = self.table.of_kinds(query.kinds)
+            if query.selection:
+                allowed &= self.table.selected(connection, query.selection)
             return _Search(self, connection, query, meaning, allowed).hits() if allowed.any() else ([], 0)
 
     def shortlist(self, connection: Connection, query: Query, meaning: Meaning, allowed: Mask, size: int) -> Integers:
         model, vector = meaning
         if is_postgres(connection) and len(allowed) > SIGNS_IN_MEMORY_UP_TO:
             self._signs = None
-            return pgvector_shortlist(connection, model, self.table.space, query.kinds, allowed, vector, size)
+            only = self.table.numbers[allowed].tolist() if query.selection else None
+            return pgvector_shortlist(connection, model, self.table.space, query.kinds, allowed, vector, size, only)
         if not self._signs or self._signs.model != model:
             self._signs = SignIndex(self.table, model, len(vector))
         return self._signs.shortlist(connection, vector, allowed, size)
+
+
+def similarities(connection: Connection, space: str, ids: Iterable[str], meaning: Meaning) -> dict[str, float]:
+    """Of those documents that have a vector."""
+    prefer_indexes(connection)
+    named = sorted(NUMBERS.tuples(connection, space=space, ids=list(ids)))
+    found = cosines(connection, meaning.model, np.array([number for number, _ in named], np.int64), meaning.vector)
+    return {id: round(float(value), 6) for (_, id), value in zip(named, found, strict=True) if not np.isnan(value)}
 
 
 class _Search:

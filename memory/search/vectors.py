@@ -127,6 +127,7 @@ def pgvector_shortlist(
     allowed: Mask,
     query: Floats,
     size: int,
+    only: list[int] | None = None,
 ) -> Integers:
     distance = f"{as_bits('signs', len(query))} <~> (SELECT {as_bits(':signs', len(query))})"
     if allowed.sum() > SCANNED_UP_TO and size <= HNSW_BREADTH:
@@ -139,9 +140,10 @@ def pgvector_shortlist(
     nearest = Statement(f"""
         SELECT document, signs FROM search_vectors
         WHERE model = {model} AND space = :space {"" if kinds is None else "AND kind IN :kinds"}
+            {"" if only is None else "AND document IN :only"}
         ORDER BY {distance} LIMIT {wanted}
     """)
-    rows = nearest(connection, space=space, kinds=list(kinds or ()), signs=signs_of(query).tobytes()).all()
+    rows = nearest(connection, space=space, kinds=list(kinds or ()), only=only, signs=signs_of(query).tobytes()).all()
     if not rows:
         return np.empty(0, np.int64)
     owners, signs = zip(*rows, strict=True)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import wraps
 
 from hosting.toolset import Json, Request
+from memory.graph.filters import choices_and_bounds
 from memory.graph.store import Graph
 from memory.graph.type_names import ALL, BUILT_IN, Noun, refuse_slips
 from memory.tools import Tool
@@ -40,6 +41,9 @@ async def check_types(graph: Graph, arguments: Json, noun: Noun = "node") -> Non
         ],
         "edge": [arguments.get("edge_type"), *(edge["type"] for edge in arguments.get("edges", ()))],
     }
+    if noun == "node" and "type" in arguments.get("filters", {}):
+        choices, _ = choices_and_bounds("type", arguments["filters"]["type"])
+        named["node"] += (choice for choice in choices or () if isinstance(choice, str))
     is_clearing_all = arguments.get("type") == ALL and "operation" not in arguments
     named[noun].append(None if is_clearing_all else arguments.get("type"))
     for each, names in named.items():

@@ -5,7 +5,7 @@ from functools import partial
 from memory.graph import retrieval
 from memory.graph.store import Graph
 from memory.graph.tools.checks import checking_types
-from memory.graph.tools.schemas import COUNTS, NODE_TYPE, SUCCESS
+from memory.graph.tools.schemas import COUNTS, FILTERS, NODE_TYPE, SUCCESS
 from memory.tools import BOOLEAN, INTEGER, NUMBER, RECORD, STRING, Tool, array, closed, integer, named, one_of, tool
 
 MAX_HITS = 10_000
@@ -41,6 +41,7 @@ def vector_search_nodes(graph: Graph) -> Tool:
         {
             "query": STRING,
             "types?": array(NODE_TYPE),
+            "filters?": FILTERS,
             "limit?": integer(1, MAX_HITS, 10),
             "min_similarity?": NUMBER,
             "depth?": integer(1, 3, 1) | {"description": "Above 1, also gives nodes linked to the best hits."},

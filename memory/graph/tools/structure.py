@@ -70,6 +70,10 @@ def memory_node(graph: Graph) -> Tool:
 
         return checked
 
+    async def query(arguments: Json) -> list[Node]:
+        await graph.catch_up()
+        return await graph.database.read(_query, arguments)
+
     delete = of_its_type(_within(graph.write, deletion.delete_node))
     deleted = confirmation(
         {"node": closed({"id": STRING, "type": NODE_TYPE}), "cascadeDeletedEdges": INTEGER}, {"deleted": BOOLEAN}
@@ -92,8 +96,10 @@ def memory_node(graph: Graph) -> Tool:
             "get": Operation("id, type?", "reads", NODE, of_its_type(get)),
             "update": Operation("id, properties, expected_version?, type?", "changes", NODE, of_its_type(update)),
             "delete": Operation("id, confirm?, confirmationId?, type?", "changes", deleted, delete),
-            "query": Operation("type?, filters?, options?", "reads", array(NODE), _within(graph.database.read, _query)),
-            "search": Operation("query, type?, options?", "reads", array(NODE), partial(retrieval.search_nodes, graph)),
+            "query": Operation("type?, filters?, options?", "reads", array(NODE), query),
+            "search": Operation(
+                "query, type?, filters?, options?", "reads", array(NODE), partial(retrieval.search_nodes, graph)
+            ),
         },
     )
 
@@ -179,6 +185,10 @@ def memory_lock(graph: Graph) -> Tool:
     def available(connection: Connection, arguments: Json) -> list[Node]:
         return _query(connection, arguments, where=[queries.unlocked(timestamp(locks.shared_time(connection)))])
 
+    async def query_available(arguments: Json) -> list[Node]:
+        await graph.catch_up()
+        return await graph.database.read(available, arguments)
+
     async def cleanup(arguments: Json) -> Json:
         return {"cleaned": await graph.database.write(locks.clean_up)}
 
@@ -202,7 +212,7 @@ def memory_lock(graph: Graph) -> Tool:
                 "type?, filters?, options?",
                 "reads",
                 array(NODE),
-                _within(graph.database.read, available),
+                query_available,
                 ("agent_id", "timeout_ms"),
             ),
             "cleanup": Operation("", "adds", closed({"cleaned": INTEGER}), cleanup),

@@ -112,6 +112,8 @@ def get_task_context(graph: Graph) -> Tool:
 
 def _operation(graph: Graph, takes: str, effect: Effect, result: Json, work: Callable[..., Json]) -> Operation:
     async def run(arguments: Json) -> Json:
+        if "filters" in arguments:
+            await graph.catch_up()
         transaction: Any = graph.database.read if effect == "reads" else graph.write
         return {"status": "success", "operation": arguments["operation"], **await transaction(work, arguments)}
 

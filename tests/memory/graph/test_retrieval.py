@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from tests.support.embeddings import EmbeddingServer
-from tests.support.mimir import Failed, ids, open_mimir
+from tests.support.mimir import Failed, ids, open_mimir, sqlite_only
 
 
 @pytest.fixture
@@ -78,3 +78,39 @@ async def test_without_the_encoders_runtime_search_is_by_keyword_and_says_why(da
         answer = await mimir.vector_search_nodes(query="walrus")
     assert ids(answer["results"]) == [walrus]
     assert "ONNX Runtime is not installed" in answer["message"] and "keywords only" in answer["message"]
+
+
+async def test_a_files_similarity_is_the_same_whatever_the_limit(embedding):
+    file = await embedding.add("file", name="guide")
+    texts = [*(f"authentication padding{n} filler{n} stuffing{n}" for n in range(8)), "login"]
+    for text in texts:
+        await embedding.add("file_chunk", file_id=file, text=text)
+    for limit in (1, 10):
+        [hit] = (await embedding.vector_search_nodes(query="authentication", limit=limit))["results"]
+        assert (hit["id"], hit["similarity"]) == (file, pytest.approx(1))
+
+
+@pytest.mark.parametrize(
+    "properties",
+    [
+        {"text": "We chose login by passkey"},
+        {"title": "Minutes", "items": [{"decision": {"why": ["the login is slow", "nobody likes to wait"]}}]},
+        {"name": "Ada", "observations": ["Likes login"]},
+        {"topic": "login"},
+        {"name": "Ada", "log": [*(f"entry number{n} of the long log" for n in range(130)), "login " * 20]},
+    ],
+)
+@sqlite_only
+async def test_prose_under_any_key_is_found_by_meaning(embedding, properties):
+    await embedding.add(content="something else")
+    id = await embedding.add(**properties)
+    [hit] = (await embedding.vector_search_nodes(query="authentication", min_similarity=0.3))["results"]
+    assert hit["id"] == id and hit["content_preview"]
+
+
+@sqlite_only
+async def test_what_is_no_prose_is_not_embedded(embedding, server):
+    data = {"url": "https://example.com/a/b", "at": "1:56 pm on 8 May, 2023", "sha": "9f2c1a", "status": "in review"}
+    await embedding.add(title="Ship", note="我们选择了数据库", project="New website", **data)
+    await embedding.vector_search_nodes(query="query")
+    assert set(server.texts) == {"query", "Ship", "我们选择了数据库", "Ship\nNew website"}
