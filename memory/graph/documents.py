@@ -55,10 +55,11 @@ def other_passages(node_type: str, properties: Json) -> list[str]:
         return []
     skipped = (*MAIN_KEYS, *_STATES, *BOOKKEEPING.get(node_type, ()), *(_FILE_NAMING if node_type == "file" else ()))
     texts = dict.fromkeys(_texts([value for key, value in properties.items() if key not in skipped]))
-    counts = {text: _prose_words(text) for text in texts}
+    main = set(_texts([properties.get(key) for key in MAIN_KEYS]))
+    counts = {text: _prose_words(text) for text in texts if text not in main}
     sentences = [text for text, count in counts.items() if count >= SENTENCE_WORDS]
     phrases = [text for text, count in counts.items() if 1 < count < SENTENCE_WORDS]
-    if not sentences and not any(properties.get(key) for key in MAIN_KEYS):  # single words are all that it says
+    if not sentences and not any(main):  # single words are all that it says
         phrases = [text for text, count in counts.items() if count]
     groups = list(batches(sentences, max(-(-len(sentences) // MAX_SENTENCE_VECTORS), 1)))
     if phrases:

@@ -1,7 +1,7 @@
 """What a search is asked, and what it answers."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection
@@ -73,5 +73,5 @@ class Results:
     method: Method
     pending: int
     """Passages of background documents that are still to be embedded."""
-    meaning: Meaning | None = None
+    meaning: Meaning | None = field(default=None, compare=False)
     """The query's, for `SearchIndex.similarities`."""

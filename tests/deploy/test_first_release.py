@@ -203,7 +203,9 @@ def test_everything_that_it_stored_is_read_back(setup, first_release, ledger):
         assert personal["history"][:-1] == had.personal["history"]
         assert (personal["candidates"], personal["tokens"]) == (had.personal["candidates"], had.personal["tokens"])
         assert owner.post("memories/search", json={"query": "port"}).json()["results"][0]["id"] == had.unembedded["id"]
-        assert set(setup.embeddings.texts) <= {"port", "lighthouse", had.unembedded["text"]}, "vectors were made again"
+        # That release left the prose of a task's criteria and output without vectors.
+        new = {had.unembedded["text"], *(f"{task}\n{task} is done\n{task} output" for task in ("walls", "roof"))}
+        assert set(setup.embeddings.texts) <= {"port", "lighthouse", *new}, "vectors were made again"
 
         deletion = {"operation": "delete", "id": had.ids["mistake"], "confirm": True}
         deletion |= {"confirmationId": had.ids["confirmationId"]}
