@@ -1,4 +1,4 @@
-"""Export and import as JSON Lines: one record a line, with its `kind`."""
+"""Export and import as JSON Lines: one record a line, with its `kind`. Also the official memory server's file."""
 
 import codecs
 import functools
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from itertools import groupby
+from itertools import groupby, tee
 from typing import Annotated, Any, BinaryIO, Generic, TypeVar
 
 import msgspec
@@ -19,11 +19,15 @@ from hosting.storage.database import Database
 from hosting.toolset import Json
 from memory.graph import edges, nodes, queries
 from memory.graph.documents import BOOKKEEPING, Embedding
+from memory.graph.entities import Entities, is_their_line
 from memory.graph.model import Edge, ItemError, NewEdge, NewNode, Node, iso, own_properties
 from memory.graph.rows import batches
 from memory.search.index import SearchIndex
+from memory.tools import ToolError
 
 R = TypeVar("R", bound="Record")
+
+_ANY_JSON = msgspec.json.Decoder()
 
 
 class Record(msgspec.Struct, tag_field="kind", forbid_unknown_fields=True):
@@ -54,6 +58,25 @@ def write_export(database: Database, kinds: Sequence[RecordKind[Any]], output: B
     return counts
 
 
+def read_import(
+    database: Database, index: SearchIndex, kinds: Sequence[RecordKind[Any]], file: Iterable[bytes]
+) -> tuple[Counter[str], int]:
+    """Reads an export, or the official memory server's file, as the first line tells."""
+    ahead, lines = tee(file)
+    first = next(_numbered(ahead), None)
+    del ahead  # or it would keep every line
+    if first is None or not is_their_line(_decoded(_ANY_JSON, *first)):
+        return read_export(database, kinds, lines)
+    entities = Entities()
+    for number, line in _numbered(lines):
+        try:
+            entities.take(_decoded(_ANY_JSON, number, line))
+        except (msgspec.ValidationError, ToolError) as error:
+            raise _bad_line(number, str(error)) from None
+    with database.writing() as connection:
+        return entities.store(connection, index)
+
+
 def read_export(
     database: Database, kinds: Sequence[RecordKind[Any]], lines: Iterable[bytes]
 ) -> tuple[Counter[str], int]:
@@ -74,15 +97,24 @@ def read_export(
 def _records(lines: Iterable[bytes], kinds: Sequence[RecordKind[Any]]) -> Iterator[tuple[RecordKind[Any], int, Record]]:
     by_type = {kind.record: kind for kind in kinds}
     decoder = msgspec.json.Decoder(functools.reduce(operator.or_, by_type))
-    for number, line in enumerate(lines, 1):
+    for number, line in _numbered(lines):
+        record = _decoded(decoder, number, line)
+        yield by_type[type(record)], number, record
+
+
+def _numbered(file: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+    for number, line in enumerate(file, 1):
         if line := line.removeprefix(codecs.BOM_UTF8).strip():
-            try:
-                record = decoder.decode(line)
-            except msgspec.ValidationError as error:
-                raise _bad_line(number, str(error)) from None
-            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-                raise _bad_line(number, f"each line must be one JSON object in UTF-8 ({error})") from None
-            yield by_type[type(record)], number, record
+            yield number, line
+
+
+def _decoded(decoder: msgspec.json.Decoder[Any], number: int, line: bytes) -> Any:
+    try:
+        return decoder.decode(line)
+    except msgspec.ValidationError as error:
+        raise _bad_line(number, str(error)) from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise _bad_line(number, f"each line must be one JSON object in UTF-8 ({error})") from None
 
 
 def _bad_line(number: int, problem: str) -> UserError:

@@ -31,7 +31,7 @@ COMMANDS: Commands = {
     "approvals": ("codeweir.cli.approvals:approvals", "Approve or deny paused calls."),
     "scripts": ("codeweir.cli.scripts:scripts", "List, show and remove saved scripts."),
     "audit": ("codeweir.cli.audit:audit", "Show past runs and their calls."),
-    "memory": ("codeweir.cli.main:memory", "Serve, index, export and import the bundled memory."),
+    "memory": ("codeweir.cli.main:memory", "Serve, search, index, export and import the bundled memory."),
     "personal": ("codeweir.cli.personal.commands:personal", "Work with personal memory."),
     "database": ("codeweir.cli.database:database", "Back up, restore and move the database."),
 }
@@ -39,8 +39,9 @@ COMMANDS: Commands = {
 MEMORY_COMMANDS: Commands = {
     "serve": ("codeweir.cli.memory.serve:serve", "Offer the memory to any MCP client."),
     "index": ("codeweir.cli.memory.index:index", "Allow a folder and index it."),
+    "search": ("codeweir.cli.memory.search:search", "Search it by meaning and keyword."),
     "export": ("codeweir.cli.memory.transfer:export", "Write the graph and the RDF graphs as JSON Lines."),
-    "import": ("codeweir.cli.memory.transfer:import_", "Read an export back."),
+    "import": ("codeweir.cli.memory.transfer:import_", "Read an export, or the official memory server's file."),
     "rdf": ("codeweir.cli.memory.transfer:rdf", "Import and export RDF files."),
 }
 

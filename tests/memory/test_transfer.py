@@ -8,7 +8,7 @@ from hosting.errors import UserError
 from hosting.storage.database import Database
 from memory.backend import Backend
 from memory.settings import MemorySettings
-from memory.transfer import read_export, write_export
+from memory.transfer import read_import, write_export
 from tests.support.mimir import ids, indexed, open_mimir, write_files
 
 
@@ -18,7 +18,8 @@ def exported(database):
 
 
 def imported(database, data):
-    return read_export(database, Backend(database, MemorySettings(), run_records).record_kinds(), io.BytesIO(data))
+    backend = Backend(database, MemorySettings(), run_records)
+    return read_import(database, backend.search, backend.record_kinds(), io.BytesIO(data))
 
 
 def node(id, **more):

@@ -20,7 +20,7 @@ from hosting.storage.database import Database
 from memory.backend import Backend
 from memory.rdf import files
 from memory.rdf.messages import DEFAULT_ID
-from memory.transfer import read_export, write_export
+from memory.transfer import read_import, write_export
 
 EXTENSIONS = {".ttl": "turtle", ".nt": "ntriples", ".jsonld": "jsonld", ".json": "jsonld"}
 
@@ -47,9 +47,12 @@ def export(file: str, config_path: Path | None) -> None:
 @click.argument("file", type=click.File("rb"), default="-")
 @config_option
 def import_(file: BinaryIO, config_path: Path | None) -> None:
-    """Add the records of an export, all or none. The default FILE is standard input."""
+    """Add an export, or the official MCP memory server's memory.jsonl: all or nothing.
+
+    The default FILE is standard input.
+    """
     with _backend(config_path) as backend:
-        added, present = read_export(backend.database, backend.record_kinds(), file)
+        added, present = read_import(backend.database, backend.search, backend.record_kinds(), file)
     click.echo(f"Imported {_listed(added)}." + (f" {present} were there already." if present else ""))
 
 
