@@ -1,10 +1,7 @@
 """One route of an OpenAI-compatible API: its address, its key, and texts with that key masked."""
 
 import asyncio
-import contextlib
 import re
-import time
-from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -27,6 +24,10 @@ class EndpointUnreachable(Exception):
 
 class UnusableKey(EndpointUnreachable):
     """Nothing was sent, and trying again will not help."""
+
+
+class ConnectionDropped(EndpointUnreachable):
+    """It took the request and hung up, as a server does that crashes on it."""
 
 
 class OpenAiEndpoint:
@@ -60,7 +61,9 @@ class OpenAiEndpoint:
         try:
             response = await client.post(self._url, content=body, headers=headers)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            raise EndpointUnreachable(f"cannot be reached: {str(error) or type(error).__name__}") from None
+            was_dropped = isinstance(error, httpx2.RemoteProtocolError | httpx2.ReadError)
+            kind = ConnectionDropped if was_dropped else EndpointUnreachable
+            raise kind(f"cannot be reached: {str(error) or type(error).__name__}") from None
         if response.is_success:
             response.status_code = _status_within(response.content) or response.status_code
         return response
@@ -77,16 +80,6 @@ class OpenAiEndpoint:
     async def close(self) -> None:
         if self._client:
             await self._client.aclose()
-
-
-def asked_wait_s(response: "httpx2.Response") -> float:
-    """From Retry-After, which is a number of seconds or a date."""
-    retry_after = response.headers.get("retry-after", "")
-    with contextlib.suppress(ValueError):
-        return float(retry_after)
-    with contextlib.suppress(ValueError):
-        return parsedate_to_datetime(retry_after).timestamp() - time.time()
-    return 0
 
 
 def _status_within(body: bytes) -> int | None:

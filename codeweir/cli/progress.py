@@ -1,12 +1,10 @@
 """Progress bars, which show on a terminal only."""
 
 import asyncio
-import contextlib
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from memory.search.embedding.embedder import StillEmbedding
 from memory.search.index import SearchIndex
 
 EMBEDDING_POLL_S = 0.5
@@ -24,11 +22,10 @@ async def follow_embedding(index: SearchIndex, space: str) -> None:
         bar = bars.add_task("Embedding (a server resumes this if you stop it)", total=None)
         total = 0
         while True:
-            with contextlib.suppress(StillEmbedding):
-                # A search that can match nothing still says what is pending, or why the model is unavailable.
-                left = (await index.search(space, "pending", kinds=[], limit=1)).pending
-                if not left:
-                    return
-                total = max(total, left)
-                bars.update(bar, completed=total - left, total=total)
+            # A search that can match nothing still says what is pending, or why the model is unavailable.
+            left = (await index.search(space, "pending", kinds=[], limit=1)).pending
+            if not left:
+                return
+            total = max(total, left)
+            bars.update(bar, completed=total - left, total=total)
             await asyncio.sleep(EMBEDDING_POLL_S)

@@ -1,11 +1,8 @@
 """Waits out a server's rate limit, for as long as whoever asked has time."""
 
 import asyncio
-import email.utils
 import itertools
-import re
-import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from gateway.upstreams.errors import RateLimited
@@ -17,15 +14,6 @@ T = TypeVar("T")
 PAUSE_STEP_S = 0.1
 # A wait must leave this long for the answer, or for the script to learn of the refusal.
 ANSWER_S = 0.25
-
-
-def retry_after_s(headers: Mapping[str, str]) -> float | None:
-    """The header holds seconds, or a date by the server's own clock."""
-    text = headers.get("Retry-After", "").strip()
-    if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", text):
-        return float(text)
-    until = _timestamp(text)
-    return None if until is None else max(0, until - (_timestamp(headers.get("Date", "")) or time.time()))
 
 
 async def patiently(
@@ -42,11 +30,3 @@ async def patiently(
             if not is_wanted or pause_s + ANSWER_S > left_s():
                 raise
         await asyncio.sleep(pause_s)
-
-
-def _timestamp(date: str) -> float | None:
-    try:
-        parts = email.utils.parsedate_tz(date)
-        return parts and email.utils.mktime_tz(parts)
-    except (ValueError, OverflowError):
-        return None

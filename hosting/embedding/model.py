@@ -16,6 +16,11 @@ class ModelUnavailable(UserError):
         super().__init__(
             f"{cause.rstrip('.')}. {remedy}; or set memory.embeddings.enabled to false, to search by keyword alone."
         )
+        self.cause = cause
+
+
+class TextRefused(ModelUnavailable):
+    """The model works, but not on one of the texts that it was given."""
 
 
 class Model(Protocol):

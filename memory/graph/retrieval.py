@@ -195,4 +195,6 @@ def _answer(query: str, hits: list[Json], results: Results, why_keywords_only: s
         answer["message"] = f"{why_keywords_only}: keywords only, similarity is 0."
     if results.pending:
         answer["pending_embeddings"] = results.pending
+    if results.incomplete:
+        answer["incomplete"] = results.incomplete
     return answer

@@ -13,8 +13,8 @@ from hosting.openai_endpoint import (
     EndpointUnreachable,
     OpenAiEndpoint,
     UnusableKey,
-    asked_wait_s,
 )
+from hosting.retry_after import retry_after_s
 from hosting.tasks import growing_pauses
 from hosting.text import CHARS_PER_TOKEN
 from hosting.toolset import Json
@@ -126,7 +126,7 @@ class Chat:
             else:
                 if response.status_code not in BUSY or is_last:
                     return response
-                wait_s = max(wait_s, asked_wait_s(response))
+                wait_s = max(wait_s, retry_after_s(response.headers) or 0)
                 if wait_s > LONGEST_WAIT_S:
                     raise self._failure(f"answered {response.status_code}, and asks for a wait of {wait_s:.0f} s")
             if not is_last:

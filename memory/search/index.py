@@ -15,7 +15,7 @@ from hosting.tasks import Tasks
 from hosting.turns import Turns
 from memory.search import documents as writing
 from memory.search.documents import MAX_PASSAGE_CHARS, Document
-from memory.search.embedding import queue
+from memory.search.embedding import gaps
 from memory.search.embedding.embedder import Embedder
 from memory.search.results import Context, Hit, Meaning, Method, Query, Results, Rrf, Selection
 from memory.search.sql import Statement
@@ -104,7 +104,7 @@ class SearchIndex:
         context: Context | None = None,
         selection: Selection | None = None,
     ) -> Results:
-        """Best first. Raises `UserError` if the model is unavailable, or earlier writes are still being embedded.
+        """Best first. Raises `UserError` if the model is unavailable. Earlier writes are waited for a little.
 
         `kinds` and `selection` apply before ranking.
 
@@ -127,8 +127,8 @@ class SearchIndex:
 
         def look(connection: Connection) -> Results:
             hits, candidates = self._space(space).search(connection, asked, meaning)
-            pending = queue.backlog(connection, meaning.model, space, background=True)[0] if meaning else 0
-            return Results(hits, candidates, method, pending, meaning)
+            pending, incomplete = gaps.of_space(connection, meaning.model, space) if meaning else (0, None)
+            return Results(hits, candidates, method, pending, meaning, incomplete)
 
         # A space is searched by one thread at a time. The others wait here, and leave the database's threads free.
         async with self._turns.setdefault(space, Turns(1)).taken():

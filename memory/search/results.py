@@ -72,6 +72,8 @@ class Results:
     total_candidates: int
     method: Method
     pending: int
-    """Passages of background documents that are still to be embedded."""
+    """Passages that are still to be embedded."""
     meaning: Meaning | None = field(default=None, compare=False)
     """The query's, for `SearchIndex.similarities`."""
+    incomplete: str | None = None
+    """Words for what could be found by keyword alone, if anything."""

@@ -61,6 +61,16 @@ queue = Table(
     Index("search_queue_order", "model", "background", "space", "passage"),
 )
 
+# Passages that have left the queue without a vector.
+refusals = Table(
+    "search_refusals",
+    metadata,
+    Column("passage", BigInteger, ForeignKey("search_passages.number", ondelete="CASCADE"), primary_key=True),
+    Column("model", BigInteger, ForeignKey("search_models.number", ondelete="CASCADE"), primary_key=True),
+    Column("space", Text, nullable=False),
+    Column("refused_at", Double, nullable=False),
+)
+
 vectors = Table(
     "search_vectors",
     metadata,

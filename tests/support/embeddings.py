@@ -33,6 +33,8 @@ class EmbeddingServer:
         self.fails = False
         self.refusals = []
         """Each is a status and a body, with which one request is answered first."""
+        self.refuse = lambda text: None
+        """Gives the status and body for a request that has this text, if it is to fail."""
         self.held_word = None
         """A request with this word in a text is not answered until `release`."""
         self.holding = threading.Event()
@@ -74,6 +76,8 @@ class EmbeddingServer:
             return 503, {"error": {"message": "The model is not loaded"}}
         if len(texts) > (self.max_texts or np.inf) or max(map(len, texts)) > (self.max_chars or np.inf):
             return 400, {"error": {"message": "The input is too large"}}
+        if refusal := next(filter(None, map(self.refuse, texts)), None):
+            return refusal
         if self.held_word and any(self.held_word in text for text in texts):
             self.holding.set()
             self._released.wait()

@@ -25,8 +25,8 @@ from gateway.upstreams.openapi.operations import READS, ApiOperation, OperationR
 from gateway.upstreams.openapi.requests import ApiRequest, write_request
 from gateway.upstreams.protocol.call import UpstreamCall
 from gateway.upstreams.protocol.dispatcher import Signals
-from gateway.upstreams.retry_after import retry_after_s
 from gateway.upstreams.transports.http import MAX_REDIRECTS, MAX_TOKEN_RETRIES, REPEAT_THERE, read_body
+from hosting.retry_after import retry_after_s
 from hosting.tasks import by_size
 from hosting.text import one_line
 from hosting.toolset import Json

@@ -33,8 +33,8 @@ from gateway.upstreams.errors import (
 )
 from gateway.upstreams.protocol.dispatcher import Exchange
 from gateway.upstreams.protocol.messages import rejection
-from gateway.upstreams.retry_after import retry_after_s
 from hosting.network import UnusableProxy, proxy_for, system_trust
+from hosting.retry_after import retry_after_s
 from hosting.revisions import METHOD_NOT_FOUND, own_version
 
 EVENT_STREAM = "text/event-stream"

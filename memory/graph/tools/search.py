@@ -59,6 +59,7 @@ def vector_search_nodes(graph: Graph) -> Tool:
                 "fallback_triggered": BOOLEAN,
                 "message?": STRING,
                 "pending_embeddings?": INTEGER,
+                "incomplete?": STRING,
             }
         ),
         partial(retrieval.search_hits, graph),

@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
 from sqlalchemy import Connection
 
+from hosting.embedding.model import TextRefused
 from hosting.embedding.sources import model_from
 from hosting.errors import DatabaseUnavailable, UserError
 from hosting.storage.claims import run_claimed
@@ -14,7 +16,7 @@ from hosting.storage.database import Database
 from hosting.storage.lineage import lineage
 from hosting.tasks import growing_pauses, wait_for_event
 from hosting.turns import Turns
-from memory.search.embedding import queue
+from memory.search.embedding import gaps, queue
 from memory.search.tables import passages
 from memory.settings import EmbeddingSettings
 
@@ -36,13 +38,8 @@ LOCAL_THREADS = 3
 log = logging.getLogger(__name__)
 
 
-class StillEmbedding(UserError):
-    def __init__(self, left: int) -> None:
-        super().__init__(f"still embedding, {left} left. The writes are saved; search again in a moment.")
-
-
 class Embedder:
-    """Works through one model's queue. After a failure the passages stay queued, and searches report the cause."""
+    """Works through one model's queue. After a failure the passages stay queued. One that it refuses is set aside."""
 
     def __init__(self, database: Database, settings: EmbeddingSettings) -> None:
         self._database = database
@@ -104,7 +101,7 @@ class Embedder:
         return await self.model_number(vectors.shape[1]), vectors
 
     async def catch_up(self, model: int, space: str) -> None:
-        """Waits for the vectors of what has been written to `space` so far."""
+        """Waits a little for the vectors of what has been written to `space` so far."""
         left, last = await self._database.read(queue.backlog, model, space, background=False)
         if not left:
             return
@@ -112,11 +109,7 @@ class Embedder:
         deadline = clock() + SEARCH_WAIT_S
         earlier_failure = self._failure
         self._woken.set()
-        while left:
-            if self._failure and self._failure is not earlier_failure:
-                raise UserError(f"{left} passages could not be embedded. {self._failure}")
-            if clock() > deadline:
-                raise StillEmbedding(left)
+        while left and clock() < deadline and self._failure in (None, earlier_failure):
             await wait_for_event(self._progress, POLL_S)
             self._progress.clear()
             left, _ = await self._database.read(queue.backlog, model, space, background=False, until=last)
@@ -124,6 +117,8 @@ class Embedder:
     async def _work(self) -> None:
         if not await self._database.read(queue.has_passages):
             return
+        if due := await self._database.read(gaps.due, model := await self.model_number()):
+            await self._database.write(gaps.offer_again, model, due)
         while await self._database.read(queue.has_work, model := await self.model_number()):
             await self._model.load()
             if not await run_claimed(self._database, f"embedding:{model}", self._drain, lease_s=LEASE_S):
@@ -132,20 +127,37 @@ class Embedder:
     async def _drain(self) -> None:
         began_in = await self._database.read(lineage, passages)
 
-        def store(connection: Connection, model: int, numbers: list[int], vectors: "Floats") -> bool:
+        def write(connection: Connection, change: Callable[[Connection], None]) -> bool:
             """After a failover or a restore, the same numbers may be those of other texts."""
             if is_same := lineage(connection, passages) == began_in:
-                queue.store(connection, model, numbers, vectors)
+                change(connection)
             return is_same
 
         model = await self.model_number()
         last_space = ""
         while batch := await self._database.read(queue.next_batch, model, last_space):
-            distinct = list(dict.fromkeys(passage.text for passage in batch))
-            model, vectors = await self.embed(distinct)
-            rows = [distinct.index(passage.text) for passage in batch]
-            if not await self._database.write(store, model, [passage.number for passage in batch], vectors[rows]):
-                return
+            parts = [batch]
+            while parts:
+                part = parts.pop(0)
+                distinct = list(dict.fromkeys(passage.text for passage in part))
+                numbers = [passage.number for passage in part]
+                try:
+                    model, vectors = await self.embed(distinct)
+                    rows = [distinct.index(passage.text) for passage in part]
+                    change = partial(_store, model=model, passages=numbers, vectors=vectors[rows])
+                except TextRefused as refusal:
+                    if len(distinct) > 1:
+                        parts += ([passage] for passage in part)
+                        continue
+                    log.warning("A passage is set aside, and will be found by keyword alone. %s", refusal.cause)
+                    change = partial(gaps.set_aside, model=model, passages=numbers)
+                if not await self._database.write(write, change):
+                    return
+                self._failure = None
+                self._progress.set()
             last_space = batch[-1].space
-            self._failure = None
-            self._progress.set()
+
+
+def _store(connection: Connection, model: int, passages: list[int], vectors: "Floats") -> None:
+    queue.store(connection, model, passages, vectors)
+    queue.put_long_documents_last(connection, model, passages)

@@ -5,7 +5,8 @@ Every model in use has vectors and a queue of its own, so processes with differe
 
 import itertools
 import time
-from typing import TYPE_CHECKING, NamedTuple
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlalchemy import Connection, exc, insert, text
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 # Small enough that a search does not wait long behind a batch of background documents.
 BATCH_TEXTS = 64
 BATCH_CHARS = 10_000
+# About 50,000 characters.
+MOST_AWAITED_OF_ONE = 64
 MARKED_USED_EVERY_S = 24 * 3600
 UNUSED_MODEL_KEPT_S = 14 * 24 * 3600
 
@@ -54,6 +57,13 @@ _OWNERS = "SELECT number, document, space, kind FROM search_passages WHERE numbe
 # A passage that is being deleted is passed over, since to wait for its writer could deadlock.
 OWNERS = Statement(_OWNERS, postgres=f"{_OWNERS} FOR KEY SHARE SKIP LOCKED")
 DEQUEUE = Statement("DELETE FROM search_queue WHERE model + 0 = :model AND passage IN :numbers RETURNING passage")
+AWAITED_SIBLINGS = Statement("""
+    SELECT p.document, p.number FROM search_passages p
+    WHERE p.document IN (SELECT document FROM search_passages WHERE number IN :numbers) AND EXISTS (
+        SELECT 1 FROM search_queue q WHERE q.passage = p.number AND q.model + 0 = :model AND NOT q.background
+    )
+""")
+PUT_LAST = Statement("UPDATE search_queue SET background = TRUE WHERE model + 0 = :model AND passage IN :numbers")
 TAKE_TURN = Statement("SELECT pg_advisory_xact_lock(hashtext('search_vectors'), :model)")
 LAST = 2**63 - 1
 
@@ -140,15 +150,34 @@ def backlog(connection: Connection, model: int, space: str, *, background: bool,
     return count, last
 
 
+def hold(connection: Connection, model: int, passages: list[int]) -> dict[int, Any]:
+    """The owner of each of these passages that still exists. It cannot be deleted before the transaction ends."""
+    if is_postgres(connection):
+        # Vectors must commit in the order of their numbers, or a search would pass over the late ones for good.
+        TAKE_TURN(connection, model=model)
+    return {row.number: row for row in OWNERS(connection, numbers=passages)}
+
+
+def take(connection: Connection, model: int, passages: list[int]) -> dict[int, Any]:
+    """Removes passages from the queue, and gives the owner of each that was in it."""
+    owners = hold(connection, model, passages)
+    return {number: owners[number] for number in DEQUEUE(connection, model=model, numbers=list(owners)).scalars()}
+
+
+def put_long_documents_last(connection: Connection, model: int, passages: list[int]) -> None:
+    """If one of these is of a very long document, the rest of that will hold up no search and no later write."""
+    waiting = defaultdict[int, list[int]](list)
+    for document, passage in AWAITED_SIBLINGS(connection, model=model, numbers=passages):
+        waiting[document].append(passage)
+    if late := [passage for each in waiting.values() if len(each) > MOST_AWAITED_OF_ONE for passage in each]:
+        PUT_LAST(connection, model=model, numbers=list(hold(connection, model, late)))
+
+
 def store(connection: Connection, model: int, passages: list[int], vectors: "Floats") -> None:
     """Leaves out what was removed, or embedded by another process, in the meantime."""
     from memory.search.vectors import signs_of
 
-    if is_postgres(connection):
-        # Vectors must commit in the order of their numbers, or a search would pass over the late ones for good.
-        TAKE_TURN(connection, model=model)
-    owners = {row.number: row for row in OWNERS(connection, numbers=passages)}
-    queued = set(DEQUEUE(connection, model=model, numbers=list(owners)).scalars())
+    owners = take(connection, model, passages)
     rows = [
         {
             "passage": passage,
@@ -160,7 +189,7 @@ def store(connection: Connection, model: int, passages: list[int], vectors: "Flo
             "embedding": vector.tobytes(),
         }
         for passage, signs, vector in zip(passages, signs_of(vectors), vectors.astype("<f4"), strict=True)
-        if passage in queued
+        if passage in owners
     ]
     if rows:
         connection.execute(insert(tables.vectors), rows)

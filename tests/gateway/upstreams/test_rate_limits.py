@@ -7,8 +7,8 @@ import pytest
 from aiohttp import web
 
 from gateway.upstreams.errors import NotSent, OutcomeUnknown
-from gateway.upstreams.retry_after import retry_after_s
 from hosting.effects import Effects, current_effects
+from hosting.retry_after import retry_after_s
 from tests.support.gateway import running
 from tests.support.upstream_http import quirky_http
 from tests.support.upstreams import pool_of

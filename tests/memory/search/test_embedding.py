@@ -87,13 +87,16 @@ async def test_a_model_that_changes_size_under_its_name_is_embedded_anew(store, 
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-async def test_a_search_that_waits_in_vain_says_how_many_of_its_own_are_left(store, server):
+async def test_a_search_that_waits_in_vain_says_how_many_of_its_own_are_left(store, server, monkeypatch):
+    monkeypatch.setattr("memory.search.embedding.embedder.SEARCH_WAIT_S", 0.2)
     server.held_word = "stuck"
     await store.put(a="stuck one", b="stuck two")
     await store.beside("other").put(c="stuck three")
-    with pytest.raises(UserError, match="still embedding, 2 left"):
-        await store.search("one")
+    results = await store.search("one")
+    assert ([hit.id for hit in results.hits], results.pending) == (["a"], 2)
+    assert results.incomplete.startswith("2 passages are still to be embedded")
     server.release()
+    await store.embedded(2)
     assert await store.ids("one") == ["a", "b"]
 
 
