@@ -39,6 +39,9 @@ PERSONAL_TOOLS = [
     ("mimesis_propose_memory", {"text": f"Another {TOPIC} is the fox.", "rationale": "said so"}, TRIED),
     ("mimesis_approve_candidate", {"id": "<candidate>"}, TRIED),
     ("mimesis_reject_candidate", {"id": "<candidate>"}, TRIED),
+    ("mimesis_remember", {"text": "A correction.", "replaces": "<memory>"}, TRIED),
+    ("mimesis_propose_memory", {"text": "A correction.", "rationale": "r", "replaces": "<memory>"}, TRIED),
+    ("mimesis_forget", {"id": "<memory>"}, TRIED),
 ]
 SHARED_TOOLS = [
     (name, arguments, TRIED)
