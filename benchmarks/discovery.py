@@ -1,22 +1,31 @@
-"""What discovery costs in tokens and time, and how often search finds the right function.
+"""How often search finds the right function, and what discovery costs in tokens, time and memory.
 
-    python -m benchmarks.discovery CATALOGS [--tools 2000] [--misses]
+    python -m benchmarks.discovery CATALOGS [--toole FILE] [--held-out] [--model FOLDER] [--tools 2000]
 
 CATALOGS is a folder of JSON files, each `{"server": name, "tools": its tools/list result}`.
+FILE is `{"tools": {name: description}, "queries": [[query, name]]}`. Searches go through a real gateway.
 """
 
 import argparse
+import asyncio
+import contextlib
 import json
+import math
+import os
 import statistics
+import tempfile
 import time
 from itertools import cycle
 from pathlib import Path
 
+import psutil
+
 from benchmarks.tokens import count_tokens
-from gateway.definitions import DEFINITIONS
 from stubs.catalog import Catalog, ServerListing
-from stubs.details import details
 from stubs.listing import listing
+from tests.support.discovery import knows_meanings
+from tests.support.gateway import running
+from tests.support.listed_tools import listing_server
 
 REFERENCE_SERVERS = ("filesystem", "memory", "everything")
 TASKS = {"read a text file": "Filesystem.readTextFile", "create entities": "Memory.createEntities"}
@@ -38,88 +47,125 @@ def repeated(servers: list[ServerListing], tools: int) -> list[ServerListing]:
     return copies
 
 
-def wordings(half: str) -> dict[str, list[str]]:
+def wordings(name: str) -> dict[str, list[list[str]]]:
+    """For each wording, and each of its steps, the functions that would do."""
     rows = (line.split("\t") for line in Path(__file__).with_name("wordings.tsv").read_text("utf-8").splitlines())
-    return {row[1]: row[2].split() for row in rows if row[0] == half}
+    return {row[1]: [step.split() for step in row[2].split("+")] for row in rows if row[0] == name}
 
 
 def listed(answer: str) -> list[str]:
     return [line.partition("(")[0].partition(" ")[0] for line in answer.splitlines()]
 
 
-def misses(catalog: Catalog, half: str, top: int = 5) -> list[str]:
-    """The wordings whose answer, as the model sees it, has no right function among its first lines."""
-    return [
-        query for query, right in wordings(half).items() if not set(right) & set(listed(listing(catalog, query))[:top])
-    ]
+def misses(catalog: Catalog, name: str) -> list[str]:
+    """The wordings for which keywords alone show no right function."""
+    return [query for query, [right] in wordings(name).items() if not set(right) & set(listed(listing(catalog, query)))]
 
 
-def print_tokens(servers: list[ServerListing]) -> None:
-    definitions = count_tokens(json.dumps(DEFINITIONS, separators=(",", ":")))
-    catalog = Catalog([server for server in servers if server.name in REFERENCE_SERVERS])
-    types = details(catalog, list(TASKS.values()))
-    searches = [listing(catalog, query) for query in TASKS]
-    search = listing(catalog, " and ".join(TASKS))
-    for answer in ("\n".join(searches), search):
-        assert set(TASKS.values()) <= set(listed(answer)), answer
-    print(f"three tool definitions: {definitions} tokens")
-    print(f"to the full types of two of {len(catalog.functions)} tools, definitions included:")
-    for path, answers in {
-        "a search for each": searches,
-        "one search, then details": [search, types],
-        "a search for each, then details": [*searches, types],
-        "the whole list, then details": [listing(catalog), types],
-    }.items():
-        costs = [definitions, *map(count_tokens, answers)]
-        print(f"  {path}: {' + '.join(map(str, costs))} = {sum(costs)}")
+@contextlib.asynccontextmanager
+async def gateway_of(servers, embeddings):
+    with tempfile.TemporaryDirectory() as folder:
+        entries = [listing_server(Path(folder), server.name, server.tools) for server in servers]
+        async with running(servers=entries, memory={"embeddings": embeddings}) as agent:
+            await agent.gateway.catalogs.with_namespaces(agent.request.caller, None)
+            yield agent
 
 
-def print_accuracy(servers: list[ServerListing], show_misses: bool) -> None:
-    catalog = Catalog(servers)
-    print(f"the right function among {len(catalog.functions)}:")
-    for half in ("tuning", "held-out", "extra"):
-        total = len(wordings(half))
-        five, one = (total - len(misses(catalog, half, top)) for top in (5, 1))
-        print(f"  {half} wordings: top five {five}/{total} ({five / total:.1%}), first {one}")
-    if show_misses:
-        for query in misses(catalog, "tuning") + misses(catalog, "extra"):
-            print(f"  {query}: {' '.join(listed(listing(catalog, query))[:5])}")
+async def accuracy(agent, labelled) -> str:
+    recalls, gains, firsts = [], [], []
+    for query, steps in labelled:
+        top = listed(await agent.text("list_functions", query=query))[:5]
+        ranks = [min(top.index(name) for name in found) for right in steps if (found := set(right) & set(top))]
+        recalls.append(len(ranks) / len(steps))
+        gains.append(_gain(ranks) / _gain(range(len(steps))))
+        firsts.append(0 in ranks)
+    five, gain, first = map(statistics.fmean, (recalls, gains, firsts))
+    return f"top five {five:.3f}, first {first:.3f}, nDCG@5 {gain:.3f} of {len(recalls)}"
 
 
-def print_scale(servers: list[ServerListing]) -> None:
-    def timed(work):
-        start = time.process_time()
-        return work(), (time.process_time() - start) * 1000
+def _gain(ranks) -> float:
+    return sum(1 / math.log2(rank + 2) for rank in ranks)
 
-    catalog, building = timed(lambda: Catalog(servers))
-    _, declaring = timed(lambda: catalog.declarations)
-    _, hiding = timed(lambda: catalog.without(list(catalog.functions)[::10]).declarations)
-    _, indexing = timed(lambda: listing(catalog, "first"))
-    searches = [
-        timed(lambda query=query: listing(catalog, query)) for query in wordings("tuning") | wordings("held-out")
-    ]
-    times = sorted(took for _, took in searches)
-    answers = [listing(catalog), *(listing(catalog, namespace=name) for name in catalog.namespaces)]
-    print(f"with {len(catalog.functions)} tools (CPU ms):")
-    print(f"  build {building:.1f}, declarations {declaring:.0f}, without {hiding:.1f}, first search {indexing:.0f}")
-    print(
-        f"  search: p50 {statistics.median(times):.1f}, p95 {times[len(times) * 95 // 100]:.1f}, most {times[-1]:.1f}"
-    )
-    print(f"  largest listing: {max(map(count_tokens, answers + [answer for answer, _ in searches]))} tokens")
+
+async def print_accuracy(servers, sets, embeddings) -> None:
+    for label, settings in (("keywords", {"enabled": False}), ("with meaning", embeddings)):
+        async with gateway_of(servers, settings) as agent:
+            if settings is embeddings:
+                await knows_meanings(agent, 600)
+            for name, labelled in sets.items():
+                print(f"{name}, {label}: {await accuracy(agent, labelled)}", flush=True)
+
+
+async def print_tokens(servers, embeddings) -> None:
+    async with gateway_of(servers, embeddings) as agent:
+        await knows_meanings(agent, 600)
+        tools, caller = agent.gateway.tools, agent.request.caller
+        definitions = json.dumps(await tools.list_tools(caller), separators=(",", ":"))
+        definitions += await tools.instructions_for(caller)
+        print(f"definitions and instructions: {count_tokens(definitions)} tokens")
+        searches, types = [], []
+        for query, steps in wordings("steps").items():
+            searches.append(count_tokens(await agent.text("list_functions", query=query)))
+            types.append(count_tokens(await agent.text("get_function_details", functions=[s[0] for s in steps])))
+        print(f"a job of several steps: search {statistics.mean(searches):.0f}, details {statistics.mean(types):.0f}")
+        single = [count_tokens(await agent.text("list_functions", query=query)) for query in wordings("tuning")]
+        print(f"a search for one function: {statistics.mean(single):.0f}")
+
+
+async def print_scale(servers, embeddings) -> None:
+    def megabytes():
+        return psutil.Process().memory_info().rss / 2**20
+
+    async with gateway_of(servers, embeddings) as agent:
+        await agent.gateway.database.read(lambda _: None)
+        await asyncio.to_thread(listing, (await agent.gateway.catalogs.current(agent.request.caller)).catalog, "index")
+        before, began = megabytes(), time.process_time()
+        await knows_meanings(agent, 600)
+        count = sum(len(server.tools) for server in servers)
+        print(f"{count} tools: ready after {time.process_time() - began:.1f} CPU s")
+        for name in ("tuning", "tasks", "steps"):
+            clock, cpu = [], []
+            for query in wordings(name):
+                began = time.perf_counter(), time.process_time()
+                await agent.text("list_functions", query=query)
+                clock.append((time.perf_counter() - began[0]) * 1000)
+                cpu.append((time.process_time() - began[1]) * 1000)
+            print(f"  {name}: p50 {statistics.median(clock):.1f} ms, or {statistics.median(cpu):.1f} of CPU")
+        print(f"  the model and the vectors add {megabytes() - before:.0f} MB")
+
+
+async def measure(options) -> None:
+    servers = load_servers(options.catalogs)
+    embeddings = {"folder": str(options.model)} if options.model else {}
+    if options.tools:  # first, while no model is loaded
+        await print_scale(repeated(servers, options.tools), embeddings)
+    if options.toole:
+        toole = json.loads(options.toole.read_bytes())
+        tools = [{"name": name, "description": text} for name, text in toole["tools"].items()]
+        server = ServerListing("plugins", tools)
+        names = {function.tool: function.qualified for function in Catalog([server]).functions.values()}
+        labelled = [(query, [[names[tool]]]) for query, tool in toole["queries"]]
+        sets = {"ToolE, even rows": labelled[::2]} | ({"ToolE, odd rows": labelled[1::2]} if options.held_out else {})
+        await print_accuracy([server], sets, embeddings)
+    names = ["tuning", "extra", "tasks", "steps", *["held-out"] * options.held_out]
+    await print_accuracy(servers, {name: wordings(name).items() for name in names}, embeddings)
+    await print_tokens(servers, embeddings)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("catalogs", type=Path)
-    parser.add_argument("--tools", type=int, default=2000, help="the size of the large catalog")
-    parser.add_argument("--misses", action="store_true", help="show the wordings that fail, except held-out ones")
+    parser.add_argument("--toole", type=Path, metavar="FILE")
+    parser.add_argument("--held-out", action="store_true", help="also score the rows that are kept from tuning")
+    parser.add_argument("--model", type=Path, metavar="FOLDER", help="another ONNX model")
+    parser.add_argument("--tools", type=int, default=2000, help="the size of the large catalog, or 0 for none")
+    parser.add_argument("--data", help="a data folder that keeps the vectors from one run to the next")
     options = parser.parse_args()
-    servers = load_servers(options.catalogs)
-    if not servers:
+    if not load_servers(options.catalogs):
         parser.error(f"{options.catalogs} holds no catalogs")
-    print_accuracy(servers, options.misses)
-    print_scale(repeated(servers, options.tools))
-    print_tokens(servers)
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["CODEWEIR_DATA_DIR"] = options.data or folder
+        asyncio.run(measure(options))
 
 
 if __name__ == "__main__":

@@ -17,6 +17,8 @@ from gateway.calls.path import CallPath
 from gateway.calls.saving import Saving
 from gateway.config.loading import LoadedConfig
 from gateway.files.guard import FileGuard
+from gateway.function_vectors import FunctionVectors
+from gateway.introduction import Introductions
 from gateway.pauses.pausing import Pauses
 from gateway.policy import idle_rules
 from gateway.retention import keep_tidy
@@ -90,7 +92,9 @@ class Gateway:
             database,
             self._long_runs,
         )
-        self.tools: GatewayTools = GatewayTools(catalogs, runner, self.observer, masker)
+        self._vectors = FunctionVectors(database, config.memory.embeddings, masker)
+        introductions = Introductions(lambda: self.loaded.config, masker)
+        self.tools: GatewayTools = GatewayTools(catalogs, runner, self.observer, self._vectors, introductions, masker)
         self._stays_up = False
         self._stack = contextlib.AsyncExitStack()
         self._background = Tasks()
@@ -107,6 +111,7 @@ class Gateway:
             stack.push_async_callback(self.audit.close)
             stack.push_async_callback(self._save_what_is_pending)
             stack.push_async_callback(self._guard.close)
+            stack.push_async_callback(self._vectors.close)
             await stack.enter_async_context(self.upstreams)
             stack.push_async_callback(self._background.stop)
             await self.reconfigure(self.loaded)

@@ -5,18 +5,17 @@ from hosting.toolset import Json
 TEXT = {"type": "string"}
 READ_ONLY = {"readOnlyHint": True}
 
-# A model reads these in each conversation, so every word is paid for.
+# A model reads these in each conversation, so every word is paid for. `introduction` adds the namespaces.
 DEFINITIONS: list[Json] = [
     {
         "name": "list_functions",
-        "description": "Start here: find functions for execute. A query in plain words gives the best matches "
-        "with signatures.",
+        "description": "Start here: search functions.",
         "inputSchema": {"type": "object", "properties": {"query": TEXT, "namespace": TEXT, "cursor": TEXT}},
         "annotations": READ_ONLY,
     },
     {
         "name": "get_function_details",
-        "description": 'Full types and docs of functions, named as "Namespace.fn".',
+        "description": "Full docs of each Ns.fn.",
         "inputSchema": {
             "type": "object",
             "properties": {"functions": {"type": "array", "items": TEXT}},
@@ -26,16 +25,13 @@ DEFINITIONS: list[Json] = [
     },
     {
         "name": "execute",
-        "description": "Type-check and run TypeScript that calls functions: "
-        "`const r = await Namespace.fn({...}); return r.items.length`. "
-        "Do the whole job in one script, with loops and Promise.all; return only what you need. "
-        "JSON results are parsed, other text stays a string; `fn.raw(args)` gives the reply as sent. "
-        "Errors throw. `notes` warn of a wrong result. "
-        "Built in: CSV.parse/stringify, YAML, DOMParser, Buffer, sleep(ms), node:crypto/zlib/path. No fetch or fs. "
-        "Gateway.keep(name, value) keeps data for Gateway.result(name); Gateway.save({name, code}) makes "
-        "Saved.name(args); Gateway.runs() shows past runs' writes. "
-        "Default limits: 10 s CPU, 300 s in all. "
-        "If it answers running or paused, send only resume: ID (with cancel to stop it).",
+        "description": "Type-check and run TypeScript: `return (await Ns.fn({...})).items.length`. "
+        "Do the whole job in one script; return only what you need. "
+        "JSON results come parsed, or as sent by Ns.fn.raw; errors throw. "
+        "Has CSV, YAML, DOMParser, Buffer, sleep, node:crypto/zlib/path; no fetch or fs. "
+        "Gateway.keep stores data, Gateway.save scripts; Gateway.runs lists past writes. "
+        "Default limits: 10 s CPU, 300 s total. "
+        "If running or paused, send only resume: ID.",
         "inputSchema": {
             "type": "object",
             "properties": {

@@ -4,28 +4,38 @@ import asyncio
 import contextlib
 import dataclasses
 from collections.abc import Sequence
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import msgspec
 
 from gateway.audit.records import owner_of
 from gateway.caller_catalogs import CallerCatalogs
 from gateway.calls.observing import ShapeObserver
-from gateway.definitions import DEFINITIONS, TOOL_NAMES
+from gateway.definitions import TOOL_NAMES
+from gateway.function_vectors import FunctionVectors
+from gateway.introduction import Introductions
 from gateway.policy import policy_meta
 from gateway.runs.answers import NOTHING_RAN, Answer
 from gateway.runs.runner import Runner
 from gateway.secrets.masking import Masker
 from hosting.caller import Caller
-from hosting.errors import DatabaseUnavailable, UserError
+from hosting.errors import UserError
 from hosting.toolset import Json, Request, ToolResult
 from stubs.details import details
-from stubs.listing import listing
+from stubs.listing import look_up
+from stubs.names import bare
+from stubs.shapes import Shape
+
+if TYPE_CHECKING:
+    from stubs.search.ranking import Closeness
 
 T = TypeVar("T", bound=msgspec.Struct)
 
 MOST_DETAILS = 100
 OBSERVED_WAIT_S = 3
+# How long the database may take over observed shapes.
+DETAILS_WAIT_S = 2.0
+SEARCH_WAIT_S = 0.25
 # Gemini CLI adds this to the schema of every tool, for its own scheduling, and then sends it along.
 CLIENTS_OWN_ARGUMENT = "wait_for_previous"
 
@@ -53,7 +63,17 @@ class GatewayTools:
     name = "codeweir"
     instructions = ""
 
-    def __init__(self, catalogs: CallerCatalogs, runner: Runner, observer: ShapeObserver, masker: Masker) -> None:
+    def __init__(
+        self,
+        catalogs: CallerCatalogs,
+        runner: Runner,
+        observer: ShapeObserver,
+        vectors: FunctionVectors,
+        introductions: Introductions,
+        masker: Masker,
+    ) -> None:
+        self._vectors = vectors
+        self._introductions = introductions
         self._catalogs = catalogs
         self._runner = runner
         self._observer = observer
@@ -69,12 +89,16 @@ class GatewayTools:
             | policy_meta(function)
             for name, function in seen.exposed.items()
         ]
-        return DEFINITIONS + exposed
+        return (await self._introductions.of(caller)).definitions + exposed
+
+    async def instructions_for(self, caller: Caller) -> str:
+        return (await self._introductions.of(caller)).instructions
 
     async def call_tool(self, name: str, arguments: Json, request: Request) -> ToolResult:
         try:
             if name == "execute":
-                return (await self.execute(arguments, request)).as_result()
+                with self._vectors.scripts:
+                    return (await self.execute(arguments, request)).as_result()
             if name == "list_functions":
                 return ToolResult.text(await self.list_functions(_parse(name, arguments, Listing), request.caller))
             if name == "get_function_details":
@@ -105,11 +129,24 @@ class GatewayTools:
         return dataclasses.replace(answer, text=self._masker.mask(answer.text)) if self._masker else answer
 
     async def list_functions(self, wanted: Listing, caller: Caller) -> str:
+        query = wanted.query if bare(wanted.query or "") else None
+        if query and (seen := await self._catalogs.current(caller)).unusable:
+            self._vectors.prepare(seen.whole)  # the model can load while servers are waited for
         if wanted.namespace:
             seen = await self._catalogs.with_namespaces(caller, [wanted.namespace])
         else:
             seen = await self._catalogs.for_browsing(caller)
-        return await asyncio.to_thread(listing, seen.catalog, wanted.query, wanted.namespace, wanted.cursor)
+        closeness = await self._vectors.closeness(seen.whole, query) if query else None
+        found = await asyncio.to_thread(look_up, seen.catalog, query, wanted.namespace, wanted.cursor, closeness)
+        if not isinstance(found, str):
+            found = await asyncio.to_thread(found.text, await self._observed(caller, found.undeclared, SEARCH_WAIT_S))
+        if query:
+            self._vectors.prepare(seen.whole)  # only now, as loading would slow this answer
+        return found
+
+    async def closeness(self, query: str, caller: Caller) -> "Closeness":
+        """What a search by this caller would now know of the query's meaning."""
+        return await self._vectors.closeness((await self._catalogs.current(caller)).whole, query)
 
     async def details(self, names: Sequence[str], caller: Caller) -> str:
         if all("." in name for name in names):
@@ -118,12 +155,14 @@ class GatewayTools:
             seen = await self._catalogs.for_browsing(caller)
         found = await asyncio.to_thread(lambda: [seen.catalog.find(name) for name in names[:MOST_DETAILS]])
         undeclared = [function.qualified for function in found if function and not function.declares_result]
-        observed = {}
-        if undeclared:
-            with contextlib.suppress(DatabaseUnavailable, TimeoutError):
-                async with asyncio.timeout(OBSERVED_WAIT_S):
-                    observed = await self._observer.shapes(owner_of(caller), undeclared)
+        observed = await self._observed(caller, undeclared, DETAILS_WAIT_S)
         return await asyncio.to_thread(details, seen.catalog, names, observed)
+
+    async def _observed(self, caller: Caller, functions: Sequence[str], wait_s: float) -> dict[str, Shape]:
+        with contextlib.suppress(UserError, TimeoutError):
+            async with asyncio.timeout(OBSERVED_WAIT_S):
+                return await self._observer.shapes(owner_of(caller), functions, wait_s) if functions else {}
+        return {}
 
     async def _call_other(self, name: str, arguments: Json, request: Request) -> ToolResult:
         seen = await self._catalogs.for_browsing(request.caller, exposed_only=True)

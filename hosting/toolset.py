@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import msgspec
 
@@ -59,3 +59,10 @@ class Toolset(Protocol):
 
         It is also cancelled when the server stops. The client then gets any notes that it adds to the cancellation.
         """
+
+
+@runtime_checkable
+class InstructsEachCaller(Protocol):
+    """A toolset whose instructions depend on who asks."""
+
+    async def instructions_for(self, caller: Caller) -> str: ...

@@ -1,6 +1,7 @@
 """Every function that a caller can use. Building one only assigns names; types and the index are made on first use."""
 
 import copy
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,8 +16,11 @@ from stubs.schemas.typescript import Types
 
 if TYPE_CHECKING:
     from stubs.search.index import Index
+    from stubs.search.ranking import Closeness
 
 __all__ = ["Catalog", "Function", "ServerListing"]
+
+_ADVISED_NAME = re.compile(r"\b(?:use|by|favou?r of|prefer) (?:the )?[`'\"]?([\w-]+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -98,12 +102,23 @@ class Catalog:
             near = [found for found in near if self.namespaces[found].name == name]
         return near[0] if near else None
 
-    def search(self, query: str) -> list[tuple[Function, float]]:
-        """The functions that match, with their scores, best first."""
-        found = [match for match in self._shared.index.search(query) if match[0].qualified in self.functions]
-        if named := self.find(query):
+    def search(
+        self, query: str, closeness: "Closeness | None" = None, namespace: str | None = None
+    ) -> list[tuple[Function, float]]:
+        """The functions that match, with their scores, best first. One that has been replaced is found by name only."""
+        from stubs.search.ranking import ranked
+
+        pool = self.functions_of(namespace) if namespace else self.functions.values()
+        current = [function for function in pool if not (function.deprecated and self.successor(function))]
+        found = ranked(self._shared.index, current, query, closeness or {})
+        if (named := self.find(query)) and namespace in (None, named.namespace):
             found = [(named, found[0][1] if found else 1), *(match for match in found if match[0] is not named)]
         return found
+
+    def successor(self, function: Function) -> Function | None:
+        """The function that a deprecated one says to use in its place."""
+        names = self._shared.successors.get(function, ())
+        return next((self.functions[name] for name in names if name in self.functions), None)
 
     def _set_functions(self, functions: Sequence[Function]) -> None:
         members: dict[str, list[str]] = {namespace: [] for namespace in self.namespaces}
@@ -130,6 +145,15 @@ class _SharedWork:
         from stubs.search.index import Index
 
         return Index(self.functions)
+
+    @cached_property
+    def successors(self) -> dict[Function, list[str]]:
+        current = {(f.namespace, name): f for f in self.functions if not f.deprecated for name in (f.tool, f.name)}
+        named = {f: _ADVISED_NAME.findall(f.prose) for f in self.functions if f.deprecated}
+        return {
+            f: [current[f.namespace, name].qualified for name in names if (f.namespace, name) in current]
+            for f, names in named.items()
+        }
 
     @cached_property
     def by_near_form(self) -> dict[str, list[Function]]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from stubs.documentation import description_of
 from stubs.functions import Function
 from stubs.names import type_name
 from stubs.schemas.typescript import ANY_OBJECT, Style, Types, comment, literal, property_key
@@ -29,8 +30,8 @@ def declare_namespace(namespace: str, types: Iterable[str], functions: Iterable[
 
 def declare_function(function: Function, types: Types, form: Form, observed: str = "") -> str:
     lines = []
-    if form.description_chars and function.description:
-        lines.append(comment(function.description, form.description_chars))
+    if form.description_chars and (description := description_of(function)):
+        lines.append(comment(description, form.description_chars))
     arguments = types.write(
         function.arguments.schema, form.arguments, closed=function.arguments.closed, label=f"{function.name} args"
     )

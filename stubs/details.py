@@ -6,9 +6,9 @@ from functools import partial
 from hosting.text import clip_to_weight, one_line, similar_names, weight
 from stubs.catalog import Catalog
 from stubs.declarations import Form, declare_function, declare_namespace
+from stubs.documentation import each_comment_once
 from stubs.functions import Function
-from stubs.listing import keys_of, unavailable
-from stubs.schemas.reading import read_schema
+from stubs.listing import keys_of, observed_type, unavailable
 from stubs.schemas.typescript import Style, Types
 from stubs.shapes import Shape
 
@@ -50,7 +50,7 @@ def details(catalog: Catalog, names: Sequence[str], observed: Mapping[str, Shape
         members = [function for function in functions if function.namespace == namespace]
         texts = [_declare(function, types, forms[function], shapes[function]) for function in members]
         named = types.name_repeats(texts)
-        blocks.append(declare_namespace(namespace, types.declarations, named))
+        blocks += each_comment_once(declare_namespace(namespace, types.declarations, named).split("\n"))
     if shortened := [function.qualified for function in functions if forms[function] not in _FORMS[:2]]:
         advice = " Ask for fewer functions to see more." if len(functions) > 2 else ""
         blocks.append(f"// Shortened to fit: {', '.join(shortened)}.{advice}")
@@ -86,14 +86,7 @@ def _declare(function: Function, types: Types, form: Form | None, observed: str)
 
 
 def _observed(shape: Shape | None) -> str:
-    if not shape:
-        return ""
-    schema = read_schema(shape, arguments=False)
-    for depth in (8, 3, 2, 1, 0):
-        text = Types().write(schema, Style(depth=depth))
-        if weight(text) <= _OBSERVED_WEIGHT:
-            break
-    return clip_to_weight(text, _OBSERVED_WEIGHT)
+    return observed_type(shape, _OBSERVED_WEIGHT) if shape else ""
 
 
 def _unknown(catalog: Catalog, name: str) -> str:

@@ -1,6 +1,7 @@
 """One tool, as a script sees it."""
 
 import contextlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,14 @@ from stubs.schemas.validation import Arguments
 from stubs.words import name_reads
 
 _MAX_OPERATIONS = 100
+_LABEL = re.compile(r"^\s*[\w.-]{1,30} \| ")
+_HEADING = re.compile(r"(?<=\S)[ \t\r]*\n\s{0,80}[A-Z]\w+(?: \w+)?:[ \t\r]*\n")
+# Not a mere mention, as in "finds deprecated packages".
+_DEPRECATED = re.compile(
+    r"\bDEPRECATED\b|(?i:^\W*deprecated(?:$|\s*[^\w\s]|\s+(?:use|in favou?r)\b)|[(\[]deprecated[)\]]|\. deprecated[:.]"
+    r"|\bthis (?:tool|function|method|endpoint|operation) (?:is|has been) deprecated)"
+)
+_MAX_PROSE_CHARS = 2_000
 _Members = dict[str, msgspec.Raw]
 
 
@@ -43,6 +52,22 @@ class Function:
     def description(self) -> str:
         texts = (self.definition.get("description"), self.definition.get("title"), self._field("annotations", "title"))
         return next((text for text in texts if isinstance(text, str) and text.strip()), "")
+
+    @cached_property
+    def prose(self) -> str:
+        """The description's opening, without a label such as "Notion | " or sections such as "Args:"."""
+        return _HEADING.split(_LABEL.sub("", self.description[:_MAX_PROSE_CHARS]), maxsplit=1)[0]
+
+    @cached_property
+    def deprecated(self) -> bool:
+        return _DEPRECATED.search(self.description[:_MAX_PROSE_CHARS]) is not None
+
+    @cached_property
+    def fingerprint(self) -> int:
+        """Equal for equal definitions, within this process."""
+        with contextlib.suppress(RecursionError):
+            return hash(repr(self.definition))
+        return id(self)
 
     @cached_property
     def read_only(self) -> bool:

@@ -1,7 +1,9 @@
 """The answer of `list_functions`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain, islice
+from typing import TYPE_CHECKING
 
 from hosting.text import clip, clip_to_weight, first_sentence, one_line, similar_names, weight
 from stubs.catalog import Catalog
@@ -9,22 +11,76 @@ from stubs.declarations import parameter_of
 from stubs.functions import Function
 from stubs.names import bare
 from stubs.schemas.dialect import Schema
+from stubs.schemas.reading import read_schema
 from stubs.schemas.typescript import Style, Types, literal, property_key
+from stubs.shapes import Shape
+
+if TYPE_CHECKING:
+    from stubs.search.ranking import Closeness
 
 _PAGE_WEIGHT = 1_400
 _INSTRUCTIONS_WEIGHT = 700
 _MATCHES = 5
 _MAX_TYPED = 3
-_TYPED_SCORE = 0.8
+_TYPED_SCORE = 0.85
 """A match that scores this share of the best may well be the one, so it is given with its types."""
-_SHOWN_SCORE = 0.35
+_KEYS_SCORE = 0.6
+_SHOWN_SCORE = 0.3
+_OBSERVED_WEIGHT = 240
+_MAX_TWINS = 5
 _MAX_PROBLEMS = 3
 _MAX_KEYS = 8
 _MAX_DEPTH = 6
 _ENUM_CHARS = 400
 
 
-def listing(catalog: Catalog, query: str | None = None, namespace: str | None = None, cursor: str | None = None) -> str:
+@dataclass(frozen=True)
+class Matches:
+    """One page of a search. It is written out apart, so that the shapes of its results can be looked up in between."""
+
+    found: Sequence[tuple[Function, float]]
+    twins: Mapping[Function, Sequence[str]]
+    """The other namespaces that have the very same function."""
+    start: int
+    total: int
+    ending: Sequence[str]
+
+    @property
+    def undeclared(self) -> list[str]:
+        return [function.qualified for function, _ in self.found if not function.declares_result]
+
+    def text(self, observed: Mapping[str, Shape]) -> str:
+        lines, _ = _fill(self._lines(observed), _PAGE_WEIGHT - sum(map(weight, self.ending)))
+        shown = self.start + len(lines)
+        return "\n".join([*lines, *self.ending, *([_more(shown)] if shown < self.total else [])])
+
+    def _lines(self, observed: Mapping[str, Shape]) -> Iterator[str]:
+        for rank, (function, score) in enumerate(self.found):
+            share = score / (self.found[0][1] or 1)
+            likely = rank < _MAX_TYPED and share >= _TYPED_SCORE
+            line = (_typed_line if likely else _keys_line if share >= _KEYS_SCORE else _name_line)(function)
+            if twins := self.twins[function]:
+                line += f" (also in {', '.join([*twins[:_MAX_TWINS], '…'] if twins[_MAX_TWINS:] else twins)})"
+            if share >= _KEYS_SCORE and not function.declares_result and (shape := observed.get(function.qualified)):
+                line += f" (result observed so far: {observed_type(shape, _OBSERVED_WEIGHT // (1 if likely else 3))})"
+            yield line
+
+
+def listing(
+    catalog: Catalog,
+    query: str | None = None,
+    namespace: str | None = None,
+    cursor: str | None = None,
+    closeness: "Closeness | None" = None,
+) -> str:
+    """The whole answer, where no result has been observed."""
+    answer = look_up(catalog, query, namespace, cursor, closeness)
+    return answer if isinstance(answer, str) else answer.text({})
+
+
+def look_up(
+    catalog: Catalog, query: str | None, namespace: str | None, cursor: str | None, closeness: "Closeness | None"
+) -> Matches | str:
     """The first query builds the index, so call this off the event loop."""
     query, namespace, cursor = (query or "").strip(), (namespace or "").strip(), (cursor or "").strip()
     if cursor and not (cursor.isdecimal() and len(cursor) < 10):
@@ -36,7 +92,7 @@ def listing(catalog: Catalog, query: str | None = None, namespace: str | None = 
         fix = f"Did you mean {' or '.join(near)}?" if near else "Leave it out to see them all."
         return f"There is no namespace {one_line(namespace, 60)}. {fix}"
     if bare(query):
-        return _matches(catalog, query, scope, start)
+        return _matches(catalog, query, scope, start, closeness)
     return _namespace(catalog, scope, start) if scope else _overview(catalog, start)
 
 
@@ -74,8 +130,10 @@ def _namespace(catalog: Catalog, namespace: str, start: int) -> str:
     return _page(heading, map(_name_line, catalog.functions_of(namespace)), start)
 
 
-def _matches(catalog: Catalog, query: str, scope: str | None, start: int) -> str:
-    found = [match for match in catalog.search(query) if not scope or match[0].namespace == scope]
+def _matches(
+    catalog: Catalog, query: str, scope: str | None, start: int, closeness: "Closeness | None"
+) -> Matches | str:
+    found, twins = _without_twins(catalog.search(query, closeness, scope))
     down = [name for name, server in catalog.namespaces.items() if server.problem and scope in (None, name)]
     down.sort(key=lambda name: name.casefold() not in query.casefold())
     ending = [unavailable(catalog, name) for name in down[:_MAX_PROBLEMS]]
@@ -89,19 +147,34 @@ def _matches(catalog: Catalog, query: str, scope: str | None, start: int) -> str
     if catalog.namespaces[best.namespace].instructions and not start:
         ending.append(_notes_hint([best.namespace]))
     page = [(function, score) for function, score in page if score >= best_score * _SHOWN_SCORE]
-    lines, _ = _fill(_match_lines(page), _PAGE_WEIGHT - sum(map(weight, ending)))
-    if start + len(lines) < len(found):
-        ending.append(_more(start + len(lines)))
-    return "\n".join([*lines, *ending])
+    return Matches(page, twins, start, len(found), ending)
 
 
-def _match_lines(page: Sequence[tuple[Function, float]]) -> Iterator[str]:
-    for rank, (function, score) in enumerate(page):
-        if rank < _MAX_TYPED and score >= page[0][1] * _TYPED_SCORE:
-            line, whole = _typed_line(function)
-            yield line if whole else f"{line} (types abridged; see get_function_details)"
+def _without_twins(
+    matches: Iterable[tuple[Function, float]],
+) -> tuple[list[tuple[Function, float]], dict[Function, list[str]]]:
+    """A server that is configured twice, as for two accounts, would otherwise fill a page with one function."""
+    found = []
+    twins: dict[Function, list[str]] = {}
+    first_with: dict[tuple[str, str], Function] = {}
+    for function, score in matches:
+        first = first_with.setdefault((function.name, function.prose), function)
+        if first is not function and first.fingerprint == function.fingerprint:
+            twins[first].append(function.namespace)
         else:
-            yield _keys_line(function)
+            found.append((function, score))
+            twins[function] = []
+    return found, twins
+
+
+def observed_type(shape: Shape, room: int) -> str:
+    """On one line, and as deep as fits."""
+    schema = read_schema(shape, arguments=False)
+    for depth in (8, 3, 2, 1, 0):
+        text = Types().write(schema, Style(depth=depth))
+        if weight(text) <= room:
+            break
+    return clip_to_weight(text, room)
 
 
 def _page(heading: Sequence[str], lines: Iterable[str], start: int) -> str:
@@ -138,8 +211,7 @@ def _keys_line(function: Function) -> str:
     return _with_summary(f"{function.qualified}({keys_of(function)})", function, 64)
 
 
-def _typed_line(function: Function) -> tuple[str, bool]:
-    """The signature with its types, and whether they are whole."""
+def _typed_line(function: Function) -> str:
     arguments, whole = _fitted(function.arguments.schema, 400, closed=function.arguments.closed)
     parameter = parameter_of(function, arguments, Style()) if arguments else keys_of(function)
     result = "any"
@@ -148,7 +220,8 @@ def _typed_line(function: Function) -> tuple[str, bool]:
     elif function.result:
         result, whole_result = _fitted(function.result, 100, closed=False)
         whole &= whole_result
-    return _with_summary(f"{function.qualified}({parameter}): Promise<{result or '…'}>", function, 120), whole
+    line = _with_summary(f"{function.qualified}({parameter}): Promise<{result or '…'}>", function, 120)
+    return line if whole else f"{line} (types abridged; see get_function_details)"
 
 
 def keys_of(function: Function) -> str:
@@ -176,5 +249,7 @@ def _fitted(schema: Schema, room: int, *, closed: bool) -> tuple[str, bool]:
 
 
 def _with_summary(line: str, function: Function, limit: int) -> str:
-    summary = first_sentence(function.description, limit)
+    summary = first_sentence(function.prose, limit)
+    if function.deprecated and "deprecated" not in summary.casefold():
+        summary = f"Deprecated. {summary}"
     return f"{line} // {summary}" if summary else line

@@ -31,7 +31,7 @@ MOST_WAITING_BYTES = 32 * 2**20
 
 
 class ShapeObserver:
-    """Samples results, and saves their shapes for `get_function_details`. A failure here never fails a call."""
+    """Samples results, and saves their shapes for discovery. A failure here never fails a call."""
 
     def __init__(self, database: LazyDatabase) -> None:
         self._database = database
@@ -51,13 +51,17 @@ class ShapeObserver:
             self._waiting_bytes += len(sample)
             self._changed.set()
 
-    async def shapes(self, owner: str, functions: Collection[str]) -> dict[str, Shape]:
+    async def shapes(self, owner: str, functions: Collection[str], wait_s: float = PATIENCE_S) -> dict[str, Shape]:
         """Waits for no write, and a database that cannot be read costs only what earlier processes saw."""
         await self._learn()
         shapes = {name: self._unsaved[owner, name] for name in functions if (owner, name) in self._unsaved}
         with contextlib.suppress(DatabaseUnavailable, TimeoutError):
+            # A first search need not load the storage library to learn that nothing has been observed.
+            is_unopened_file = not (self._database.opened or self._database.url)
+            if is_unopened_file and not await self._database.first_row("observed_shapes", ["1"], timeout_s=wait_s):
+                return shapes
             database = await self._database()  # opening it is not what the time limit is for
-            async with asyncio.timeout(PATIENCE_S):
+            async with asyncio.timeout(wait_s):
                 stored = await database.read(observed.load, owner, functions)
             return _merged(stored, shapes)
         return shapes

@@ -33,7 +33,7 @@ _RENAMED = {
     "transportType": "transport",
 }
 _TRANSPORTS = {"stdio": None, "local": None, "remote": None, "http": "http", "streamablehttp": "http", "sse": "sse"}
-_CLIENTS_OWN = {"timeout", "description", "oauth", "version", "authProviderType"}
+_CLIENTS_OWN = {"timeout", "oauth", "version", "authProviderType"}
 _STARTS_A_GATEWAY = re.compile(r"(?:^|[\s/\\])(?:codeweir(?:\.exe|[@=\[]\S*)? start\b|scripts/start .*--stdio)")
 _COMMAND_ID = re.compile(r"[\w.:-]+")  # such as python.interpreterPath
 _SCRIPT = re.compile(r"\.(?:sh|py|js|exe|bat|cmd|ps1)$")

@@ -114,6 +114,8 @@ class ServerConfig(Section):
 
     name: str = Field(min_length=1)
     """Scripts see it in PascalCase: `my-files` is `MyFiles`."""
+    description: str | None = None
+    """A few words on what it is for, which a model reads beside its name before it searches."""
     builtin: Literal["mimir", "mnemosyne", "mimesis"] | None = None
     """A bundled server."""
     url: str | None = None

@@ -16,7 +16,7 @@ from hosting.serving.parking import AskingCall, Parking
 from hosting.serving.progress import Progress, reporting
 from hosting.serving.questions import Questions
 from hosting.tasks import Tasks
-from hosting.toolset import ClientSession, Json, Request, ToolResult, Toolset
+from hosting.toolset import ClientSession, InstructsEachCaller, Json, Request, ToolResult, Toolset
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ class Protocol:
             case "initialize":
                 wanted = message.params.protocol_version
                 revision = wanted if wanted in revisions.OLD_REVISIONS else revisions.OLD_REVISIONS[-1]
-                return {"protocolVersion": revision, "serverInfo": self._identity(), **self._offer()}
+                return {"protocolVersion": revision, "serverInfo": self._identity(), **await self._offer(client)}
         raise _unknown_method(message)
 
     async def _new_method(self, message: Message, client: Client) -> Json:
@@ -83,7 +83,8 @@ class Protocol:
                 return await self._list_tools(client) | _UNCACHED
             case "server/discover":
                 meta = {"io.modelcontextprotocol/serverInfo": self._identity()}
-                return {"supportedVersions": [revisions.NEW_REVISION], "_meta": meta, **self._offer(), **_UNCACHED}
+                offer = await self._offer(client)
+                return {"supportedVersions": [revisions.NEW_REVISION], "_meta": meta, **offer, **_UNCACHED}
             case "subscriptions/listen" if client.send:
                 await self._listen(message, client.send)
         raise _unknown_method(message)
@@ -91,8 +92,11 @@ class Protocol:
     def _identity(self) -> Json:
         return {"name": self._toolset.name, "version": revisions.own_version()}
 
-    def _offer(self) -> Json:
-        return {"capabilities": self._capabilities, "instructions": self._toolset.instructions}
+    async def _offer(self, client: Client) -> Json:
+        instructions = self._toolset.instructions
+        if isinstance(self._toolset, InstructsEachCaller):
+            instructions = await self._toolset.instructions_for(client.caller)
+        return {"capabilities": self._capabilities, "instructions": instructions}
 
     async def _list_tools(self, client: Client) -> Json:
         return {"tools": list(await self._toolset.list_tools(client.caller))}

@@ -1,4 +1,4 @@
-"""Ranks functions for a query: BM25 over weighted fields, with related words, near spellings, phrases and intent."""
+"""Scores functions by a query's keywords: BM25 over weighted fields, with related words and near spellings."""
 
 import math
 from collections import Counter, defaultdict
@@ -21,7 +21,6 @@ _MISSPELT = 0.8
 _CUT_SHORT = 0.7
 _SECOND_WORD = 0.6
 """What it adds when a function has a second word for the same idea."""
-_PHRASE = 0.2
 
 # Factors on a function's score.
 _NAME_COVERED = 1.4
@@ -29,10 +28,6 @@ _NAME_COVERED = 1.4
 _SERVER_NAMED = 1.4
 _ONLY_READS = {Intent.READ: 1.3, None: 1.15, Intent.CHANGE: 0.7}
 """By what the query sets out to do. One that only names a thing mostly wants to see it."""
-_DELETES_UNASKED = 0.7
-_DEPRECATED = 0.7
-
-_DELETING = frozenset(terms("delete remove"))
 
 
 class Index:
@@ -43,7 +38,6 @@ class Index:
         self._servers = {function.namespace: set(terms(function.namespace)) for function in functions}
         self._names = [set(terms(function.tool)) - self._servers[function.namespace] for function in functions]
         self._reads = [function.read_only or intent_of(words(function.tool)) is Intent.READ for function in functions]
-        self._deletes = [not _DELETING.isdisjoint(name) for name in self._names]
         fields = [[terms(text[:_MAX_FIELD_CHARS]) for text in _fields(function)] for function in functions]
         prose = {term for row in fields for term in row[3]}
         used = prose.union(*self._names)
@@ -53,23 +47,20 @@ class Index:
                     row[0] += map(stem, parts(word, lambda part: stem(part) in used))
         usual = [sum(map(len, column)) / len(column) or 1 for column in zip(*fields, strict=True)]
         self._postings: dict[str, dict[int, float]] = defaultdict(dict)
-        self._phrases: dict[tuple[str, str], list[int]] = defaultdict(list)
+        self._pairs = {pair for row in fields for field in row for pair in pairwise(field)}
         for number, row in enumerate(fields):
             counts: dict[str, float] = defaultdict(float)
             for field, weight, length in zip(row, _FIELD_WEIGHTS, usual, strict=True):
                 share = weight / (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(field) / length)
                 for term, count in Counter(field).items():
                     counts[term] += share * math.sqrt(count)
-            for pair in {pair for field in row for pair in pairwise(field)}:
-                self._phrases[pair].append(number)
-            standing = _DEPRECATED if "DEPRECATED" in functions[number].description else 1
             for term, total in counts.items():
-                self._postings[term][number] = standing * total / (total + _SATURATION)
+                self._postings[term][number] = total / (total + _SATURATION)
         texts = (f"{function.qualified} {function.description[:_MAX_FIELD_CHARS]}" for function in functions)
         self._spelling = Spelling(texts, self._postings)
 
-    def search(self, query: str) -> list[tuple[Function, float]]:
-        """Every function that matches at all, with its score, best first."""
+    def scores(self, query: str) -> dict[Function, float]:
+        """Of every function that matches at all. Scaled down for a long query, which matches more by chance."""
         written, intent = self._understand(query)
         scores: dict[int, float] = defaultdict(float)
         asked: dict[str, float] = defaultdict(float)
@@ -88,13 +79,8 @@ class Index:
             worth = share * self._rarity(sum(best.values()))
             for number, strength in best.items():
                 scores[number] += worth * strength
-        for pair in pairwise(written):
-            holders = self._phrases.get(pair, ())
-            gain = _PHRASE * self._rarity(len(holders))
-            for number in holders:
-                scores[number] += gain
         named = {namespace for namespace, server in self._servers.items() if not server.isdisjoint(written)}
-        reading_factor, deleting = _ONLY_READS[intent], not _DELETING.isdisjoint(asked)
+        reading_factor = _ONLY_READS[intent]
         asked_terms = set(asked)
         for number in scores:
             function, name = self._functions[number], self._names[number]
@@ -105,11 +91,9 @@ class Index:
                 factor *= _SERVER_NAMED
             if self._reads[number]:
                 factor *= reading_factor
-            if self._deletes[number] and not deleting:
-                factor *= _DELETES_UNASKED
             scores[number] *= factor
-        ranked = sorted(sorted(scores), key=scores.__getitem__, reverse=True)
-        return [(self._functions[number], scores[number]) for number in ranked]
+        length = math.sqrt(max(1, len(set(terms(query[:_MAX_FIELD_CHARS])))))
+        return {self._functions[number]: score / length for number, score in scores.items()}
 
     def _rarity(self, holders: float) -> float:
         return math.log(1 + len(self._functions) / (1 + holders))
@@ -118,7 +102,7 @@ class Index:
         """The query's terms, each with its share of a word, and what it sets out to do."""
         typed = query_words(query[:_MAX_FIELD_CHARS])[: 2 * _MAX_QUERY_TERMS]
         spelt = [meant for word in typed for meant in self._spelling.corrected(word)]
-        written = dict(islice(query_terms(spelt, self._phrases).items(), _MAX_QUERY_TERMS))
+        written = dict(islice(query_terms(spelt, self._pairs).items(), _MAX_QUERY_TERMS))
         for term in written.keys() & map(stem, set(spelt) - set(typed)):
             written[term] *= _MISSPELT
         return written, intent_of(spelt)
@@ -140,7 +124,7 @@ def _fields(function: Function) -> tuple[str, ...]:
     return (
         function.tool,
         f"{function.namespace} {function.namespace.lower()}",
-        first_sentence(function.description, 200),
+        first_sentence(function.prose, 200),
         function.description,
         " ".join([*(key for key, _ in arguments), *choices]),
         " ".join(node.get("description", "")[:300] for _, node in arguments),

@@ -35,12 +35,6 @@ _OPENS_A_CHANGE = frozenset(
     stop store submit subscribe switch turn undo update upload write
     """.split()  # noqa: SIM905
 )
-_POLITE = re.compile(
-    r"^(?:(?:please|(?:can|could|would|will) you|(?:i|we)(?: need| want| have| would like|'d like) to|(?:i|we) should"
-    r"|how (?:do i|can i|to)|(?:help|let) me|let's|go ahead and|(?:a )?(?:tool|function|way) (?:to|that|for)) )+",
-    re.IGNORECASE,
-)
-_PARTICLES = frozenset({"off", "on", "out", "up", "down", "over", "away", "back"})
 _PHRASE_REACH = 5
 _VALUES = (
     (re.compile(r"(?<!\S)[\w.+-]+@[\w-]+\.\S+"), "email"),
@@ -67,24 +61,25 @@ def terms(text: str) -> list[str]:
 
 
 def query_words(query: str) -> list[str]:
-    """Without a polite opening. A value, such as an address or a file's name, stands for its kind."""
-    query = _POLITE.sub("", query)
+    """A value, such as an address or a file's name, stands for its kind."""
     for pattern, kind in _VALUES:
         query = pattern.sub(kind, query)
     return words(query)
 
 
 def query_terms(query: Sequence[str], kept: Container[tuple[str, ...]]) -> dict[str, float]:
-    """Each term and its share of a word. Short forms and phrases are spelt out, beside any pair in `kept`."""
+    """Each term and its share of a word. Short forms and phrases are spelt out; a pair in `kept` counts first."""
     written = list(query)
     found: dict[str, float] = {}
     while written:
         pair, before = tuple(map(stem, written[:2])), len(written)
         meant = _take_phrase(written)
+        share = (len(meant) or 1) ** -0.5
         if pair in kept and before - len(written) > 1:
-            meant = [*pair, *meant]
+            found |= dict.fromkeys(pair, 2**-0.5)
+            share /= 2
         for term in meant:
-            found.setdefault(term, len(meant) ** -0.5)
+            found.setdefault(term, share)
     return found
 
 
@@ -95,11 +90,6 @@ def _take_phrase(written: list[str]) -> list[str]:
         if stems[:length] in phrases:
             del written[:length]
             return phrases[stems[:length]]
-    # The object of a verb may come before its particle, as in "turn the lights off".
-    for place, word in enumerate(stems):
-        if word in _PARTICLES and (stems[0], word) in phrases:
-            del written[place], written[0]
-            return phrases[stems[0], word]
     return [*phrases.get(stems[:1], ()), *terms(written.pop(0))]
 
 

@@ -72,10 +72,49 @@ def test_the_verb_of_a_query_chooses_between_reading_and_changing():
     ]
 
 
-def test_words_that_stand_together_count_for_more():
-    catalog = catalog_of(tool("a", description="Zone of a time."), tool("b", description="A time zone."))
+def test_each_step_of_a_query_gets_its_function():
+    issues = (tool(f"list_open_issues_{n}", description="Lists open issues of a project.") for n in range(9))
+    catalog = catalog_of(*issues, tool("send_mail"))
 
-    assert [listed(listing(catalog, query))[0] for query in ("time zone", "zone time")] == ["S.b", "S.a"]
+    assert "S.sendMail" in listed(listing(catalog, "list the project's open issues, then send mail"))[:2]
+
+
+def test_a_replaced_function_is_found_by_its_name_alone():
+    old = tool("read_file", description="Reads a file. DEPRECATED: Use read_text instead.")
+    last = tool("zip_file", description="GET /zip (deprecated)")
+    catalog = catalog_of(old, last, tool("read_text"), tool("audit", description="Deprecated packages in a file."))
+
+    assert "S.readFile" not in listing(catalog, "read a file")
+    assert listed(listing(catalog, "read_file"))[0] == "S.readFile"
+    assert "S.readFile" in listing(catalog.without(["S.readText"]), "read a file")
+    assert "S.readFile // Deprecated. Reads a file" in listing(catalog)
+    assert listed(listing(catalog, "zip a file"))[0] == "S.zipFile"
+    assert not catalog.functions["S.audit"].deprecated
+
+
+def test_a_function_that_several_servers_have_is_shown_once():
+    catalog = Catalog([ServerListing(name, MAIL) for name in ("home", "work", "club")])
+
+    answer = listing(catalog, "send a message from work")
+
+    assert answer.count("sendMessage") == 1
+    assert re.match(r"Work\.sendMessage.* \(also in Home, Club\)\n", answer)
+
+
+def test_boilerplate_is_left_out_and_what_it_adds_is_kept():
+    region = {"type": "string", "description": "The region to ask. The default is that of the profile, or the nearest."}
+    text = (
+        "Cloud | Lists alarms\nError Responses:\n400: Bad request\n\nArgs:\n  ctx: The MCP context.\n"
+        "  region: The region to ask.\n  size: At most 50.\n\nErrors:\n403: Needs the admin role"
+    )
+    schema = takes(region=region, size={"type": "number"})
+    catalog = catalog_of(tool("a", schema, description=text), tool("b", takes(region=region)))
+
+    answer = details(catalog, ["S.a", "S.b"])
+
+    assert listing(catalog).splitlines()[0] == "S.a // Lists alarms"
+    assert "/** Cloud | Lists alarms Args: size: At most 50. Errors: 403: Needs the admin role */" in answer
+    assert (answer.count("The region to ask"), answer.count("/** As above */\nregion?")) == (1, 1)
 
 
 def test_a_query_gives_a_signature_that_is_enough_to_call(catalog):

@@ -377,4 +377,5 @@ def _patience() -> Callable[[], float]:
 
 def same_connection(one: ServerConfig, other: ServerConfig) -> bool:
     apart = {"include", "exclude", "expose", "open_arguments", "parallel_writes", "call_timeout_s", "connect_timeout_s"}
+    apart.add("description")
     return one.model_dump(exclude=apart) == other.model_dump(exclude=apart)
