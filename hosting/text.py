@@ -34,6 +34,10 @@ def first_sentence(text: str, limit: int) -> str:
     return one_line(_SENTENCE_END.split(text.strip()[: limit * 4], maxsplit=1)[0], limit)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def weight(text: str) -> int:
     """A count of tokens that errs high, for keeping within a budget."""
     if len(text) > 100_000:

@@ -9,7 +9,8 @@ import msgspec
 from codeweir.cli.common import config_option, local_time, open_database, utc_time
 from gateway.pauses import stored_pauses
 from gateway.pauses.asking import Decision, Pause
-from gateway.pauses.wording import ON_A_TERMINAL, WHOLE, Room, calls_in_words
+from gateway.pauses.layout import Room
+from gateway.pauses.wording import ON_A_TERMINAL, WHOLE, calls_in_words
 from hosting.errors import UserError
 from hosting.legible import visible
 from hosting.toolset import Json
@@ -32,8 +33,11 @@ def list_waiting(as_json: bool, config_path: Path | None) -> None:
         return
     for pause in waiting:
         _print(pause, ON_A_TERMINAL)
-    if not waiting:
-        click.echo("Nothing is waiting.")
+    click.echo(
+        "\nDecide with `codeweir approvals approve ID [--only N]... [--rest]`, or `deny ID`."
+        if waiting
+        else "Nothing is waiting."
+    )
 
 
 @approvals.command()

@@ -10,9 +10,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
+from codeweir.console.cards import card_filters
 from gateway.secrets.masking import Masker
 from hosting.legible import could_deceive, spelt_out
-from hosting.text import clip, one_line
+from hosting.text import clip, counted, one_line
 
 _CODE_SPAN = re.compile(r"`([^`\n]+)`")
 
@@ -45,6 +46,7 @@ class Templates:
         }
         self._environment.filters |= {name: after_masking(change) for name, change in rewriting.items()}
         self._environment.filters |= {change.__name__: change for change in (counted, size, duration, when, indented)}
+        self._environment.filters |= card_filters(masker)
         self._environment.tests["hiding_something"] = could_deceive
 
     async def respond(self, template: str, status: int = 200, **values: object) -> Response:
@@ -66,10 +68,6 @@ def indented(json: object) -> str:
         return msgspec.json.format(json if isinstance(json, bytes) else msgspec.json.encode(json)).decode()
     except RecursionError:
         return json.decode() if isinstance(json, bytes) else "(nested too deeply to show)"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def size(count: float) -> str:

@@ -3,7 +3,8 @@
 import re
 
 from gateway.pauses.asking import Decision, Pause
-from gateway.pauses.wording import WHOLE, Room, calls_in_words
+from gateway.pauses.layout import Room
+from gateway.pauses.wording import WHOLE, calls_in_words
 from hosting.toolset import Json
 
 # A person cannot read more than this in a client's dialog; the command line and the console show any amount.

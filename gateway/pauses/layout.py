@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
 
 from hosting.legible import has_right_to_left
+from hosting.text import counted
 
 SHORT_CHARS = 100
 # Past these a value is shown as indented JSON, so that the layout cannot outgrow the arguments.
@@ -21,9 +23,42 @@ _OLD = re.compile("|".join(_NEW_FOR_OLD))
 _PLAIN_KEY = re.compile(r"[A-Za-z_$][\w$-]*", re.ASCII)
 
 
+class Room(NamedTuple):
+    """How much is shown of one value."""
+
+    lines: int
+    chars: int
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+    sign: str
+    """`-` or `+` if the other side of an edit lacks it."""
+
+
+class Fold(NamedTuple):
+    """A text in two parts. A long line may be in both."""
+
+    shown: list[Line]
+    hidden: list[Line]
+
+    @property
+    def summary(self) -> str:
+        """What is hidden."""
+        lines, parts = self.hidden, []
+        if self.shown and self.shown[-1].number == lines[0].number:
+            lines, parts = lines[1:], [f"{counted(len(lines[0].text), 'more character')} of this line"]
+        if lines:
+            changed = sum(bool(line.sign) for line in lines)
+            count = len(lines) + lines[-1].text.count("\n")
+            parts.append(counted(count, "more line") + (f" ({changed:,} changed)" if changed else ""))
+        return " and ".join(parts)
+
+
 @dataclass
 class Argument:
-    """One value. Nothing in it is spelt out or folded yet, as each place does that in its own way."""
+    """One value. Nothing in it is spelt out yet, as each place does that in its own way."""
 
     name: str
     text: str
@@ -33,6 +68,10 @@ class Argument:
     """`-` for the old side of an edit, and `+` for the new."""
     changed: set[int] = field(default_factory=set)
     """The lines, from 0, that the other side of an edit lacks."""
+
+    @classmethod
+    def about(cls, preview: str) -> "Argument":
+        return cls("This is about", preview)
 
     @property
     def is_short(self) -> bool:
@@ -54,10 +93,22 @@ class Argument:
         """Its size, and what its lines cannot show."""
         count, is_ended = self.text.count("\n"), self.text.endswith("\n")
         if not count:
-            return {0: "empty", 1: "1 character"}.get(len(self.text), f"{len(self.text):,} characters")
-        count += not is_ended
+            return counted(len(self.text), "character") if self.text else "empty"
         ending = "" if is_ended or self.is_json else ", no final newline"
-        return f"{count:,} line{'s' * (count > 1)}{', CRLF' * self.has_crlf}{ending}"
+        return f"{counted(count + (not is_ended), 'line')}{', CRLF' * self.has_crlf}{ending}"
+
+    def folded(self, room: Room) -> Fold:
+        fold, chars_left = Fold([], []), room.chars
+        for index, text in enumerate(self.lines if self.text else ()):
+            line = Line(index + 1, text, self.sign if index in self.changed else "")
+            if index >= room.lines or chars_left <= 0:
+                fold.hidden.append(line)
+                continue
+            fold.shown.append(line._replace(text=text[:chars_left]))
+            if len(text) > chars_left:
+                fold.hidden.append(line._replace(text=text[chars_left:]))
+            chars_left -= len(text)
+        return fold
 
 
 def laid_out(json: bytes) -> list[tuple[Argument, ...]]:

@@ -50,11 +50,11 @@ def waiting_ids(connection: Connection) -> list[str]:
     return list(connection.scalars(select(pauses.c.id).where(*_waiting()).order_by(pauses.c.created_at, pauses.c.id)))
 
 
-def decided(connection: Connection, limit: int, run_id: str | None = None) -> list[Pause]:
+def decided(connection: Connection, limit: int) -> list[Pause]:
     """The latest decisions, newest first, without their arguments."""
     columns = (column for column in SUMMARY if column.name != "calls")
     query = select(*columns).where(pauses.c.decided_at.is_not(None)).order_by(pauses.c.decided_at.desc()).limit(limit)
-    return _pauses(connection, query.where(pauses.c.run_id == run_id) if run_id else query)
+    return _pauses(connection, query)
 
 
 def decide(

@@ -1,20 +1,13 @@
 """Waiting calls as plain text, for a terminal or a client's dialog."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from gateway.pauses.asking import Pause, WaitingCall
-from gateway.pauses.layout import Argument, is_plain_line, laid_out
+from gateway.pauses.layout import Argument, Room, is_plain_line, laid_out
 from hosting.legible import spelt_out, visible
+from hosting.text import counted
 
-
-class Room(NamedTuple):
-    """How much is shown of each value. A call shows as many values as a value shows lines."""
-
-    lines: int
-    chars: int
-
-
+# A call shows as many values as a value shows lines.
 ON_A_TERMINAL = Room(120, 12_000)
 WHOLE = Room(2**62, 2**62)
 
@@ -38,9 +31,9 @@ def _call(call: WaitingCall, room: Room, whole: str) -> Iterator[str]:
             for argument in row:
                 yield from _argument(argument, room, whole)
         if hidden := rows[room.lines :]:
-            yield f"… {sum(map(len, hidden)):,} more values are NOT SHOWN. See them with `{whole}`"
+            yield _not_shown(counted(sum(map(len, hidden)), "more value"), whole)
     if call.about:
-        about = Argument("This is about", call.about)
+        about = Argument.about(call.about)
         yield from [f"{about.name}: {visible(about.text)}"] if about.is_short else _argument(about, room, whole)
 
 
@@ -50,14 +43,12 @@ def _argument(argument: Argument, room: Room, whole: str) -> Iterator[str]:
         yield f"{name}: {visible(argument.text)}" if argument.is_json else f'{name}: "{visible(argument.text)}"'
         return
     yield f"{name}: ({argument.extent})"
-    lines, chars_left, lines_left = argument.lines if argument.text else [], room.chars, room.lines
-    for index, line in enumerate(lines):
-        if not (chars_left and lines_left):
-            hidden = "\n".join(lines[index:]).count("\n") + 1
-            yield f"… {hidden:,} more line{'s are' if hidden > 1 else ' is'} NOT SHOWN. See all with `{whole}`"
-            return
-        bar = argument.sign if index in argument.changed else "│"
-        yield from (f"{bar} {part}" for part in spelt_out(line[:chars_left]).split("\n"))
-        if len(line) > chars_left:
-            yield f"… {len(line) - chars_left:,} more characters of that line are NOT SHOWN. See all with `{whole}`"
-        chars_left, lines_left = max(chars_left - len(line), 0), lines_left - 1
+    fold = argument.folded(room)
+    for line in fold.shown:
+        yield from (f"{line.sign or '│'} {part}" for part in spelt_out(line.text).split("\n"))
+    if fold.hidden:
+        yield _not_shown(fold.summary, whole)
+
+
+def _not_shown(what: str, whole: str) -> str:
+    return f"… NOT SHOWN: {what}. See all with `{whole}`"

@@ -1,6 +1,7 @@
-"""Approvals: the calls that wait for a person."""
+"""Approvals: the calls that wait for a person, and the latest decisions."""
 
 import hashlib
+import re
 from functools import partial
 
 from sqlalchemy import Connection
@@ -8,22 +9,26 @@ from starlette.responses import JSONResponse, Response
 
 from codeweir.console.page_request import PageRequest
 from codeweir.console.pages import playground
-from gateway.audit import store
 from gateway.pauses import stored_pauses
 from gateway.pauses.asking import Pause
+from hosting.errors import UserError
 
 SHOWN = 20
+DECISIONS_SHOWN = 10
 
 
 async def show(request: PageRequest) -> Response:
     """Arguments may be large and never change, so a poll reads them only when the list of pauses has changed."""
     ids, start = await request.database.read(stored_pauses.waiting_ids), int(request.number("from"))
     start = start if start < len(ids) else 0
-    version = hashlib.sha256(f"{start}{ids}".encode()).hexdigest()
+    decided = await request.database.read(stored_pauses.decided, DECISIONS_SHOWN)
+    version = hashlib.sha256(f"{start}{ids}{[(p.id, p.decided_at, _sequel(p)) for p in decided]}".encode()).hexdigest()
     if version in request.http.headers.get("If-None-Match", ""):
         return Response(status_code=304)
     waiting = await request.database.read(_find_each, ids[start : start + SHOWN])
-    response = await request.render("approvals.html", waiting=waiting, total=len(ids), start=start, page=SHOWN)
+    response = await request.render(
+        "approvals.html", waiting=waiting, total=len(ids), start=start, page=SHOWN, decided=decided, sequel=_sequel
+    )
     response.headers["ETag"] = f'"{version}"'
     return response
 
@@ -33,20 +38,24 @@ async def count(request: PageRequest) -> Response:
 
 
 async def decide(request: PageRequest, *, approve: bool) -> Response:
-    pause_id = request.text("id")
-    await request.database.write(stored_pauses.decide, pause_id, approve=approve, by="console")
-    if await request.database.read(_began_in_playground, pause_id):  # so no agent will resume it
-        return await playground.execute(request, {"resume": pause_id})
-    return await request.notice(f"{'Approved' if approve else 'Denied'} `{pause_id}`. The agent can now resume it.")
-
-
-def _began_in_playground(connection: Connection, pause_id: str) -> bool:
-    pause = stored_pauses.find(connection, pause_id)
-    run = store.find_run(connection, pause.run_id) if pause else None
-    return run is not None and (run.caller, run.agent) == (
-        playground.PLAYGROUND_CALLER.name,
-        playground.PLAYGROUND_CALLER.agent,
+    """A card of several calls sends `picking`, and `call-N` for each that is ticked."""
+    only = [int(name[5:]) for name in request.fields if re.fullmatch(r"call-[0-9]{1,9}", name)] if approve else []
+    if approve and request.text("picking") and not only:
+        raise UserError("No call is ticked, so nothing was decided. Tick one, or deny them all.")
+    rest = bool(request.text("rest"))
+    pause = await request.database.write(
+        stored_pauses.decide, request.text("id"), approve=approve, by="console", only=only, rest=rest
     )
+    if (pause.caller, pause.agent) == (playground.PLAYGROUND_CALLER.name, playground.PLAYGROUND_CALLER.agent):
+        return await playground.execute(request, {"resume": pause.id})  # as no agent will resume it
+    return await request.notice(f"{pause.outcome_in_words} The agent can now resume it.")
+
+
+def _sequel(pause: Pause) -> str:
+    """What became of a decided run."""
+    if pause.has_expired:
+        return "Never resumed"
+    return pause.status.capitalize() if pause.is_spent else "Not yet resumed"
 
 
 def _find_each(connection: Connection, ids: list[str]) -> list[Pause]:

@@ -57,7 +57,7 @@ def test_a_newcomer_runs_an_example_approves_a_write_and_keeps_a_candidate(start
 
         go_to(page, "Approvals")
         allowed, refused = (execute(server, f'await Ledger.write({{entry: "{word}"}})')["paused"] for word in "ab")
-        expect(page.locator(f"#{allowed} pre")).to_have_text('{ "entry": "a" }')
+        expect(page.locator(f"#{allowed} .value")).to_have_text('entry: "a"')
         expect(page.locator("#waiting")).to_have_text("2")
         assert ledger.entries == []
         page.locator(f"#{refused}").get_by_role("button", name="Deny").click()

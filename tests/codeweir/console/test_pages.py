@@ -126,7 +126,7 @@ def test_invisible_characters_in_a_call_to_approve_are_spelt_out_and_sent_once(s
     visit(page, f"{server.base}/approvals")
     with page.expect_response(lambda response: response.url.endswith("/approvals") and response.status == 304):
         pass  # a poll, which leaves the page as it is
-    assert r'"to": "a\u202eb\u200b\udb40\udc41"' in page.locator(f"#{server.pause} pre").text_content()
+    assert r'to: "a\u202eb\u200b\udb40\udc41"' in page.locator(f"#{server.pause}").text_content()
 
 
 def test_functions_shows_what_the_model_reads(server, page):

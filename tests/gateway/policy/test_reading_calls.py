@@ -56,9 +56,9 @@ def test_values_that_read_from_the_right_never_share_a_line():
 def test_a_dialog_folds_what_is_long_and_says_so():
     lines = asked({"content": "a line of the file\n" * 20_000, "blob": "x" * 50_000, "path": "/etc/last"})
     assert sum(map(len, lines)) < 20_000
-    assert [line.partition(" NOT SHOWN")[0] for line in lines if "approvals show p_1" in line] == [
-        "   … 19,880 more lines are",
-        "   … 42,000 more characters of that line are",
+    assert [line.partition(". See")[0] for line in lines if "approvals show p_1" in line] == [
+        "   … NOT SHOWN: 19,880 more lines",
+        "   … NOT SHOWN: 42,000 more characters of this line",
     ]
     assert lines[-1] == '   path: "/etc/last"'
     assert question(pause_of(*[{"content": "x" * 1000}] * 200)) is None
@@ -86,5 +86,5 @@ async def test_the_command_folds_a_list_and_shows_one_run_whole(ledger):
         code = "await Ledger.write({entry: [...Array(6000).keys()].map((n) => `line ${n}`).join('\\n')})"
         pause = (await agent.answer(code))["paused"]
     listed, whole = [await asyncio.to_thread(CliRunner().invoke, approvals, c) for c in (["list"], ["show", pause])]
-    assert f"5,880 more lines are NOT SHOWN. See all with `codeweir approvals show {pause}`" in listed.output
+    assert f"NOT SHOWN: 5,880 more lines. See all with `codeweir approvals show {pause}`" in listed.output
     assert [line.strip() for line in whole.output.splitlines()[3:]] == [f"│ line {n}" for n in range(6000)]
