@@ -59,13 +59,16 @@ class Upstreams:
         guard: Guard | None = None,
     ) -> None:
         """`on_change` is called when any caller's `states` may have changed."""
-        self._services = Services(masker, builtin, CatalogCache(database, masker), Vault(database), on_change)
+        self._services = Services(masker, builtin, CatalogCache(database, masker), Vault(database), self._changed)
+        self._on_change = on_change
         self._guard = guard
         self._configs: dict[str, ServerConfig] = {}
         self._links: dict[tuple[str, str | None], Link] = {}
         self._retiring: set[Link] = set()
         self._instances = Instances(self._services, self._close_later)
         self._states: dict[str | None, tuple[ServerState, ...]] = {}
+        self._up_to_date: set[str | None] = set()
+        """Those of `_states` that nothing has touched since they were gathered. Each call asks for them."""
         self._per_caller: set[str] = set()
         self._last_seen: dict[str, float] = {}
         self._tasks = Tasks()
@@ -78,6 +81,7 @@ class Upstreams:
     async def __aexit__(self, *_: object) -> None:
         links = [*self._links.values(), *self._instances, *self._retiring]
         self._configs, self._links = {}, {}
+        self._up_to_date.clear()
         await self._instances.stop()
         await self._tasks.stop()
         await asyncio.gather(*(link.close() for link in links), self._services.cache.close())
@@ -99,9 +103,13 @@ class Upstreams:
     def states(self, caller: Caller) -> tuple[ServerState, ...]:
         """The same object until something in it changes."""
         viewer = caller.name if self._per_caller else None
-        states = tuple([self._link(name, viewer).state for name in self._configs])
-        if states != self._states.get(viewer):
-            self._states[viewer] = states
+        if viewer is not None:
+            self._last_seen[viewer] = time.monotonic()
+        if viewer not in self._up_to_date:
+            states = tuple([self._link(name, viewer).state for name in self._configs])
+            if states != self._states.get(viewer):
+                self._states[viewer] = states
+            self._up_to_date.add(viewer)
         return self._states[viewer]
 
     async def settled(self, caller: Caller, names: Collection[str] | None, timeout_s: float) -> None:
@@ -171,6 +179,10 @@ class Upstreams:
         if link.config.command and request.session and request.session.roots:
             await link.offer_roots(await request.session.roots())
 
+    def _changed(self) -> None:
+        self._up_to_date.clear()
+        self._on_change()
+
     def _link(self, server: str, caller: str | None) -> Link:
         key = (server, caller if server in self._per_caller else None)
         if key[1] is not None:
@@ -183,6 +195,7 @@ class Upstreams:
 
     def _retire(self, server: str, owner: str | None) -> None:
         link = self._links.pop((server, owner))
+        self._up_to_date.clear()
         self._instances.end_all_of(link)
         self._close_later(link)
 
@@ -206,6 +219,7 @@ class Upstreams:
             for name in absent:
                 del self._last_seen[name]
                 self._states.pop(name, None)
+                self._up_to_date.discard(name)
 
     async def _watch_logins(self) -> None:
         """A login or logout happens in another process, perhaps on another machine."""

@@ -50,6 +50,8 @@ class Link:
         """One client's instance of a server has a `lister`: the link that shows the tools, and carries no calls."""
         self._lister = lister
         self._only_lists = config.instances == "per_client" and lister is None
+        self._was_overtaken = False
+        """Of a lister: an instance has listed the tools since this began to connect, and knows better."""
         self._client_roots: tuple[str, ...] = ()
         self._offered_roots: tuple[str, ...] = ()
         self._takes_client_roots = False
@@ -107,6 +109,7 @@ class Link:
                 # A server may keep its earlier roots, so they stay in the state.
                 known = tuple(dict.fromkeys((*folders, *self.state.client_roots)))
                 self.state = dataclasses.replace(self.state, client_roots=known)
+                self._services.on_change()
                 self._offered_roots = folders
                 if self._takes_client_roots:
                     self.connector.roots.folders = folders
@@ -244,7 +247,7 @@ class Link:
         return None
 
     async def _connect(self) -> Connection:
-        is_first = self._resolved is None
+        is_first, self._was_overtaken = self._resolved is None, False
         self._resolved = await self.connector.resolve(self.config)
         if is_first and not self.config.builtin:
             self._tasks.start(self._load_cached_catalog(self._resolved, READ_CACHE_AFTER_S))
@@ -331,11 +334,14 @@ class Link:
         assert self._resolved
         connection.signals.tools_changed.clear()
         catalog = (await connection.catalog()).masked(self._services.masker)
+        if self._was_overtaken and self._catalog:
+            catalog = self._catalog
         is_news = self._current is None or catalog != self._catalog
         if is_news and (self.config.lazy or not self.config.builtin):
             self._services.cache.put(self._services.cache.key(self._resolved, self._owner), catalog)
         self._publish("ready", catalog=catalog)
         if self._lister and is_news:
+            self._lister._was_overtaken = True
             self._lister._publish("idle", catalog=catalog)
 
     async def _check_secrets(self) -> None:
