@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from hosting.paths import DATABASE_FILE, data_dir
+from hosting.tasks import giving_way
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -31,10 +32,16 @@ class Queries:
     """
 
     def __init__(self, module: str) -> None:
-        self._module = module
+        self._name = module
+        self._module: ModuleType | None = None
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        return lambda *args, **kwargs: getattr(importlib.import_module(self._module), name)(*args, **kwargs)
+        return lambda *args, **kwargs: getattr(self._module or self._import(), name)(*args, **kwargs)
+
+    def _import(self) -> ModuleType:
+        with giving_way():
+            self._module = importlib.import_module(self._name)
+        return self._module
 
 
 class LazyDatabase:
@@ -71,9 +78,10 @@ class LazyDatabase:
             await asyncio.to_thread(self.opened.close)
 
     def _open(self) -> "Database":
-        from hosting.storage.database import Database
+        with giving_way():
+            from hosting.storage.database import Database
 
-        return Database(self.url)
+            return Database(self.url)
 
     def _read_file(self, table: str, query: str, timeout_s: float) -> Sequence[Any]:
         """No file, or no table yet, counts as no row. Any other failure is raised."""

@@ -4,10 +4,13 @@ import asyncio
 import contextvars
 import logging
 import random
+import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
+from types import FrameType
 from typing import Any, NoReturn, TypeVar
 
 from hosting.errors import UserError
@@ -15,6 +18,7 @@ from hosting.errors import UserError
 T = TypeVar("T")
 
 WRITE_AGAIN_AFTER_S = 2
+IMPORT_SLICE_S = 0.004
 
 log = logging.getLogger(__name__)
 
@@ -98,6 +102,31 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=run, daemon=True).start()
     return future
+
+
+@contextmanager
+def giving_way() -> Iterator[None]:
+    """For slow imports on a thread: while other threads are busy, they get two thirds of the time to themselves.
+
+    Sharing the GIL with an import would make each small script three times as slow, for as long as it lasts.
+    """
+    resumed_at = time.thread_time()
+
+    def between_modules(frame: FrameType, *_: object) -> None:
+        nonlocal resumed_at
+        if frame.f_code.co_name == "<module>" and (worked_s := time.thread_time() - resumed_at) > IMPORT_SLICE_S:
+            used_s = time.process_time()
+            time.sleep(2 * worked_s)
+            if time.process_time() - used_s < worked_s / 2:  # the others made little use of it
+                sys.settrace(None)
+            resumed_at = time.thread_time()
+
+    debugger = sys.gettrace()
+    sys.settrace(debugger or between_modules)
+    try:
+        yield
+    finally:
+        sys.settrace(debugger)
 
 
 async def by_size(size: int, work: Callable[[], T], *, inline_up_to: int = 128 * 1024) -> T:

@@ -28,6 +28,7 @@ from hosting.storage.engines import THREADS, DatabaseKind
 from hosting.storage.engines.sqlite import Sqlite, without_overwriting
 from hosting.storage.jobs import Contention, Job, stop_if_withdrawn
 from hosting.storage.schema import is_current, upgrade
+from hosting.tasks import giving_way
 from hosting.turns import Turns
 
 if TYPE_CHECKING:
@@ -177,7 +178,7 @@ class Database:
             with self._transaction(job, BEGIN_READING) as connection:
                 current = is_current(connection)
             if not current:
-                with _migrating, self._transaction(job, self._kind.begin_writing) as connection:
+                with _migrating, self._transaction(job, self._kind.begin_writing) as connection, giving_way():
                     upgrade(connection)
         self._migrated = True
 
