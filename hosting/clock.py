@@ -1,8 +1,8 @@
 """A time limit whose clock stops while a person or a one-time download is waited for."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, Self
 
@@ -50,15 +50,16 @@ class Clock:
 _current: ContextVar[Clock | None] = ContextVar("clock", default=None)
 
 
-@asynccontextmanager
-async def time_limit(seconds: float) -> AsyncIterator[Clock]:
+class RunClock(Clock):
     """A run's clock, which `waiting` stops from anywhere within the block."""
-    async with Clock(seconds) as clock:
-        token = _current.set(clock)
-        try:
-            yield clock
-        finally:
-            _current.reset(token)
+
+    async def __aenter__(self) -> Self:
+        self._token = _current.set(self)
+        return await super().__aenter__()
+
+    async def __aexit__(self, *error: Any) -> None:
+        _current.reset(self._token)
+        await super().__aexit__(*error)
 
 
 def time_left_s() -> float | None:

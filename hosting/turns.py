@@ -26,6 +26,10 @@ class Turns:
         self._held: dict[Hashable, int] = {}
         self._waiting: dict[Hashable, deque[asyncio.Future[None]]] = {}
 
+    @property
+    def is_idle(self) -> bool:
+        return not self._held
+
     def taken(self) -> AbstractAsyncContextManager[None]:
         """Holds a place for the current party."""
         return _Place(self, current_party())
@@ -48,7 +52,8 @@ class Turns:
         self._held[party] -= 1
         if not self._held[party]:
             del self._held[party]
-        self._admit_waiting()
+        if self._waiting:
+            self._admit_waiting()
 
     def resize(self, places: int, *, reserved: int) -> None:
         self._free += places - self._places

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,7 @@ Functions = Mapping[str, Sequence[str]]
 TICK_S = 0.005
 TICK_WHEN_BEHIND_S = 0.001
 REMEMBERED_CATALOGS = 64
+MOST_EARLY_S = 0.02
 
 
 class Sandbox:
@@ -112,31 +114,49 @@ class Guest:
         self._busy = False
         self._closed = False
         self._released = False
+        self._first_step: asyncio.Future[Step] | None = None
+        self._started_at = 0.0
 
     @property
     def cpu_used_s(self) -> float:
         return self._run.cpu_used_s if self._run else 0.0
 
+    @property
+    def started_too_early(self) -> bool:
+        """Whether the wait since `start_early` would show in the script's own time-outs and timings."""
+        return self._first_step is not None and time.monotonic() - self._started_at > MOST_EARLY_S
+
+    def start_early(self, javascript: str, functions: Functions) -> None:
+        """Takes the first step of the script that `start` will be given. A step has no effect outside the guest."""
+        namespaces = self._sandbox._namespaces(functions)
+        self._started_at = time.monotonic()
+        self._first_step = self._hand_over(lambda run: run.start(javascript, namespaces), first=True)
+
     async def start(self, javascript: str, functions: Functions) -> Step:
         """Runs a classic script, whose completion value is its result or a promise of it, until it must wait."""
-        namespaces = self._sandbox._namespaces(functions)
-        return await self._on_worker(lambda run: run.start(javascript, namespaces), first=True)
+        if self._first_step is None:
+            self.start_early(javascript, functions)
+        step, self._first_step = self._first_step, None
+        assert step
+        return await self._outcome_of(step)
 
     async def resume(self, replies: Sequence[Reply]) -> Step:
         """Settles these calls, fires the timers that are due, and runs until the script must wait again."""
         replies = tuple(replies)
-        return await self._on_worker(lambda run: run.resume(replies))
+        return await self._outcome_of(self._hand_over(lambda run: run.resume(replies)))
 
     async def snapshot(self) -> bytes:
-        return await self._on_worker(lambda run: run.snapshot())
+        return await self._outcome_of(self._hand_over(lambda run: run.snapshot()))
 
     async def restore(self, image: bytes) -> None:
         """Takes the place of `start`. Raises `IncompatibleSnapshot`."""
-        await self._on_worker(lambda run: run.restore(image), first=True)
+        await self._outcome_of(self._hand_over(lambda run: run.restore(image), first=True))
 
     def close(self) -> None:
         self._closed = True
         self._sandbox._guests.discard(self)
+        if self._first_step:
+            self._first_step.cancel()
         if self._run is None or self._released:
             return
         if self._busy:
@@ -145,7 +165,14 @@ class Guest:
             self._released = True
             self._sandbox._workers.submit(self._run.release)
 
-    async def _on_worker(self, action: Callable[["GuestRun"], T], *, first: bool = False) -> T:
+    async def _outcome_of(self, job: asyncio.Future[T]) -> T:
+        try:
+            return await job
+        except BaseException:
+            self.close()
+            raise
+
+    def _hand_over(self, action: Callable[["GuestRun"], T], *, first: bool = False) -> asyncio.Future[T]:
         if self._closed or self._released or self._busy or first != (self._run is None):
             raise RuntimeError("A guest is started once, and then stepped one step at a time until its outcome.")
         sandbox = self._sandbox
@@ -172,16 +199,12 @@ class Guest:
 
         self._busy = True
         sandbox._submit(job)
-        try:
-            return await future
-        except BaseException:
-            self.close()
-            raise
+        return future
 
     def _job_ended(self, future: asyncio.Future[T], settle: Callable[..., None], value: object) -> None:
         self._busy = False
         self._sandbox._busy -= 1
-        if self._closed or self._released:
-            self.close()
         if not future.done():
             settle(value)
+        if self._closed or self._released:
+            self.close()

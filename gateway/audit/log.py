@@ -72,13 +72,14 @@ class AuditLog:
 
     def note(self, run: RunRecord, call: CallRecord | None = None) -> None:
         """Marks records to be written, as they then stand."""
+        if call is not None and (run.id, call.number) in self._calls:  # as it is for most of the steps of a call
+            self._unwritten_bytes += len(call.error or "")
+            return
         if run.id not in self._runs:
             self._runs[run.id] = run
             self._unwritten_bytes += RECORD_BYTES + len(run.script)
         if call is None:
             self._unwritten_bytes += len(run.logs) + len(run.error or "")
-        elif (run.id, call.number) in self._calls:
-            self._unwritten_bytes += len(call.error or "")
         else:
             self._calls[run.id, call.number] = call
             self._unwritten_bytes += RECORD_BYTES + len(call.arguments) + len(call.error or "")

@@ -13,7 +13,7 @@ from gateway.pauses.asking import Pause, Verdict, WaitingCall
 from gateway.pauses.pausing import PausedRun, Pauses
 from gateway.settings.config import Limits
 from hosting.toolset import Request
-from sandbox import Call, Failed, Finished, Guest, Reply, Step
+from sandbox import Call, Failed, Finished, GuestLimits, Reply, Sandbox, Step
 
 # When a run is stopped, a write that has left gets this long to be answered, so that its outcome is known.
 # The bundled memory gets longer: it is past its commit, and has only its answer left to give.
@@ -74,10 +74,12 @@ class Run:
     """
 
     def __init__(
-        self, state: RunState, guest: Guest, path: CallPath, pauses: Pauses, request: Request, limits: Limits
+        self, state: RunState, sandbox: Sandbox, path: CallPath, pauses: Pauses, request: Request, limits: Limits
     ) -> None:
         self._state = state
-        self._guest = guest
+        self._sandbox = sandbox
+        self.guest = sandbox.guest(_guest_limits(limits))
+        """Whoever made the run closes it."""
         self._path = path
         self._pauses = pauses
         self._request = request
@@ -100,10 +102,13 @@ class Run:
         """The oldest call that had no answer when the run ended."""
 
     async def start(self, javascript: str, functions: Mapping[str, Sequence[str]]) -> Stop:
-        return await self._drive(await self._guest.start(javascript, functions))
+        if self.guest.started_too_early:
+            self.guest.close()
+            self.guest = self._sandbox.guest(_guest_limits(self._limits))
+        return await self._drive(await self.guest.start(javascript, functions))
 
     async def resume(self, paused: PausedRun, pause: Pause) -> Stop:
-        await self._guest.restore(paused.image)
+        await self.guest.restore(paused.image)
         self._records_first_from = 0
         state, decided = self._state, {verdict.number: verdict for verdict in pause.verdicts}
         self._remember(pause)
@@ -133,7 +138,8 @@ class Run:
                     if self._in_flight and not self._arguments_too_large and (writes := self._withdraw()):
                         await asyncio.wait(writes)
                     return outcome
-                await self._wait(step.wake_in_s if step else None)
+                if not self._replies or self._crash:
+                    await self._wait(step.wake_in_s if step else None)
                 if self._waiting.calls and not self._replies and not self._in_flight:
                     self._waiting.calls.sort(key=lambda call: call.number)
                     return self._waiting
@@ -142,7 +148,7 @@ class Run:
                     self.failure = Failed(kind="memory", message=message)
                     return self.failure
                 replies, self._replies, self._unread_bytes = self._replies, [], 0
-                step = await self._guest.resume(replies)
+                step = await self.guest.resume(replies)
         finally:
             if self._in_flight:
                 await self._stop_calls()
@@ -190,14 +196,14 @@ class Run:
             message = f"The unfinished calls' arguments pass the memory limit of {self._limits.memory_mb} MB."
             self.failure = Failed(kind="memory", message=message, position=step.calls[-1].position)
         elif step.calls:
-            await self._begin(step.calls)
+            await self._begin(step.calls, has_timer=step.wake_in_s is not None)
         return self.failure or step.outcome
 
     async def _wait(self, timer_s: float | None) -> None:
         """Until there is a reply, a timer is due, or only a person can move things on."""
         timer = None if timer_s is None else asyncio.get_running_loop().call_later(timer_s, self._woken.set)
         try:
-            if not self._replies and (self._in_flight or not self._waiting.calls):
+            if not self._crash and (self._in_flight or not self._waiting.calls):
                 self._woken.clear()
                 await self._woken.wait()
         finally:
@@ -206,11 +212,12 @@ class Run:
         if self._crash:
             raise self._crash
 
-    async def _begin(self, asked: Sequence[Call]) -> None:
+    async def _begin(self, asked: Sequence[Call], *, has_timer: bool) -> None:
         state = self._state
         numbered = enumerate(asked, len(state.calls) + 1)
         calls = [ToolCall.new(self._request, state.record, a.function, a.arguments, number) for number, a in numbered]
         await self._path.announce(calls)
+        is_alone = len(calls) == 1 and not (has_timer or self._in_flight or self._replies)
         for written, call in zip(asked, calls, strict=True):
             state.calls.append(call.record)
             if written.position:
@@ -221,13 +228,26 @@ class Run:
                 call.refusal = f"{written.function} was not called: {written.doubt}"
             elif written.doubt:
                 self._note(call, f"{written.function} was called, but {written.doubt}")
-            self._spawn(written.id, call)
+            if is_alone and not call.is_ordered_as_write:
+                await self._read_in_place(written.id, call)
+            else:
+                self._spawn(written.id, call)
+
+    async def _read_in_place(self, call_id: int, call: ToolCall) -> None:
+        """Nothing else can wake the script, and a read may be cancelled with its run, so it needs no task."""
+        self.waited_for = call.record
+        reply = await self._make(call_id, call, self._order_of(call), [], None)
+        self.waited_for = None
+        self._take(call, reply)
+
+    def _order_of(self, call: ToolCall) -> CallOrder:
+        return self._orders[call.ordered_at] if call.ordered_at else CallOrder()  # else it is alone in its order
 
     def _note(self, call: ToolCall, text: str) -> None:
         self._state.note(text, self._state.positions.get(call.record.number))
 
     def _spawn(self, call_id: int, call: ToolCall, verdict: Verdict | None = None) -> None:
-        order = self._orders[call.ordered_at] if call.ordered_at else CallOrder()  # else it is alone in its order
+        order = self._order_of(call)
         ahead = order.ahead_of(writes=call.is_ordered_as_write)
         task = asyncio.create_task(self._make(call_id, call, order, ahead, verdict))
         order.add(task, writes=call.is_ordered_as_write)
@@ -239,14 +259,18 @@ class Run:
         if task.cancelled():
             return
         self._crash = self._crash or task.exception()
-        if not self._crash and (reply := task.result()):
+        if not self._crash:
+            self._take(call, task.result())
+        if self._crash or self._replies or not self._in_flight:
+            self._woken.set()
+
+    def _take(self, call: ToolCall, reply: Reply | None) -> None:
+        if reply:
             self._replies.append(reply)
             if reply.note:
                 self._note(call, reply.note)
             self._argument_bytes -= len(call.arguments)
             self._unread_bytes += call.record.received_bytes
-        if self._crash or self._replies or not self._in_flight:
-            self._woken.set()
 
     async def _make(
         self, call_id: int, call: ToolCall, order: CallOrder, ahead: list[CallTask], verdict: Verdict | None
@@ -288,3 +312,13 @@ class Run:
             self._unrecorded_writes -= is_unrecorded
             if follows_the_unrecorded and record.outcome == "ok":  # recording this one also committed those
                 self._state.record.all_writes_recorded = True
+
+
+def _guest_limits(limits: Limits) -> GuestLimits:
+    return GuestLimits(
+        cpu_s=limits.cpu_s,
+        memory_mb=limits.memory_mb,
+        longest_wait_s=limits.longest_s,
+        log_chars=limits.output_chars,
+        result_bytes=limits.stored_result_mb * 2**20,
+    )

@@ -7,6 +7,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 
@@ -33,11 +34,11 @@ from gateway.runs.long_runs import LongRuns
 from gateway.runs.run import Run, Stop, Waiting
 from gateway.settings.config import Limits
 from gateway.telemetry import Telemetry
-from hosting.clock import time_limit, waiting
+from hosting.clock import RunClock, waiting
 from hosting.errors import UserError
 from hosting.lazy import LazyDatabase
 from hosting.toolset import Json, Request, ToolResult
-from sandbox import Finished, GuestLimits, IncompatibleSnapshot, Sandbox
+from sandbox import Finished, IncompatibleSnapshot, Sandbox
 from stubs.checking import Checker, Refused
 
 MOST_HINTS = 3
@@ -93,7 +94,8 @@ class Runner:
         async def begin(run: Run) -> Stop:
             with waiting():  # the wait for a server and the check have bounds of their own
                 api = await (await self._catalog_for(code, request)).api()
-                script = await self._checker.check(code, api, state.record.caller)
+                meanwhile = partial(run.guest.start_early, functions=api.functions)
+                script = await self._checker.check(code, api, state.record.caller, meanwhile)
             state.line_map = script.line_map
             state.hints = [f"- line {hint.line}: {hint.message}" for hint in script.hints[:MOST_HINTS]]
             return await run.start(script.javascript, api.functions)
@@ -250,13 +252,13 @@ class Runner:
                 self._audit.note(state.record, call)
 
     async def _run(self, job: RunJob, stretch: Stretch, request: Request) -> tuple[RunOutcome, Answer]:
-        state, limits, run = job.state, self._limits(), None
+        state, limits = job.state, self._limits()
         seconds = min(stretch.seconds, limits.longest_s)
-        guest = self._sandbox.guest(_guest_limits(limits))
+        clock = RunClock(seconds)
+        run = Run(state, self._sandbox, self._path, self._pauses, job.relayed(request, clock), limits)
         try:
             with _timed_and_logged(state):
-                async with time_limit(seconds) as clock:
-                    run = Run(state, guest, self._path, self._pauses, job.relayed(request, clock), limits)
+                async with clock:
                     end = await stretch.begin(run)
                     seconds_left = clock.left_s
             patience_s = min(max(seconds_left, LEAST_STORING_S), MOST_STORING_S)
@@ -264,16 +266,16 @@ class Runner:
                 return "ok", await success(end.json, state, limits, self._database, patience_s)
             if isinstance(end, Waiting):
                 stored = PausedRun(
-                    state, await guest.snapshot(), seconds_left, end.behind, stretch.is_timed, job.is_long
+                    state, await run.guest.snapshot(), seconds_left, end.behind, stretch.is_timed, job.is_long
                 )
                 async with storing(len(stored.image), patience_s):
                     return "paused", paused(await self._pauses.add(stored, end.calls))
             text = script_failure_text(end, state)
         except TimeoutError:
-            if run and run.failure:
+            if run.failure:
                 text = script_failure_text(run.failure, state)
             else:
-                text = time_limit_text(seconds, guest.cpu_used_s, run.waited_for if run else None, state, limits)
+                text = time_limit_text(seconds, run.guest.cpu_used_s, run.waited_for, state, limits)
         except asyncio.CancelledError as stop:
             text = failure_text(job.stopped_because or STOPPED, state)
             if job.is_long:
@@ -291,7 +293,7 @@ class Runner:
             log.exception("Run %s failed", state.record.id)
             text = failure_text("The run failed inside the gateway, whose log has the cause.", state)
         finally:
-            guest.close()
+            run.guest.close()
         return "failed", Answer("failed", text, run_id=state.record.id)
 
 
@@ -307,13 +309,3 @@ def _timed_and_logged(state: RunState) -> Iterator[None]:
 
 def _no_such_run(id: str) -> UserError:
     return UserError(f"You have no paused run, and no other, with the id {id[:40]}.")
-
-
-def _guest_limits(limits: Limits) -> GuestLimits:
-    return GuestLimits(
-        cpu_s=limits.cpu_s,
-        memory_mb=limits.memory_mb,
-        longest_wait_s=limits.longest_s,
-        log_chars=limits.output_chars,
-        result_bytes=limits.stored_result_mb * 2**20,
-    )

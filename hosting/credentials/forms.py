@@ -45,10 +45,12 @@ def lower_case(text: str) -> str:
 
 def by_form(text: str, lowered: str) -> Iterator[Span]:
     # The tests for substrings are many times quicker than the patterns that they spare.
-    if any(sign in text for sign in _KEY_SIGNS):
+    if any(map(text.__contains__, _KEY_SIGNS)):
         yield from (found.span() for found in _KEY.finditer(text))
-    yield from (found.span() for found in _PRIVATE_KEY.finditer(text))
-    yield from (found.span(1) for found in _WEBHOOK.finditer(text))
+    if "-----BEGIN " in text:
+        yield from (found.span() for found in _PRIVATE_KEY.finditer(text))
+    if "://" in text:
+        yield from (found.span(1) for found in _WEBHOOK.finditer(text))
     for found in _AFTER_SCHEME.finditer(lowered) if "bearer" in lowered or "basic" in lowered else ():
         value = text[found.start(2) : found.end(2)].rstrip(".")
         if _is_login(value) if found[1] == "basic" else not reads_as_words(value):

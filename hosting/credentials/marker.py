@@ -37,18 +37,19 @@ def _in_base64(text: str) -> list[bytes]:
 
 _NUMBER_FORMS = (_NUMBER.encode(), _NUMBER[::-1].encode(), _NUMBER.encode().hex().encode())
 _BASE64_FORMS = (*_in_base64(_NUMBER), *_in_base64("codeweir-masked-secret"), *_in_base64("CODEWEIR-MASKED-SECRET"))
+_SHORTEST_IN_BASE64 = min(map(len, _BASE64_FORMS))
 
 
 def holds_marker(data: bytes) -> bool:
     """Whether text or JSON holds the marker, as it is, edited or encoded."""
     digits = data.translate(None, _NOT_DIGITS)
-    if len(digits) >= len(_NUMBER) and any(form in digits for form in _NUMBER_FORMS):
+    if len(digits) >= len(_NUMBER) and any(map(digits.__contains__, _NUMBER_FORMS)):
         return True
     lowered = data.lower()
     if b"codeweir" in lowered and _WORDS.search(lowered):
         return True
     unwrapped = lowered.replace(b"\\n", b"").replace(b"\\r", b"").translate(None, _NOT_ALPHANUMERIC)
-    return any(form in unwrapped for form in _BASE64_FORMS)
+    return len(unwrapped) >= _SHORTEST_IN_BASE64 and any(map(unwrapped.__contains__, _BASE64_FORMS))
 
 
 def with_present_marker(audited: str) -> str:

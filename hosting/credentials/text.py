@@ -283,10 +283,12 @@ _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.~-]{12,}", re.ASCII)
 
 
 def in_prose(text: str, lowered: str) -> Iterator[Span]:
-    yield from (found.span("value") for found in _IN_URL.finditer(text) if not PLACEHOLDER.fullmatch(found["value"]))
+    for found in _IN_URL.finditer(text) if "://" in text else ():
+        if not PLACEHOLDER.fullmatch(found["value"]):
+            yield found.span("value")
     if "bearer" in lowered or "authorization" in lowered:
         yield from (found.span("value") for found in _IN_HEADER.finditer(text) if not _WORDS.fullmatch(found["value"]))
-    if any(word in lowered for word in ("pass", "pwd", "pin", "key", "secret", "token")):
+    if any(map(lowered.__contains__, ("pass", "pwd", "pin", "key", "secret", "token"))):
         yield from _named_values(text)
 
 

@@ -1,7 +1,7 @@
 """Checks a script: asks the compiler, and decides which of its objections stop the script."""
 
 import asyncio
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -32,7 +32,7 @@ from stubs.checking.rules.modules import module_faults
 from stubs.checking.rules.names import UNKNOWN_PROPERTY, missing_function, unknown_member, unknown_name
 from stubs.checking.rules.promises import always_true_tests, promise_misuse, unawaited_calls
 from stubs.checking.saved.joining import Compiled, SavedApi, in_order, joined
-from stubs.checking.saved.reading import SavedScript, free_namespaces, key_of, saved_names
+from stubs.checking.saved.reading import SAVED, SavedScript, free_namespaces, key_of, saved_names
 from stubs.checking.script.forms import Wrapped
 from stubs.checking.script.long_integers import keep_digits
 from stubs.checking.script.source import Source
@@ -45,6 +45,9 @@ MAX_HINTS = 5
 SAVED_FOR_LATER = "What Gateway.save saves can be called from the next run on."
 INLINE_CHARS = 2000
 """A script of this size is read in about a millisecond. Larger ones go to a thread."""
+
+Meanwhile = Callable[[str], None]
+"""Gets a small script's JavaScript while the compiler still works. The script may yet be refused."""
 
 
 @dataclass
@@ -70,8 +73,9 @@ class _TreeFindings:
 class Review:
     """The check of one script. Faults go into the verdict; a script that cannot even be read raises `Refused`."""
 
-    def __init__(self, sent: str, api: Api) -> None:
+    def __init__(self, sent: str, api: Api, meanwhile: Meanwhile | None = None) -> None:
         self._api = api
+        self._meanwhile = meanwhile
         self.source = Source(sent)
         self._tree = tree = self.source.tree
         self._wrapped = Wrapped(tree, with_result=not tree.root.has_error)
@@ -129,7 +133,10 @@ class Review:
 
     def _prepare_meanwhile(self) -> None:
         with suppress(Refused):  # It is raised again when the result is needed.
-            self.prepared(self._javascript)
+            javascript = self.prepared(self._javascript)
+            meanwhile, self._meanwhile = self._meanwhile, None
+            if meanwhile and not self._found.faults:
+                meanwhile(javascript)
 
     def refusal(self, faults: Iterable[Fault]) -> Refused:
         problems = self._problems(faults, MAX_PROBLEMS + 1)
@@ -207,9 +214,9 @@ class Checker:
     async def __aexit__(self, *_: object) -> None:
         await self._pool.close()
 
-    async def check(self, source: str, api: Api, caller: Hashable = None) -> Script:
+    async def check(self, source: str, api: Api, caller: Hashable = None, meanwhile: Meanwhile | None = None) -> Script:
         """Raises `Refused` if the script must not run. Callers take turns, however many scripts each has waiting."""
-        review, verdict = await self._review(source, api, caller)
+        review, verdict = await self._review(source, api, caller, None if SAVED in source else meanwhile)
         lines = msgspec.structs.replace(review.source.lines, mappings=verdict.mappings)
         if isinstance(api, SavedApi) and (names := saved_names(review.source.tree)) != frozenset():
             saved, broken = await self._saved_for(names, api, caller)
@@ -236,8 +243,10 @@ class Checker:
             await self._compile_saved(called, api, caller)
         await self._review(script.body, api, caller)
 
-    async def _review(self, source: str, api: Api, caller: Hashable) -> tuple[Review, Verdict]:
-        review = await by_size(len(source), lambda: Review(source, api), inline_up_to=INLINE_CHARS)
+    async def _review(
+        self, source: str, api: Api, caller: Hashable, meanwhile: Meanwhile | None = None
+    ) -> tuple[Review, Verdict]:
+        review = await by_size(len(source), lambda: Review(source, api, meanwhile), inline_up_to=INLINE_CHARS)
         verdict = await self._pool.run(api.declarations, review.consult, caller)
         if verdict.faults:
             refusal = review.refusal(verdict.faults)

@@ -92,14 +92,16 @@ class StdioTransport:
     async def request(self, exchange: Exchange) -> None:
         """Nothing piles up in our own buffer, where it would be out of a withdrawal's reach."""
         line = on_one_line(exchange.body) + b"\n"
+        is_short = len(line) <= ATOMIC_BYTES or exchange.call is None
+        if is_short and self._writing.is_idle and self._drained.is_set():
+            self._write_last(line, exchange)
+            return
         async with self._writing.taken():
             await self._drained.wait()
-            if len(line) <= ATOMIC_BYTES or exchange.call is None:
-                exchange.sending()
-                self._write(line)
+            if is_short:
+                self._write_last(line, exchange)
             else:
                 await self._write_long(line, exchange)
-            exchange.stream_end = self._written
 
     async def send(self, body: bytes, headers: Mapping[str, str]) -> None:
         async with self._writing.taken():
@@ -149,17 +151,21 @@ class StdioTransport:
         read = self._written if unread is None else self._written - unwritten - unread
         self._dispatcher.end(cause, lambda exchange: read >= exchange.stream_end - len(b"\n"))
 
+    def _write_last(self, line: bytes, exchange: Exchange) -> None:
+        exchange.sending()
+        self._write(line)
+        exchange.stream_end = self._written
+
     async def _write_long(self, line: bytes, exchange: Exchange) -> None:
         """A line that has been begun must be ended. If its call is withdrawn meanwhile, it ends as a ping."""
         method_at = line.rindex(b'"method"')
         self._write(line[:method_at])
         try:
             await self._drained.wait()
-            exchange.sending()
+            self._write_last(line[method_at:], exchange)
         except BaseException:
             self._write(b'"method":"ping"}\n')
             raise
-        self._write(line[method_at:])
 
     def _write(self, data: bytes) -> None:
         if not self._input.is_closing():

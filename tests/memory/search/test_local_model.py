@@ -21,7 +21,7 @@ from tests.support.search import open_store
 LIMIT_S = 5
 FIRST_USE = f"""
 import asyncio, sys
-from hosting.clock import time_limit
+from hosting.clock import RunClock
 from hosting.storage.database import Database
 from memory.settings import EmbeddingSettings
 from tests.support.search import open_store
@@ -30,7 +30,7 @@ async def main():
     async with open_store(Database(), EmbeddingSettings()) as store:
         await store.put()
         assert not {{"numpy", "onnxruntime", "tokenizers", "huggingface_hub", "httpx2"}} & set(sys.modules)
-        async with time_limit({LIMIT_S}):
+        async with RunClock({LIMIT_S}):
             await store.put(cat="A cat sleeps on the sofa", tax="File the tax return")
             print(*await store.ids("napping kitten"))
 
