@@ -1,5 +1,6 @@
 """What the search index is given of a node: every value as keywords, and its prose to be embedded."""
 
+import math
 import re
 from collections.abc import Iterator
 from typing import Literal
@@ -22,10 +23,15 @@ BOOKKEEPING = {
 }
 # Text of this many words has a vector of its own. With fewer, a shared label would make many nodes equal a query.
 SENTENCE_WORDS = 4
-MAX_SENTENCE_VECTORS = 64
+# Shorter texts are embedded a few at a time, after the node's title.
+PHRASES_A_VECTOR = 4
+LABEL_CHARS = 200
+# Past this many, texts share their vectors.
+MAX_GROUPS = 64
 
 # These change often and say nothing of what a node is about.
 _STATES = ("id", "status", "priority")
+_TEXT_KEYS = ("text", "observations", "note", "notes", "summary", "body")
 _FILE_NAMING = ("path", "extension", "language")
 # Letters between spaces, with any punctuation at their ends; or two characters of a script that has no spaces.
 _WORD = re.compile(
@@ -51,25 +57,33 @@ def text_of(value: object) -> str:
 
 def other_passages(node_type: str, properties: Json) -> list[str]:
     """The prose under keys other than the main ones, at any depth. Ids, addresses, dates and numbers are no prose."""
-    if _is_chunk(node_type, properties):
-        return []
-    skipped = (*MAIN_KEYS, *_STATES, *BOOKKEEPING.get(node_type, ()), *(_FILE_NAMING if node_type == "file" else ()))
-    texts = dict.fromkeys(_texts([value for key, value in properties.items() if key not in skipped]))
-    main = set(_texts([properties.get(key) for key in MAIN_KEYS]))
-    counts = {text: _prose_words(text) for text in texts if text not in main}
-    sentences = [text for text, count in counts.items() if count >= SENTENCE_WORDS]
-    phrases = [text for text, count in counts.items() if 1 < count < SENTENCE_WORDS]
-    if not sentences and not any(main):  # single words are all that it says
-        phrases = [text for text, count in counts.items() if count]
-    groups = list(batches(sentences, max(-(-len(sentences) // MAX_SENTENCE_VECTORS), 1)))
-    if phrases:
-        groups.append([text_of(properties.get("title") or properties.get("name")), *phrases])
+    prose = _other_prose(node_type, properties)
+    sentences = [text for text, words in prose.items() if words >= SENTENCE_WORDS]
+    phrases = [text for text, words in prose.items() if words < SENTENCE_WORDS]
+    label = text_of(properties.get("title") or properties.get("name"))[:LABEL_CHARS]
+    groups = [*_grouped(sentences, 1), *([label, *group] for group in _grouped(phrases, PHRASES_A_VECTOR))]
     return [piece.text for group in groups for piece in chunk("\n".join(group).strip())]
 
 
 def prose_of(node_type: str, properties: Json) -> str:
     """What to show of a node that has no text under the main keys."""
-    return " ".join(other_passages(node_type, properties))
+    return "; ".join(_other_prose(node_type, properties))
+
+
+def _other_prose(node_type: str, properties: Json) -> dict[str, int]:
+    """Each text, with its number of words. A lone word counts where text is expected, or if there is no other text."""
+    if _is_chunk(node_type, properties):
+        return {}
+    skipped = (*MAIN_KEYS, *_STATES, *BOOKKEEPING.get(node_type, ()), *(_FILE_NAMING if node_type == "file" else ()))
+    main, expected = (set(_texts([properties.get(key) for key in keys])) for keys in (MAIN_KEYS, _TEXT_KEYS))
+    texts = _texts([value for key, value in properties.items() if key not in skipped])
+    counts = {text: words for text in texts if text not in main and (words := _prose_words(text))}
+    prose = {text: words for text, words in counts.items() if words > 1 or text in expected}
+    return prose if any(main) or prose else counts
+
+
+def _grouped(texts: list[str], size: int) -> Iterator[list[str]]:
+    return batches(texts, max(size, math.ceil(len(texts) / MAX_GROUPS)))
 
 
 def _is_chunk(node_type: str, properties: Json) -> bool:

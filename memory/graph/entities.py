@@ -39,7 +39,7 @@ class _Relation(_Line, tag="relation"):
 
 
 def is_their_line(line: object) -> bool:
-    return isinstance(line, dict) and line.get("type") in ("entity", "relation") and "kind" not in line
+    return isinstance(line, dict) and "kind" not in line and ("name" in line or "from" in line)
 
 
 class Entities:
@@ -84,8 +84,9 @@ class Entities:
         nodes.update(connection, index, changes)
         linked = edges.get_many(connection, self._edges)
         new_edges = edges.add(connection, [edge for id, edge in self._edges.items() if id not in linked])
-        counts = {"node": len(new_nodes), "edge": len(new_edges), "changed node": len(changes)}
-        return Counter(counts), len(stored) - len(changes) + len(linked)
+        counts = Counter("node" if node.id in self._nodes else "placeholder node" for node in new_nodes)
+        counts.update({"edge": len(new_edges), "changed node": len(changes)})
+        return counts, len(stored) - len(changes) + len(linked)
 
 
 def _additions(draft: NewNode, node: Node) -> Json:

@@ -45,7 +45,7 @@ async def test_its_file_imports_with_its_types_and_a_second_import_adds_only_wha
     said = ["Speaks Spanish", "Keeps a walrus\nat home", "Writes notes"]
     relations = [("Ada", "works_at", "Acme 株式会社"), ("Ada", "related to", "Nobody")]
 
-    assert +imported(database, first)[0] == {"node": 3, "edge": 2}
+    assert +imported(database, first)[0] == {"node": 2, "placeholder node": 1, "edge": 2}
     before = exported(database)
     assert imported(database, first)[1] == 5 and exported(database) == before
     async with open_mimir(database) as mimir:

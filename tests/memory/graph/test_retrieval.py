@@ -97,6 +97,7 @@ async def test_a_files_similarity_is_the_same_whatever_the_limit(embedding):
         {"title": "Minutes", "items": [{"decision": {"why": ["the login is slow", "nobody likes to wait"]}}]},
         {"name": "Ada", "observations": ["Likes login"]},
         {"topic": "login"},
+        {"name": "Ada", "observations": [*(f"Likes {letter}ball" for letter in "abcdefghijklmnopqrst"), "Login"]},
         {"name": "Ada", "log": [*(f"entry number{n} of the long log" for n in range(130)), "login " * 20]},
     ],
 )
