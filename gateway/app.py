@@ -64,7 +64,7 @@ class Gateway:
         self.upstreams = Upstreams(
             database, masker, self.builtins.toolset, on_change=self._changed.set, guard=self._guard
         )
-        self._shelves = shelves = Shelves(database)
+        self.shelves = shelves = Shelves(database)
         self.catalogs = catalogs = CallerCatalogs(self.upstreams, lambda: self.loaded.config.policy, shelves)
         self.audit = audit = AuditLog(database, masker, limits, save_audit)
         self.observer = ShapeObserver(database)
@@ -135,7 +135,7 @@ class Gateway:
         self._guard.follow(loaded)
         for secret in loaded.secrets:
             self.masker.add(secret)
-        await self._shelves.configure(loaded.config)
+        await self.shelves.configure(loaded.config)
         self._changed.set()
         await self.upstreams.configure(loaded.config.servers)
         if self._stays_up:

@@ -1,5 +1,6 @@
 """One request to a page, and the ways to answer it."""
 
+import hashlib
 import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
@@ -67,6 +68,14 @@ class PageRequest:
         """This page, with some of its query changed. An empty value takes its key out."""
         query = urlencode({key: value for key, value in (self.fields | changes).items() if value})
         return f"{self.page_name}?{query}" if query else self.page_name
+
+    def version_of(self, *shown: object) -> str:
+        """An ETag for a page that changes only when `shown` does."""
+        return f'"{hashlib.sha256(repr(shown).encode()).hexdigest()}"'
+
+    def has(self, version: str) -> bool:
+        """Whether the browser already shows it. A proxy that compresses puts `W/` before an ETag."""
+        return version in self.http.headers.get("If-None-Match", "")
 
     async def render(self, template: str, *, status: int = 200, **values: object) -> Response:
         return await self.templates.respond(template, status, request=self, **values)

@@ -43,6 +43,7 @@ class Templates:
             "line": one_line,
             "spelt_out": spelt_out,
             "prose": prose,
+            "gist": gist,
         }
         self._environment.filters |= {name: after_masking(change) for name, change in rewriting.items()}
         self._environment.filters |= {change.__name__: change for change in (counted, size, duration, when, indented)}
@@ -60,6 +61,10 @@ def prose(text: str) -> Markup:
     """A message as the command line words it, with what is in backticks set as code."""
     parts = _CODE_SPAN.split(text)
     return Markup().join(Markup("<code>{}</code>").format(part) if i % 2 else part for i, part in enumerate(parts))
+
+
+def gist(script: str) -> str:
+    return next((line for line in script.splitlines() if line.strip() and not line.startswith("```")), "")
 
 
 def indented(json: object) -> str:

@@ -17,7 +17,7 @@ from starlette.staticfiles import StaticFiles
 
 from codeweir.console import sessions
 from codeweir.console.page_request import SESSION_HEADER, VIEWER_HEADER, PageRequest
-from codeweir.console.pages import approvals, functions, memory, personal, playground, runs, servers, session
+from codeweir.console.pages import approvals, functions, memory, personal, playground, runs, scripts, servers, session
 from codeweir.console.rendering import Templates
 from codeweir.console.state import Console
 from hosting.errors import DatabaseFaulty, DatabaseUnavailable, UserError
@@ -25,7 +25,7 @@ from memory.personal.rights import Refusal
 
 PAGES = {
     page.__name__.rpartition(".")[2]: page
-    for page in (servers, functions, playground, runs, approvals, memory, personal, session)
+    for page in (servers, functions, playground, runs, scripts, approvals, memory, personal, session)
 }
 NEED_NO_OPERATOR = ("personal", "session")
 POLICY = (

@@ -32,6 +32,7 @@ GATEWAY_PAGES = {
     "functions": "Functions",
     "playground": "Playground",
     "runs": "Runs",
+    "scripts": "Scripts",
     "approvals": "Approvals",
 }
 MEMORY_PAGES = {"memory": "Memory", "personal": "Personal memory"}

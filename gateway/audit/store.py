@@ -12,7 +12,6 @@ from sqlalchemy import (
     Connection,
     LargeBinary,
     Row,
-    RowMapping,
     Select,
     Table,
     bindparam,
@@ -35,11 +34,7 @@ from hosting.toolset import Json
 
 # An earlier release did not record a run's process. By default, none of its runs lasted longer than this.
 LONGEST_UNOWNED_S = 300
-SUMMED = 1000
-OPENING_CHARS = 2000
 
-# The bytes that tools sent and the model did not have to read.
-_KEPT_OUT = case((runs.c.received_bytes > runs.c.answer_bytes, runs.c.received_bytes - runs.c.answer_bytes), else_=0)
 _statements: dict[tuple[str, Table], SQLCompiler] = {}
 
 
@@ -72,33 +67,6 @@ def recent_runs(
     if before is not None:
         query = query.where(runs.c.started_at < before)
     return [RunRecord(**row) for row in connection.execute(query).mappings()]
-
-
-def run_summaries(connection: Connection, filters: dict[str, str], before: float, limit: int) -> Sequence[RowMapping]:
-    """Newest first, by `caller` and `outcome`. Without whole scripts and logs, which may be large."""
-    columns = [column for column in runs.c if column.name not in ("script", "logs", "error", "outcome")]
-    ended = outcome(connection)
-    opening = func.substr(runs.c.script, 1, OPENING_CHARS).label("opening")
-    standing = func.coalesce(case((runs.c.outcome == "paused", runs.c.decision)), ended).label("standing")
-    query = select(*columns, ended.label("outcome"), standing, opening, _KEPT_OUT.label("kept_out"))
-    query = query.where(*({"caller": runs.c.caller, "outcome": ended}[key] == value for key, value in filters.items()))
-    if before:
-        query = query.where(runs.c.started_at < before)
-    return connection.execute(query.order_by(runs.c.started_at.desc()).limit(limit)).mappings().all()
-
-
-def totals(connection: Connection) -> dict[str, int]:
-    """Over the latest runs."""
-    parts = {
-        "calls": runs.c.call_count,
-        "failed": case((runs.c.outcome.in_(("failed", "refused")), 1), else_=0),
-        "received": runs.c.received_bytes,
-        "kept_out": _KEPT_OUT,
-    }
-    latest = select(*(part.label(name) for name, part in parts.items()))
-    summed = latest.order_by(runs.c.started_at.desc()).limit(SUMMED).subquery()
-    row = connection.execute(select(func.count(), *map(func.sum, summed.c))).one()
-    return {name: int(total or 0) for name, total in zip(("runs", *parts), row, strict=True)}
 
 
 def mark_decided(connection: Connection, run_id: str, decision: str, calls: Sequence[Json]) -> None:

@@ -237,7 +237,8 @@ class Runner:
                 record.outcome = "cancelled" if isinstance(error, asyncio.CancelledError) else "failed"
                 raise
             else:
-                record.answer_bytes += len(answer.text)
+                record.answer_bytes += len(answer.text.encode(errors="replace"))
+                record.answer_bytes += sum(len(block["data"]) for block in answer.media)
                 record.error = answer.text if answer.kind == "failed" else None
             finally:
                 if record.outcome != "paused":  # from here on it may be another process's to write

@@ -123,7 +123,7 @@ ROUTES = [
 ]
 LOG_OUT = [f"POST {prefix}/auth/logout" for prefix in PREFIXES]
 MEMORY_CONSOLE = ["memory", "personal"]
-GATEWAY_CONSOLE = [*MEMORY_CONSOLE, "servers", "functions", "playground", "runs", "approvals"]
+GATEWAY_CONSOLE = [*MEMORY_CONSOLE, "servers", "functions", "playground", "runs", "scripts", "approvals"]
 
 
 class Person:

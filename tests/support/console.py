@@ -9,8 +9,9 @@ import httpx2
 from tests.support.waiting import eventually
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 SESSION = "Codeweir-Session"
-PAGES = ("servers", "functions", "playground", "runs", "approvals", "memory", "personal")
+PAGES = ("servers", "functions", "playground", "runs", "scripts", "approvals", "memory", "personal")
 
 
 def printed_link(server):
@@ -41,3 +42,31 @@ def visit(page, url):
     """Returns once the page is there, with its editor or picture."""
     page.goto(url)
     page.wait_for_selector("body[aria-busy=false]")
+
+
+def go_to(page, title):
+    page.get_by_role("navigation", name="Console").get_by_role("link", name=title).first.click()
+    page.get_by_role("heading", level=1, name=title, exact=True).wait_for()
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).first.click()
+
+
+def logged_in(base, session):
+    """The options of a browser profile that has this session."""
+    stored = {"origin": base, "localStorage": [{"name": "codeweir-session", "value": session}]}
+    return {"storage_state": {"origins": [stored]}}
+
+
+def write(page, script):
+    """Types over what the playground's editor holds."""
+    page.get_by_role("textbox", name="Script").click()
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.press("Backspace")
+    page.keyboard.insert_text(script)
+
+
+def hasten_poll(page):
+    """For a page whose clock is installed. The poll would come by itself, a little later."""
+    page.clock.fast_forward(2000)

@@ -7,6 +7,7 @@ from functools import partial
 from sqlalchemy import Connection
 from starlette.responses import JSONResponse, Response
 
+from codeweir.console.own_runs import PLAYGROUND_CALLER
 from codeweir.console.page_request import PageRequest
 from codeweir.console.pages import playground
 from gateway.pauses import stored_pauses
@@ -46,8 +47,8 @@ async def decide(request: PageRequest, *, approve: bool) -> Response:
     pause = await request.database.write(
         stored_pauses.decide, request.text("id"), approve=approve, by="console", only=only, rest=rest
     )
-    if (pause.caller, pause.agent) == (playground.PLAYGROUND_CALLER.name, playground.PLAYGROUND_CALLER.agent):
-        return await playground.execute(request, {"resume": pause.id})  # as no agent will resume it
+    if (pause.caller, pause.agent) == (PLAYGROUND_CALLER.name, PLAYGROUND_CALLER.agent):
+        return await playground.go_on(request, pause.id)  # as no agent will resume it
     return await request.notice(f"{pause.outcome_in_words} The agent can now resume it.")
 
 

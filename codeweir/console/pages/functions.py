@@ -23,7 +23,8 @@ async def show(request: PageRequest) -> Response:
     view = await request.gateway.catalogs.for_browsing(LOCAL)
     catalog, namespace = view.catalog, request.text("namespace")
     if query:
-        found = [function for function, _ in await asyncio.to_thread(catalog.search, query)]
+        closeness = await tools.closeness(query, LOCAL)
+        found = [function for function, _ in await asyncio.to_thread(catalog.search, query, closeness)]
     else:
         found = list(catalog.functions.values())
     found = [function for function in found if namespace in ("", function.namespace)]
@@ -31,6 +32,7 @@ async def show(request: PageRequest) -> Response:
         answer = await tools.details([name], LOCAL)
     else:
         answer = await tools.list_functions(Listing(query or None, namespace or None), LOCAL)
+    instructions = await tools.instructions_for(LOCAL)
     return await request.render(
         "functions.html",
         catalog=catalog,
@@ -41,7 +43,7 @@ async def show(request: PageRequest) -> Response:
         chosen=catalog.functions.get(name),
         answer=answer,
         answer_tokens=estimate_tokens(answer),
-        gateway_tokens=estimate_definitions(await tools.list_tools(LOCAL)),
+        gateway_tokens=estimate_definitions(await tools.list_tools(LOCAL)) + estimate_tokens(instructions),
         direct_tokens=await asyncio.to_thread(_listed_directly, catalog),
     )
 

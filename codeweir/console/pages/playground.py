@@ -1,117 +1,59 @@
 """Playground: write a script, see its errors at their lines, and run it as an agent would."""
 
-import re
 from collections.abc import Sequence
 
+import msgspec
 from starlette.responses import JSONResponse, Response
 
-from codeweir.console.page_request import PageRequest
-from gateway.audit import store
+from codeweir.console.examples import examples_for
+from codeweir.console.own_runs import PLAYGROUND_CALLER, OwnRun, is_own
+from codeweir.console.page_request import LOCATION_HEADER, PageRequest
+from gateway.audit import store, summaries
+from gateway.audit.log import KEPT_CHARS
+from gateway.audit.records import RunRecord
+from gateway.calls import stored_results
 from gateway.pauses import stored_pauses
-from gateway.runs.answers import Answer
-from gateway.settings.servers import ServerConfig
-from hosting.caller import LOCAL, Caller
 from hosting.credentials.marker import with_present_marker
 from hosting.errors import UserError
-from hosting.toolset import Json, Request
-from stubs.catalog import Catalog
+from hosting.toolset import Request
 from stubs.checking import Problem, Refused
-
-# No example needs the embedding model, or changes what was there before.
-PLAIN = """\
-// A script is TypeScript. Only what it returns or logs reaches the model.
-const orders = Array.from({ length: 1000 }, (_, n) => ({ id: n, total: (n * 37) % 250 }));
-const large = orders.filter((order) => order.total > 200);
-console.log("Looked at", orders.length, "orders");
-return { large: large.length, first: large[0] };
-"""
-
-TODOS = """\
-// Make a todo list in the bundled memory. Six calls are made, and one line comes back.
-const { list } = await Mimir.todoList({ operation: "create", title: "Try Codeweir" });
-const titles = ["Run a script", "Find it under Runs", "Connect a client"];
-const made = await Promise.all(
-  titles.map((title) => Mimir.todo({ operation: "create", title, list_id: list.id })),
-);
-await Mimir.todo({ operation: "complete", todo_id: made[0].todo.id });
-
-const { stats } = await Mimir.todoList({ operation: "get_stats", list_id: list.id });
-return `${stats.completed} of ${stats.total} done`;
-"""
-
-PROPOSAL = """\
-// Propose a memory, as an agent would. It waits under Personal memory until you keep it.
-const candidate = await Mimesis.mimesisProposeMemory({
-  text: "Prefers short answers, with the result first.",
-  rationale: "An example from the playground.",
-  kind: "preference",
-});
-return candidate.status;
-"""
-
-PAUSE = """\
-// An agent may not approve its own proposal, so the second call pauses the run for you.
-const candidate = await Mimesis.mimesisProposeMemory({
-  text: "Is trying out Codeweir.",
-  rationale: "An example from the playground.",
-});
-const kept = await Mimesis.mimesisApproveCandidate({ id: candidate.id });
-return kept.status;
-"""
-
-MISTAKE = """\
-// The whole script is checked first, so a mistake in its last line means that nothing runs.
-const names = ["ada", "grace"].map((name) => name.toUpperCase());
-return nmes.join(", ");
-"""
-
-# Each with the bundled server that it calls.
-EXAMPLES = (
-    ("Make a todo list", "mimir", TODOS),
-    ("Pause for approval", "mimesis", PAUSE),
-    ("Propose a memory", "mimesis", PROPOSAL),
-    ("Filter data", None, PLAIN),
-    ("Catch a mistake", None, MISTAKE),
-)
-
-
-def examples_for(catalog: Catalog, servers: Sequence[ServerConfig]) -> dict[str, str]:
-    """Those that can run here, by title, under the namespaces that the bundled servers have here."""
-    builtins: dict[str, str] = {server.name: server.builtin for server in servers if server.builtin}
-    namespaces = {
-        builtins[listing.name]: namespace
-        for namespace, listing in catalog.namespaces.items()
-        if listing.name in builtins and catalog.members[namespace]
-    }
-    return {
-        title: code.replace(f"{needs.title()}.", f"{namespaces[needs]}.") if needs else code
-        for title, needs, code in EXAMPLES
-        if needs is None or needs in namespaces
-    }
-
-
-# The console resumes this caller's runs with full rights, so its name has a space that no token's agent can have.
-PLAYGROUND_CALLER = Caller(LOCAL.name, "web\N{NO-BREAK SPACE}console")
-_FAILED_AT = re.compile(r"^line (\d+): ", re.MULTILINE)
 
 
 async def show(request: PageRequest) -> Response:
-    catalog = (await request.gateway.catalogs.for_browsing(PLAYGROUND_CALLER)).catalog
-    examples = examples_for(catalog, request.gateway.loaded.config.servers)
+    """Its `answer` is a run's id. A poll gets the page only when that run, or those running, have changed."""
+    gateway, database = request.gateway, request.database
+    await gateway.audit.catch_up()
+    running = await database.read(summaries.running_by, PLAYGROUND_CALLER.name, PLAYGROUND_CALLER.agent)
+    record = await database.read(store.find_run, request.text("answer"))
+    shown = await database.read(OwnRun.read, record) if record and is_own(record) else None
+    version = request.version_of([run["id"] for run in running], shown and (shown.record, shown.pause))
+    if request.has(version):
+        return Response(status_code=304)
+    catalog = (await gateway.catalogs.for_browsing(PLAYGROUND_CALLER)).catalog
     code = None
     if run_id := request.text("run"):
-        if (run := await request.database.read(store.find_run, run_id)) is None:
-            raise UserError("That run is no longer kept.")
-        code = with_present_marker(run.script)
+        _, code = await script_of_run(request, run_id)
     elif function := catalog.functions.get(request.text("function")):
         code = f"return await {function.qualified}({{}});\n"
-    return await request.render(
+    response = await request.render(
         "playground.html",
-        examples=examples,
+        examples=examples_for(catalog, gateway.loaded.config.servers),
         code=code,
         names=" ".join(catalog.functions),
-        limits=request.gateway.limits,
+        limits=gateway.limits,
+        running=running,
+        shown=shown,
     )
+    response.headers["ETag"] = version
+    return response
+
+
+async def script_of_run(request: PageRequest, run_id: str) -> tuple[RunRecord, str]:
+    if (run := await request.database.read(store.find_run, run_id)) is None:
+        raise UserError("That run is no longer kept.")
+    if len(run.script) >= KEPT_CHARS["script"]:
+        raise UserError("That run's script was too long to keep whole, so it cannot be used again.")
+    return run, with_present_marker(run.script)
 
 
 async def check(request: PageRequest) -> Response:
@@ -128,24 +70,39 @@ async def check(request: PageRequest) -> Response:
 async def run(request: PageRequest) -> Response:
     if not (code := request.fields.get("code", "")).strip():
         raise UserError("Write a script first, or pick an example.")
-    return await execute(request, {"code": code, "timeout_s": request.number("timeout_s")})
+    gateway, arguments = request.gateway, {"code": code, "timeout_s": request.number("timeout_s")}
+    answer = await gateway.tools.execute(arguments, Request(PLAYGROUND_CALLER))
+    if not answer.run_id:
+        raise UserError(answer.text)
+    try:
+        if answer.kind != "paused":
+            json, owner = msgspec.json.encode(answer), PLAYGROUND_CALLER.name
+            await request.database.write(stored_results.keep_answer, owner, answer.run_id, json, gateway.limits)
+        await gateway.audit.flush()
+    except UserError as error:
+        raise UserError(f"The script ran, but its answer could not be kept. {error}\n{answer.text}") from None
+    response = await request.render("run_news.html", answer=answer)  # for someone who has left the page meanwhile
+    response.headers[LOCATION_HEADER] = f"playground?answer={answer.run_id}"
+    return response
 
 
-async def execute(request: PageRequest, arguments: Json) -> Response:
-    answer = await request.gateway.tools.execute(arguments, Request(PLAYGROUND_CALLER))
-    await request.gateway.audit.flush()
-    return await request.render(
-        "answer.html",
-        answer=answer,
-        line=_failed_line(answer),
-        run=answer.run_id and await request.database.read(store.find_run, answer.run_id),
-        pause=answer.pause_id and await request.database.read(stored_pauses.find, answer.pause_id),
-    )
+async def resume(request: PageRequest) -> Response:
+    return await go_on(request, request.text("id"))
 
 
-def _failed_line(answer: Answer) -> str:
-    found = _FAILED_AT.search(answer.text) if answer.kind == "failed" else None
-    return found[1] if found else ""
+async def go_on(request: PageRequest, pause_id: str) -> Response:
+    """Resumes a playground run that has been decided."""
+    pause = await request.database.read(stored_pauses.find, pause_id)
+    record = await request.database.read(store.find_run, pause.run_id) if pause else None
+    if not (record and is_own(record)):
+        raise UserError("Only a run that began in the playground is resumed here.")
+    # By the run's id and not the pause's, so that its answer is kept.
+    answer = await request.gateway.tools.execute({"resume": record.id}, Request(PLAYGROUND_CALLER))
+    await request.gateway.audit.catch_up()
+    if not answer.run_id:
+        cause = answer.text.partition("\n")[0]
+        raise UserError(f"{cause}\nThe decision stands. Resume the run in the playground, or on its page under Runs.")
+    return await request.render("run_news.html", answer=answer)
 
 
 def _diagnostics(request: PageRequest, problems: Sequence[Problem], severity: str) -> Response:
@@ -162,4 +119,4 @@ def _diagnostics(request: PageRequest, problems: Sequence[Problem], severity: st
     )
 
 
-ACTIONS = {"check": check, "run": run}
+ACTIONS = {"check": check, "run": run, "resume": resume}

@@ -1,4 +1,4 @@
-"""Runs: the audit, and each run's script, logs and timeline."""
+"""Runs: the audit, and each run's script, logs and timeline. A run that has not ended can be stopped."""
 
 from collections.abc import Sequence
 from typing import get_args
@@ -6,9 +6,12 @@ from typing import get_args
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from codeweir.console.own_runs import OwnRun, is_own
 from codeweir.console.page_request import PageRequest
-from gateway.audit import store
+from gateway.audit import store, summaries
 from gateway.audit.records import CallRecord, RunOutcome, RunRecord
+from hosting.caller import Caller
+from hosting.toolset import Request
 
 PAGE = 50
 CALLS_A_PAGE = 200
@@ -18,27 +21,43 @@ async def show(request: PageRequest) -> Response:
     await request.gateway.audit.catch_up()
     if run_id := request.text("id"):
         return await _show_one(request, run_id)
-    filters = {key: value for key in ("caller", "outcome") if (value := request.text(key))}
-    found = await request.database.read(store.run_summaries, filters, request.number("before"), PAGE + 1)
+    who, outcome, before = request.text("caller"), request.text("outcome"), request.number("before")
+    found = await request.database.read(summaries.latest, PAGE + 1, who=who, outcome=outcome, before=before)
     return await request.render(
         "runs.html",
         runs=found[:PAGE],
         more=len(found) > PAGE,
-        totals=await request.database.read(store.totals),
+        totals=await request.database.read(summaries.totals),
         outcomes=get_args(RunOutcome),
-        gist=_gist,
     )
 
 
 async def _show_one(request: PageRequest, run_id: str) -> Response:
+    run = await _find(request, run_id)
+    own = await request.database.read(OwnRun.read, run) if is_own(run) else None
+    calls = await request.database.read(store.calls_of, run_id)
+    start = int(request.number("from"))
+    bars = timeline(run, calls)[start : start + CALLS_A_PAGE]
+    return await request.render(
+        "run.html", run=run, own=own, bars=bars, total=len(calls), start=start, page=CALLS_A_PAGE
+    )
+
+
+async def stop(request: PageRequest) -> Response:
+    """As the run's own caller would, so it reaches a run in any process on the database."""
+    run = await _find(request, request.text("id"))
+    answer = await request.gateway.tools.execute({"resume": run.id, "cancel": True}, Request(Caller(run.caller)))
+    if (await _find(request, run.id)).outcome == "cancelled":
+        return await request.notice("Stopped. The run's page lists the calls that it had made.")
+    return await request.notice(answer.text.partition("\n")[0], "warn")
+
+
+async def _find(request: PageRequest, run_id: str) -> RunRecord:
     if (run := await request.database.read(store.find_run, run_id)) is None:
         raise HTTPException(
             404, "There is no such run. `limits.audit_days`, `audit_runs` and `audit_mb` bound what is kept."
         )
-    calls = await request.database.read(store.calls_of, run_id)
-    start = int(request.number("from"))
-    bars = timeline(run, calls)[start : start + CALLS_A_PAGE]
-    return await request.render("run.html", run=run, bars=bars, total=len(calls), start=start, page=CALLS_A_PAGE)
+    return run
 
 
 def timeline(run: RunRecord, calls: Sequence[CallRecord]) -> list[tuple[CallRecord, float, float]]:
@@ -67,8 +86,4 @@ def timeline(run: RunRecord, calls: Sequence[CallRecord]) -> list[tuple[CallReco
     return [bars[call.number] for call in calls]
 
 
-def _gist(opening: str) -> str:
-    return next((line for line in opening.splitlines() if line.strip() and not line.startswith("```")), "")
-
-
-ACTIONS: dict[str, object] = {}
+ACTIONS = {"stop": stop}

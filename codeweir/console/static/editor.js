@@ -1,20 +1,26 @@
-// The playground's editor, which shows the checker's findings at their lines.
+// The playground's editor, which shows the checker's findings, and where a run failed, at their lines.
 import * as cm from "./_vendor/codemirror.js";
-import { ask, element } from "./server.js";
+import { draftToOpen, drafts, keep, newDraft } from "./drafts.js";
+import { complain } from "./notices.js";
+import { ask, element, failureIn, markupOf } from "./server.js";
 
-let draft;
+const PROSE = ["LineComment", "BlockComment", "String", "TemplateString", "RegExp"];
+
 let view;
+let field;
+let draft;
+let lastRun = {};
 
 export function edit(host) {
   const form = host.closest("form");
-  const field = form.elements.code;
-  if (!("given" in field.dataset)) field.value = draft ?? field.value;
+  field = form.elements.code;
+  draft = draftToOpen(field.value, "given" in field.dataset);
   // In a shadow root the library's styles are constructed sheets, which the content security policy allows.
   const root = host.attachShadow({ mode: "open" });
   root.append(Object.assign(document.createElement("link"), { rel: "stylesheet", href: "assets/code.css" }));
   view?.destroy();
   view = new cm.EditorView({
-    doc: field.value,
+    doc: draft.code,
     root,
     parent: root,
     extensions: [
@@ -22,7 +28,7 @@ export function edit(host) {
       cm.lineNumbers(),
       cm.history(),
       cm.javascript({ typescript: true }),
-      cm.typescriptLanguage.data.of({ autocomplete: completer(host.dataset.names.split(" ")) }),
+      cm.typescriptLanguage.data.of({ autocomplete: cm.ifNotIn(PROSE, completer(host.dataset.names.split(" "))) }),
       cm.syntaxHighlighting(cm.classHighlighter),
       cm.autocompletion({ icons: false }),
       cm.bracketMatching(),
@@ -33,25 +39,50 @@ export function edit(host) {
       cm.keymap.of([{ key: "Mod-Enter", run: () => (form.requestSubmit(), true) }, ...cm.defaultKeymap, ...cm.historyKeymap]),
       cm.EditorView.lineWrapping,
       cm.EditorView.contentAttributes.of({ "aria-label": "Script" }),
-      cm.EditorView.updateListener.of(({ docChanged, state }) => docChanged && (field.value = draft = state.doc.toString())),
+      cm.EditorView.updateListener.of(({ docChanged, state }) => docChanged && noteEdit(state.doc.toString())),
     ],
   });
-  for (const button of document.querySelectorAll("[data-example]")) {
-    button.onclick = () => view.dispatch({ changes: { from: 0, to: view.state.doc.length, insert: button.dataset.example } });
-  }
-  document.getElementById("answer")?.addEventListener("answered", ({ target }) => {
-    const line = Number(target.querySelector("[data-failed-line]")?.dataset.failedLine);
-    const problem = { line, severity: "error", message: target.querySelector("pre").textContent.split("\n")[0] };
-    if (line) view.dispatch(cm.setDiagnostics(view.state, [placed(view.state.doc, problem)]));
-  });
+  open(draft);
+  for (const button of document.querySelectorAll("[data-example]")) button.onclick = () => open(newDraft(button.dataset.example));
+  form.addEventListener("submit", () => (lastRun = { code: draft.code }));
+}
+
+/** Marks the line at which the answer says that the script failed, for as long as the script is unchanged. */
+export async function markFailure(answer) {
+  const message = answer.querySelector("pre").textContent.split("\n")[0];
+  lastRun.failure = { line: Number(answer.dataset.failedLine), severity: "error", message };
+  const { doc } = view.state;
+  const diagnostics = await check(view);
+  if (doc === view.state.doc) view.dispatch(cm.setDiagnostics(view.state, diagnostics));
+}
+
+/** The draft that was open stays, and a button leads back to it. */
+function open(chosen) {
+  draft = chosen;
+  if (view.state.doc.toString() !== draft.code) view.dispatch({ changes: { from: 0, to: view.state.doc.length, insert: draft.code } });
+  noteEdit(draft.code);
+  const buttons = drafts().slice(1).map((other) => Object.assign(element("button", "line", other.code.trim().slice(0, 80)), { onclick: () => open(other) }));
+  document.getElementById("drafts").replaceChildren(...(buttons.length ? [element("span", "quiet", "Your drafts"), ...buttons] : []));
+}
+
+function noteEdit(code) {
+  if (code !== draft.code) draft = { ...draft, code, isTyped: true };
+  field.value = code;
+  keep(draft);
 }
 
 async function check({ state: { doc } }) {
-  const response = await ask("playground/check", { code: doc.toString() });
-  const problems = response.ok ? await response.json() : [];
+  const problems = await problemsOf(doc.toString()).catch((error) => (complain(error), []));
   const items = problems.map(({ line, severity, message }) => element("li", severity, element("b", "", `Line ${line}`), " ", message));
   if (doc === view.state.doc) document.getElementById("problems")?.replaceChildren(...items);
-  return problems.map((problem) => placed(doc, problem));
+  const failure = lastRun.code === doc.toString() && !problems.some(({ severity }) => severity === "error") && lastRun.failure;
+  return [...problems, ...(failure ? [failure] : [])].map((problem) => placed(doc, problem));
+}
+
+async function problemsOf(code) {
+  const response = await ask("playground/check", { code });
+  if (!response.ok) throw failureIn(await markupOf(response));
+  return response.json();
 }
 
 function placed(doc, { line, severity, message }) {

@@ -9,6 +9,7 @@ const relative = new Intl.RelativeTimeFormat("en", { style: "short", numeric: "a
 const DRAWERS = {
   "[data-typescript]": highlight,
   "#editor": async (host) => (await import("./editor.js")).edit(host),
+  "[data-failed-line]": async (answer) => (await import("./editor.js")).markFailure(answer),
   "#picture": async (svg) => (await import("./picture.js")).layOut(svg),
 };
 const drawnFrom = new WeakMap();
@@ -41,6 +42,10 @@ export function tellTimes(root) {
   }
 }
 
+export function scrollToEnd(log) {
+  log.scrollTop = log.scrollHeight;
+}
+
 async function highlight(block) {
   const code = block.textContent;
   if (code.length > MOST_HIGHLIGHTED_CHARS) return;
@@ -62,5 +67,8 @@ addEventListener("click", async ({ target: button }) => {
   button.textContent = copied ? "Copied" : "Selected";
   setTimeout(() => (button.textContent = "Copy"), 1500);
 });
+
+// A log opens at its end.
+addEventListener("toggle", ({ target }) => target.querySelectorAll(":scope > [data-log]").forEach(scrollToEnd), true);
 
 addEventListener("change", ({ target }) => target.matches("[role=search] select") && target.form.requestSubmit());

@@ -1,7 +1,7 @@
 // Sends forms, and shows what comes back.
 import { enhance } from "./enhance.js";
 import { dismissMessages, markStale, notify } from "./notices.js";
-import { blank, go, show } from "./page.js";
+import { blank, go, moveTo, show } from "./page.js";
 import { replace } from "./redraw.js";
 import { ask, endForgottenSessions, forgetSession, markupOf, viewerOf } from "./server.js";
 
@@ -21,7 +21,7 @@ export async function submit(form, button) {
   try {
     const response = await ask(action, fields);
     // What was typed while the answer was on its way has not been sent, so it stays.
-    if (response.ok && !form.dataset.target && contentOf(form) === sent) form.reset();
+    if (response.ok && !form.matches("[data-target], [data-shows]") && contentOf(form) === sent) form.reset();
     await receive(form, response);
   } finally {
     form.ariaBusy = "false";
@@ -43,7 +43,9 @@ async function receive(form, response) {
   if (response.ok && viewerOf(response) !== document.body.dataset.viewer && !form.isConnected) return;
   if (response.ok) dismissMessages();
   const elsewhere = response.headers.get("Codeweir-Location");
-  if (elsewhere) return /^https?:/i.test(elsewhere) ? location.assign(elsewhere) : go(elsewhere);
+  const { shows } = form.dataset;
+  if (elsewhere && shows && form.isConnected) return showPart(elsewhere, shows);
+  if (elsewhere && !shows) return /^https?:/i.test(elsewhere) ? location.assign(elsewhere) : go(elsewhere);
   const file = response.headers.get("Content-Disposition")?.match(/filename="(.+)"/)?.[1];
   if (file) return download(file, await response.blob());
   const content = await markupOf(response);
@@ -53,11 +55,16 @@ async function receive(form, response) {
   notify(content);
 }
 
+/** For a form that stays as it is, while another part of its page shows what it did. */
+async function showPart(href, id) {
+  await moveTo(href);
+  document.getElementById(id)?.scrollIntoView({ block: "nearest" });
+}
+
 async function fill(target, content) {
   const hadFocus = target.contains(document.activeElement);
   replace(target, content);
   if (hadFocus) target.focus();
-  target.dispatchEvent(new Event("answered"));
   target.scrollIntoView({ block: "nearest" });
   await enhance(target);
 }

@@ -25,6 +25,13 @@ export async function go(href, how = "pushState") {
   document.querySelector(".chosen .detail")?.scrollIntoView({ block: "nearest" });
 }
 
+/** Gives the open page another address, and brings it up to date in place. */
+export async function moveTo(href) {
+  history.replaceState(history.state, "", href);
+  drawn = { address: here() };
+  await show();
+}
+
 /** Fetches the page again. Unless `afresh`, what the person is doing on it is left alone. */
 export async function show({ afresh = false } = {}) {
   if (afresh) drawn = {};

@@ -1,6 +1,6 @@
 // Brings markup up to date in place, so that edits, selection, focus, scroll and open folds stay as the person left them.
 import { Idiomorph } from "./_vendor/idiomorph.js";
-import { isStillDrawn, tellTimes } from "./enhance.js";
+import { isStillDrawn, scrollToEnd, tellTimes } from "./enhance.js";
 
 const SETTLING_MS = 700;
 const ROWS = ":is(article, form, li, tr)[id]";
@@ -13,9 +13,11 @@ export function redraw(root, fresh) {
   const rows = [...root.querySelectorAll(ROWS)].filter(isInUse).map((row) => ({ row, heirs: neighbours(row) }));
   const focused = document.activeElement;
   const places = new Map([...root.querySelectorAll(ACTION_BUTTONS)].map((button) => [button, placeOf(button)]));
+  const followed = [...root.querySelectorAll("[data-log]")].filter((log) => log.scrollHeight - log.scrollTop - log.clientHeight < 2);
   const callbacks = { beforeNodeMorphed: mayChange, beforeNodeRemoved: mayGo, beforeAttributeUpdated: isServers };
   Idiomorph.morph(root, [...fresh.childNodes], { morphStyle: "innerHTML", callbacks });
 
+  followed.forEach(scrollToEnd);
   const heir = rows.find(({ row }) => !row.isConnected)?.heirs.find((each) => each.isConnected);
   // Otherwise the buttons at the foot of a long card could come into view without its head.
   if (heir && heir.getBoundingClientRect().top < 0) heir.scrollIntoView();

@@ -30,20 +30,24 @@ def start(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def playwright():
     """Not for the whole session: while Playwright's loop runs, no async test can in this process."""
+    api = pytest.importorskip("playwright.sync_api")
+    api.expect.set_options(timeout=30_000)
+    with api.sync_playwright() as playwright:
+        yield playwright
+
+
+@pytest.fixture(scope="module")
+def browser(playwright):
     if CHROMIUM is None:
         pytest.skip("Chromium is not on PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=LEAN)
+    return playwright.chromium.launch(executable_path=CHROMIUM, args=LEAN)
 
 
 @pytest.fixture
 def open_page(browser):
     """Opens an address in a new profile. A script error or a breach of the content security policy fails the test."""
-    from playwright.sync_api import expect
-
-    expect.set_options(timeout=30_000)
     contexts, faults = [], []
 
     def open_page(url=None, **options):

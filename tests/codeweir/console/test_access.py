@@ -11,10 +11,11 @@ import pytest
 from sqlalchemy import select, update
 
 from codeweir.console import sessions
+from codeweir.console.own_runs import PLAYGROUND_CALLER
 from codeweir.console.pages.approvals import SHOWN
-from codeweir.console.pages.playground import PLAYGROUND_CALLER
-from codeweir.console.state import ConsoleLink
+from codeweir.console.state import LINK_LIFETIME_S, ConsoleLink
 from codeweir.console.tables import console_links, console_sessions
+from hosting.errors import UserError
 from tests.support.console import PAGES, SESSION, as_script, execute, printed_link, spend
 from tests.support.gateway import CODEWEIR, codeweir, started, write_config
 from tests.support.waiting import eventually
@@ -223,3 +224,16 @@ def test_nothing_of_the_pages_is_imported_until_the_console_is_opened(tmp_path):
         assert "jinja2" in gateway.log.read_text()
         with as_script(gateway.base, spend(gateway.base, printed_link(gateway)).headers[SESSION]) as operator:
             assert '"builtin": "mimesis"' in operator.get("personal").text  # how to turn it on
+
+
+def test_logging_out_cancels_a_link_that_was_printed_and_is_not_yet_stored(database):
+    def opens(link):
+        with database.writing() as connection, contextlib.suppress(UserError):
+            sessions.add_printed_link(connection, link.secret, link.expires_at)
+            return bool(sessions.spend_link(connection, link.secret, sessions.ConsoleSession()))
+        return False
+
+    earlier = ConsoleLink()
+    with database.writing() as connection:
+        sessions.close_all(connection, LINK_LIFETIME_S)
+    assert (opens(earlier), opens(ConsoleLink())) == (False, True)

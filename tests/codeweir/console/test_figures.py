@@ -1,6 +1,7 @@
 """What the pages work out for themselves."""
 
 import json
+import os
 import tomllib
 from pathlib import Path
 
@@ -50,13 +51,15 @@ def test_snippets_are_valid_in_their_formats_whatever_the_path(url):
         parsed = (tomllib.loads if "toml" in where else json.loads)(text)
         [server] = next(iter(parsed.values())).values()
         assert ("TOKEN" in text and url in server.values()) or server["args"][-1] == str(path.absolute()), client
+        assert url in server.values() or server["env"]["CODEWEIR_DATA_DIR"] == os.environ["CODEWEIR_DATA_DIR"], client
 
 
 def test_a_desktop_client_is_given_this_installation_even_if_it_is_not_on_the_path(monkeypatch):
     monkeypatch.setenv("PATH", "")
     [cursor] = [each for each in snippets(None, None, needs_token=False) if each.client == "Cursor"]
     server = json.loads(cursor.text)["mcpServers"]["codeweir"]
-    assert server == {"type": "stdio", "command": CODEWEIR, "args": ["start", "--stdio"]}
+    folders = {name: os.environ[name] for name in ("CODEWEIR_DATA_DIR", "CODEWEIR_CONFIG_DIR")}
+    assert server == {"type": "stdio", "command": CODEWEIR, "args": ["start", "--stdio"], "env": folders}
 
 
 async def test_the_neighbourhood_of_a_hub_is_bounded_and_shows_both_directions(database):

@@ -4,20 +4,11 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.support.console import execute, printed_link, visit
+from tests.support.console import execute, go_to, press, printed_link, visit
 from tests.support.gateway import codeweir
 from tests.support.ledger import Ledger
 
 BUNDLED = [{"name": name, "builtin": name} for name in ("mimir", "mimesis")]
-
-
-def go_to(page, title):
-    page.get_by_role("navigation", name="Console").get_by_role("link", name=title).first.click()
-    expect(page.get_by_role("heading", level=1)).to_have_text(title)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).first.click()
 
 
 def test_a_newcomer_runs_an_example_approves_a_write_and_keeps_a_candidate(start, open_page):
@@ -41,7 +32,7 @@ def test_a_newcomer_runs_an_example_approves_a_write_and_keeps_a_candidate(start
         page.get_by_role("link", name="Run an example").click()
         expect(page.get_by_role("textbox", name="Script")).to_contain_text("Mimir.todoList")
         press(page, "Run")
-        expect(page.locator("#answer pre")).to_have_text('{"result":"1 of 3 done"}')
+        expect(page.locator("#answer .result")).to_have_text("1 of 3 done")
         go_to(page, "Runs")
         page.get_by_role("link", name="Make a todo list").click()
         expect(page.locator(".timeline li")).to_have_count(6)
@@ -72,13 +63,13 @@ def test_a_newcomer_runs_an_example_approves_a_write_and_keeps_a_candidate(start
         press(page, "Pause for approval")
         press(page, "Run")
         press(page, "Approve")
-        expect(page.locator("#answer pre")).to_have_text(['{"result":"approved"}'])
+        expect(page.locator("#answer .result")).to_have_text("approved")
         press(page, "Filter data")
         press(page, "Run")
-        expect(page.locator("#answer pre")).to_contain_text("Looked at 1000 orders")
+        expect(page.locator("#answer .logs")).to_contain_text("Looked at 1000 orders")
         press(page, "Propose a memory")
         press(page, "Run")
-        expect(page.locator("#answer pre")).to_have_text('{"result":"pending"}')
+        expect(page.locator("#answer .result")).to_have_text("pending")
         go_to(page, "Personal memory")
         press(page, "Keep")
         expect(main).to_contain_text("Nothing to review")

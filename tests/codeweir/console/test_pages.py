@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from gateway.secrets.masking import MARKER
-from tests.support.console import SESSION, as_script, execute, printed_link, spend, visit
+from tests.support.console import SESSION, as_script, execute, logged_in, printed_link, spend, visit
 from tests.support.gateway import codeweir
 from tests.support.listed_tools import listing_server
 from tests.support.upstream_oauth import protected_server
@@ -90,8 +90,7 @@ def server(browser, start):
 @pytest.fixture
 def page(server, open_page):
     """Logged in, and blank."""
-    stored = {"origin": server.base, "localStorage": [{"name": "codeweir-session", "value": server.session}]}
-    return open_page(storage_state={"origins": [stored]})
+    return open_page(**logged_in(server.base, server.session))
 
 
 def test_every_page_shows_markup_as_text_hides_secrets_and_fits_a_phone(server, page):

@@ -64,5 +64,6 @@ def test_a_run_opened_in_the_playground_does_not_write_the_audits_placeholder(ga
         page = console.get("playground", params={"run": run}).text
         code = html.unescape(re.search(r'name="code" value="([^"]*)"', page)[1])
         assert "hunter22" not in code
-        assert "masked secret" in console.post("playground/run", json={"code": code}).text
+        answered_at = console.post("playground/run", json={"code": code}).headers["Codeweir-Location"]
+        assert "masked secret" in console.get(answered_at).text
     assert file.read_text() == "DB_PASSWORD=hunter22"
