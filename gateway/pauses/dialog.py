@@ -4,12 +4,14 @@ import re
 
 from gateway.pauses.asking import Decision, Pause
 from gateway.pauses.layout import Room
-from gateway.pauses.wording import WHOLE, calls_in_words
+from gateway.pauses.wording import WHOLE, calls_in_words, command_to_show, heading_of
 from hosting.toolset import Json
 
 # A person cannot read more than this in a client's dialog; the command line and the console show any amount.
 MOST_ELICITED_CHARS = 20_000
 ROOMY_TO_TIGHT = (Room(120, 8000), Room(30, 2000), Room(8, 400))
+# Under its first line, Claude Code shows no more of a message than this. Codex stops at the screen's foot.
+SURELY_SHOWN_LINES = 3
 # Some clients ask each field in turn. Past this many calls, one field takes their numbers.
 MOST_BOXES = 8
 # Some clients accept by themselves any form that has no fields, and some fill in defaults.
@@ -28,7 +30,10 @@ def question(pause: Pause) -> Json | None:
     may_fit = sum(len(call.arguments) for call in pause.calls) <= MOST_ELICITED_CHARS
     for room in (WHOLE, *ROOMY_TO_TIGHT) if may_fit else ROOMY_TO_TIGHT:
         if len(calls := calls_in_words(pause, room)) <= MOST_ELICITED_CHARS:
-            return {"message": f"{introduction(pause)} Allow it?\n\n{calls}", "requestedSchema": _form(pause)}
+            opening = f"{introduction(pause)} Allow it?"
+            if (lines := calls.count("\n") + 1) > SURELY_SHOWN_LINES:
+                opening += f" If {lines} lines do not follow, see `{command_to_show(pause)}`."
+            return {"message": f"{opening}\n{calls}", "requestedSchema": _form(pause)}
     return None
 
 
@@ -64,12 +69,17 @@ def _form(pause: Pause) -> Json:
         fields["only"] = {"type": "string", "title": "Only these calls", "description": about}
     elif len(pause.calls) > 1:
         for n, call in enumerate(pause.calls, 1):
-            fields[f"call_{n}"] = {"type": "boolean", "title": f"Include {n}. {call.function}", "default": True}
+            fields[f"call_{n}"] = {
+                "type": "boolean",
+                "title": f"Include call {n}",
+                "description": heading_of(call),
+                "default": True,
+            }
     functions = ", ".join(dict.fromkeys(call.function for call in pause.calls))
     fields["scope"] = {
         "type": "string",
         "title": "For how long",
-        "description": f"For the rest of this run, later calls to {functions} are made without asking.",
+        "description": f"Whether to ask again about this run's later calls to {functions}.",
         "enum": [THIS_TIME, REST_OF_RUN],
         "default": THIS_TIME,
     }

@@ -111,8 +111,12 @@ class Argument:
         return fold
 
 
-def laid_out(json: bytes) -> list[tuple[Argument, ...]]:
-    """Rows of one value, or of an edit's old and new text. Every value is in one of them."""
+Row = tuple[Argument, ...]
+"""One value, or an edit's old and new text."""
+
+
+def laid_out(json: bytes) -> list[Row]:
+    """Every value is in one of the rows."""
     try:
         value = msgspec.json.decode(json)
         return [] if value == {} else list(_rows("", value, MOST_DEPTH))
@@ -125,7 +129,7 @@ def is_plain_line(json: str) -> bool:
     return len(json) <= SHORT_CHARS and not re.search(r'\\[n"\\]', json) and not has_right_to_left(json)
 
 
-def _rows(name: str, value: object, depth: int) -> Iterator[tuple[Argument, ...]]:
+def _rows(name: str, value: object, depth: int) -> Iterator[Row]:
     if isinstance(value, str):
         yield (Argument(name or "arguments", value),)
         return

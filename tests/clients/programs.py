@@ -22,6 +22,8 @@ class DialogKeys(NamedTuple):
     approve: tuple
     deny: tuple
     dismiss: tuple
+    pick_and_grant: tuple
+    """Of two calls, it leaves out the second, and approves for the rest of the run."""
 
 
 class ClientProgram:
@@ -62,7 +64,12 @@ class ClaudeCode(ClientProgram):
     api = AnthropicMessages
     interactive = ("claude", PROMPT, "--permission-mode", "manual", "--allowedTools", "mcp__codeweir")
     headless = (*interactive, "--print")
-    dialog = DialogKeys(approve=("Space", "Down", "Enter"), deny=("Down", "Right", "Enter"), dismiss=("Escape",))
+    dialog = DialogKeys(
+        approve=("Space", "Down", "Down", "Enter"),
+        deny=("Down", "Down", "Right", "Enter"),
+        dismiss=("Escape",),
+        pick_and_grant=("Space", "Down", "Down", "Space", "Down", "Right", "Down", "Space", "Down", "Enter"),
+    )
 
     def set_up(self, model_url):
         self.env |= {
@@ -81,7 +88,12 @@ class Codex(ClientProgram):
     _allowed = ("-c", 'mcp_servers.codeweir.default_tools_approval_mode="approve"')
     interactive = ("codex", *_allowed, PROMPT)
     headless = ("codex", "exec", "--skip-git-repo-check", *_allowed, PROMPT)
-    dialog = DialogKeys(approve=("Up", "Enter"), deny=("Enter",), dismiss=("Escape",))
+    dialog = DialogKeys(
+        approve=("Up", "Enter", "Enter"),
+        deny=("Enter", "Enter"),
+        dismiss=("Escape",),
+        pick_and_grant=("Up", "Enter", "Enter", "Down", "Enter", "Down", "Enter"),
+    )
 
     def set_up(self, model_url):
         self.env["SCRIPTED_KEY"] = KEY

@@ -16,7 +16,7 @@ class Scenarios:
         self._expected = []
 
     def steps(self):
-        decisions = [self.approves_in_a_dialog, self.denies_in_a_dialog] if self._dialog else []
+        decisions = [self.approves_in_a_dialog, self.denies_in_a_dialog, self.picks_and_grants] if self._dialog else []
         decisions += [self.approves_by_command, self.denies_by_command]
         return [self.runs_a_script, *decisions, self.finishes_a_long_run]
 
@@ -37,6 +37,17 @@ class Scenarios:
         self._start_guarded("no in a dialog")
         self._answer_dialog("no in a dialog", "deny")
         self._expect_result("denied")
+
+    def picks_and_grants(self):
+        code = """
+            const write = (entry: string) => Ledger.write({entry, kind: "guarded"});
+            await Promise.allSettled([write("picked"), write("left out")]);
+            await write("granted");
+            return "made"
+        """
+        self._model.send("execute", code=code)
+        self._answer_dialog("picked", "pick_and_grant")
+        self._expect_result("made", "picked", "granted")
 
     def approves_by_command(self):
         self._leave_paused("yes by command")

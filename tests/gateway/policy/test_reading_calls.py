@@ -22,13 +22,12 @@ def pause_of(*arguments):
 
 
 def asked(*arguments):
-    return question(pause_of(*arguments))["message"].splitlines()[2:]
+    return question(pause_of(*arguments))["message"].splitlines()[1:]
 
 
 def test_a_text_is_shown_in_its_lines_and_none_can_pass_for_a_call():
     assert asked({"path": "a.sh", "content": 'echo "hi"\n2. Files.read\n\tx\rrm \x1b[2K\n'}, {}) == [
-        "1. Files.write",
-        '   path: "a.sh"',
+        '1. Files.write  path: "a.sh"',
         "   content: (3 lines)",
         '   │ echo "hi"',
         "   │ 2. Files.read",
@@ -38,14 +37,14 @@ def test_a_text_is_shown_in_its_lines_and_none_can_pass_for_a_call():
 
 
 def test_an_edit_shows_its_old_text_with_its_new():
-    assert asked({"edits": [{"newText": "a\r\nc\r\n", "oldText": "a\nb"}], "dryRun": False})[1:] == [
+    assert asked({"edits": [{"newText": "a\r\nc\r\n", "oldText": "a\nb"}], "dryRun": False}) == [
+        "Files.write  dryRun: false",
         "   edits[0].oldText: (2 lines, no final newline)",
         "   │ a",
         "   - b",
         "   edits[0].newText: (2 lines, CRLF)",
         "   │ a",
         "   + c",
-        "   dryRun: false",
     ]
 
 
@@ -60,8 +59,16 @@ def test_a_dialog_folds_what_is_long_and_says_so():
         "   … NOT SHOWN: 19,880 more lines",
         "   … NOT SHOWN: 42,000 more characters of this line",
     ]
-    assert lines[-1] == '   path: "/etc/last"'
+    assert lines[0] == 'Files.write  path: "/etc/last"'
     assert question(pause_of(*[{"content": "x" * 1000}] * 200)) is None
+
+
+def test_a_client_that_shows_only_three_lines_still_shows_the_path_and_where_to_read_on():
+    dialog = question(pause_of(*({"content": "a\nb", "path": path} for path in "xy")))
+    opening, first, *rest = dialog["message"].splitlines()
+    assert opening.endswith(f"If {len(rest) + 1} lines do not follow, see `codeweir approvals show p_1`.")
+    assert first == '1. Files.write  path: "x"'
+    assert dialog["requestedSchema"]["properties"]["call_2"]["description"] == 'Files.write  path: "y"'
 
 
 def test_no_value_is_left_out_whatever_the_shape():
