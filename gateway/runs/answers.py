@@ -12,7 +12,7 @@ import msgspec
 from gateway.audit.records import CallRecord, RunRecord
 from gateway.calls.run_state import RunState, calls_text
 from gateway.pauses.asking import Pause
-from gateway.runs.preview import excerpt, lift_media, preview
+from gateway.runs.preview import excerpt, lift_media, preview, read_start
 from gateway.settings.config import Limits
 from hosting.errors import DatabaseUnavailable, UserError
 from hosting.lazy import LazyDatabase, Queries
@@ -115,7 +115,7 @@ def _body(json: bytes, media: list[Json], limits: Limits) -> tuple[Json, str | N
     if chars <= limits.output_chars:
         return {"result": msgspec.Raw(shown)}, None
     try:
-        value = msgspec.json.decode(shown)
+        value = read_start(shown)
     except UNDECODABLE:
         value, part = shown.decode(), None
     else:

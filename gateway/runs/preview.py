@@ -4,7 +4,7 @@ import binascii
 from bisect import bisect
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -33,6 +33,21 @@ ROOMY_TO_TIGHT = (
     Detail(0, 0, 8, 0),
 )
 AROUND_TEXTS = Detail(10, 30, 600, 4)
+ALL_THAT_IS_SHOWN = Detail(*map(max, AROUND_TEXTS, *ROOMY_TO_TIGHT))
+READ_WHOLE_BYTES = 2**15
+_LEVELS: dict[bytes, type] = {b"[": list[msgspec.Raw], b"{": dict[str, msgspec.Raw]}
+
+
+def read_start(json: bytes | msgspec.Raw, depth: int = ALL_THAT_IS_SHOWN.depth) -> object:
+    """As much of the value as a preview or an excerpt can show. Its other items are there, but stay unread."""
+    level = _LEVELS.get(bytes(memoryview(json)[:1]))
+    if level is None or len(json) <= READ_WHOLE_BYTES:
+        return msgspec.json.decode(json)
+    value: Any = msgspec.json.decode(json, type=level)
+    places = range(len(value))[: ALL_THAT_IS_SHOWN.items] if isinstance(value, list) else value
+    for place in islice(places, ALL_THAT_IS_SHOWN.keys if depth else 0):
+        value[place] = read_start(value[place], depth - 1)
+    return value
 
 
 def preview(value: object, most_chars: int) -> object:

@@ -1,14 +1,16 @@
 import base64
 import json
+import random
 import time
 import urllib.parse
 from types import SimpleNamespace
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.calls import stored_results
-from gateway.runs.preview import PREVIEW_CHARS, preview
+from gateway.runs.preview import PREVIEW_CHARS, excerpt, preview, read_start
 from tests.support.gateway import reference_server, running
 from tests.support.ledger import PNG
 from tests.support.upstreams import quirky
@@ -89,6 +91,24 @@ async def test_stored_results_expire_and_the_oldest_make_room(monkeypatch):
 @given(st.recursive(st.text(max_size=3000) | st.integers(), lambda c: st.lists(c) | st.dictionaries(st.text(), c)))
 def test_a_preview_is_always_small(value):
     assert len(json.dumps(preview(value, 20_000), ensure_ascii=False, separators=(",", ":"))) <= PREVIEW_CHARS
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_reading_only_the_start_of_a_result_shows_the_same(seed):
+    rng = random.Random(seed)
+
+    def made(depth):
+        if not depth:
+            return rng.choice(["é" * 40_000, "short", 1.5])
+        items = [made(depth - 1), *[rng.random()] * rng.choice([0, 2, 9, 10, 29, 30, 3000])]
+        items.insert(rng.choice([0, 1, 9, 10, 29, 30]), items.pop(0))
+        return rng.choice([items, {f"k{index}": item for index, item in enumerate(items)}])
+
+    value = made(seed % 10)
+    text = json.dumps(value, ensure_ascii=False)
+    start = read_start(text.encode())
+    assert preview(start, 20_000) == preview(value, 20_000)
+    assert excerpt(start, len(text), 20_000) == excerpt(value, len(text), 20_000)
 
 
 async def test_result_shapes_are_learned_without_values_and_outlive_a_restart(ledger, database_url):
