@@ -13,7 +13,6 @@ const uses = require("watch/uses");
 const writes = require("watch/writes");
 
 const { isArray } = Array;
-const { values } = Object;
 const { parse, stringify } = JSON;
 const PLAIN = Object.prototype;
 const MOST_SOURCE_CHARS = 2 ** 20;
@@ -52,31 +51,37 @@ function watchLists(value, parts) {
 
 /** Remembers which call gave `value`, and gives it back. `text` is what it was parsed from, or a function for that. */
 function noteResult(value, { name, position, blocks, text }) {
-  // The values of a record's fields; anything else is its own only part.
-  const parts = results.isObject(value) && !isArray(value) ? values(value) : [value];
+  const parts = results.partsOf(value);
   watchLists(value, parts);
   if (typeof text === "function") text = text();
   // Of a long text only the beginning is ever shown.
   const isCut = text?.length > MOST_SOURCE_CHARS;
   if (isCut) text = text.slice(0, 100);
   const result = { value, name, position, blocks, text, isCut, size: receivedBytes };
-  results.keep(result, parts, fields.settle);
+  results.keep(result, fields.settle);
   notices.onResult(result, parts);
   return value;
 }
 
-// What a script parses out of a result is watched like the result.
+// What a script parses out of a result is watched like the result. This may run for every line of a long text, so it
+// does no more of the work of `receiving` and `noteResult` than a parsed value needs.
 JSON.parse = function (text, reviver) {
   if (!results.count() || reviver || typeof text !== "string") return parse(text, reviver);
   let value;
+  setObjectPrototype(RECORD);
   try {
-    value = receiving(text.length, () => parse(text));
+    value = parse(text);
   } catch (error) {
+    setObjectPrototype(PLAIN);
     onUnparsed(error, text);
     readings.onUnparsed(text);
     throw error;
   }
-  return results.isObject(value) ? noteResult(value, { name: "JSON.parse" }) : value;
+  setObjectPrototype(PLAIN);
+  if (typeof value !== "object" || value === null) return value;
+  if (text.includes("[")) watchLists(value, results.partsOf(value));
+  results.keep({ value, name: "JSON.parse", size: text.length }, fields.settle);
+  return value;
 };
 
 JSON.stringify = function (value, replacer, space) {

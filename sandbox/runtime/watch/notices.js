@@ -40,7 +40,7 @@ const sifted = new Set();
 function onResult(result, parts) {
   const { value } = result;
   if (typeof value === "string") return onText(value, result);
-  if (!results.isObject(value) || Array.isArray(value) || result.name === "JSON.parse") return;
+  if (!results.isObject(value) || Array.isArray(value)) return;
   const flag = parts.includes(true) && CUT_FLAGS.find((name) => Object.hasOwn(value, name) && value[name] === true);
   if (Object.hasOwn(value, "incomplete") && SENTENCE.test(value.incomplete)) {
     if (!isDropped(result)) incomplete ??= { result, words: value.incomplete };

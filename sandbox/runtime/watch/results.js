@@ -17,13 +17,18 @@ const wholes = new Map();
 
 /** The lengths of the texts that are a result or one of its fields. Most other texts are told apart by that alone. */
 const textLengths = new Set();
+/** How many of `kept` are in those two. The rest wait until they are asked for, as parsed lines seldom are. */
+let indexed = 0;
 
 const isObject = (value) => typeof value === "object" && value !== null;
 
-function keep(result, parts, beforeForgetting) {
+/** The values of a record's fields; anything else is its own only part. */
+const partsOf = (value) => (isObject(value) && !isArray(value) ? values(value) : [value]);
+
+function keep(result, beforeForgetting) {
   if (keptBytes > MOST_KEPT_BYTES) {
     beforeForgetting();
-    [kept, keptBytes] = [[], 0];
+    [kept, keptBytes, indexed] = [[], 0, 0];
     wholes.clear();
     textLengths.clear();
   }
@@ -31,8 +36,27 @@ function keep(result, parts, beforeForgetting) {
   anyFromText ||= result.text !== undefined;
   kept.push(result);
   keptBytes += result.size + ENTRY_BYTES;
-  wholes.set(result.value, result);
-  for (let i = 0; i < parts.length; i++) if (typeof parts[i] === "string") textLengths.add(parts[i].length);
+}
+
+function index() {
+  while (indexed < kept.length) {
+    const result = kept[indexed++];
+    const parts = partsOf(result.value);
+    wholes.set(result.value, result);
+    for (let i = 0; i < parts.length; i++) if (typeof parts[i] === "string") textLengths.add(parts[i].length);
+  }
+}
+
+function mayBeWhole(text) {
+  if (indexed < kept.length) index();
+  return textLengths.has(text.length);
+}
+
+function parsedAs(value) {
+  if (!anyFromText) return undefined;
+  index();
+  const result = wholes.get(value);
+  return result?.text === undefined ? undefined : result;
 }
 
 /** Gives the first truthy answer of `visit(holder, result)` over the objects and arrays of results, latest first. */
@@ -53,6 +77,7 @@ function search(visit, after = 0) {
 
 /** `{result, field}` if the value is a result or one of its own fields. */
 function whole(value) {
+  index();
   if (wholes.has(value)) return { result: wholes.get(value) };
   for (let i = kept.length - 1; i >= Math.max(kept.length - 20, 0); i--) {
     const result = kept[i];
@@ -134,8 +159,11 @@ module.exports = {
   gave,
   isObject,
   keep,
+  mayBeWhole,
   originOf,
   originOfCopy,
+  parsedAs,
+  partsOf,
   quoted,
   search,
   someText,
@@ -144,8 +172,6 @@ module.exports = {
   turnedUp,
   whole,
   count: () => count,
-  mayBeWhole: (text) => textLengths.has(text.length),
   isComplete: () => kept.length === count,
   latest: (test, among = kept.length) => kept.slice(-among).findLast(test),
-  parsedAs: (value) => (wholes.get(value)?.text === undefined ? undefined : wholes.get(value)),
 };
