@@ -11,7 +11,7 @@ const { createHash } = require("crypto"), { gunzipSync, gzipSync } = require("zl
 const some = Array.from({ length: 2000 }, (_, n) => ({ id: n, name: `Customer ${n}, Ltd`, day: "2024-01-02", sum: n / 7 }));
 const table = CSV.stringify(some) + CSV.stringify(some, { header: false }).repeat(50);
 const bytes = Buffer.from(table), packed = gzipSync(bytes), base64 = bytes.toString("base64");
-const yaml = YAML.stringify(some);
+const yaml = YAML.stringify(some), csv = CSV.stringify(some);
 const html = some.map((row) => `<p><a href="/orders/${row.id}">${row.name}</a> ordered on ${row.day}</p>`).join("");
 new DOMParser();
 """  # noqa: E501
@@ -26,8 +26,11 @@ JOBS = {
     'bytes.toString("hex")': "bytes",
     "bytes.toString()": "bytes",
     "Buffer.from(table)": "bytes",
+    'Buffer.alloc(bytes.length, "text")': "bytes",
     "CSV.parse(table)": "table",
+    "CSV.stringify(some)": "csv",
     "YAML.parse(yaml)": "yaml",
+    "YAML.stringify(some)": "yaml",
     'new DOMParser().parseFromString(html, "text/html")': "html",
 }
 FIRST_USES = ("1", "Buffer", "CSV", "YAML", "DOMParser", 'require("crypto")', 'require("zlib")', 'require("path")')

@@ -124,8 +124,13 @@ for (const prototype of [Array.prototype, Object.getPrototypeOf(Uint8Array.proto
   });
 }
 
+let compareByDefault;
+
 define(String.prototype, {
   localeCompare(other, locales, options) {
+    if (locales === undefined && options === undefined) {
+      return (compareByDefault ??= require("intl/formatting").defaultComparer())(this, other);
+    }
     return require("intl/formatting").compareTexts(this, other, locales, options);
   },
   toLocaleLowerCase(locales) {

@@ -33,6 +33,9 @@ async def test_work_on_bytes_agrees_with_node(cache_dir, monkeypatch):
         expressions += [
             f"Buffer.from({text}, '{rng.choice(['utf8', 'latin1', 'ascii', 'utf16le'])}')",
             f"Buffer.from({digits}, '{rng.choice(['hex', 'base64', 'base64url'])}')",
+            f"Buffer.alloc({rng.randrange(1, 40)}, {rng.choice([text, data, '7', '300', 'true', 'null'])})",
+            f"Buffer.alloc(20, 1).fill({text}, {rng.randrange(-1, 20)}, {rng.randrange(22)}, 'latin1')",
+            f"Buffer.alloc(9, 1).fill({digits}, {rng.choice(['', '2, '])}'base64')",
             f"{data}.toString('{rng.choice(encodings)}', {rng.randrange(3)}, {rng.randrange(10)})",
             f"[Buffer.byteLength({text}), new TextDecoder().decode({data}), [...new TextEncoder().encode({text})]]",
             f"require('crypto').createHash('{rng.choice(hashes)}').update({text}).update({data}).digest('base64')",

@@ -130,6 +130,8 @@ function compareTexts(first, second, locales, options) {
   return last.compare(first, second);
 }
 
+const defaultComparer = () => comparerFor(describe("Collator"));
+
 const copyOf = (value) => (typeof value === "object" ? { ...value } : value);
 
 function haveSameValues(given, known) {
@@ -154,4 +156,4 @@ function changeCase(text, locales, toUpper) {
   return request(describe("Casing", locales), "change", toUpper, text);
 }
 
-module.exports = { Intl, changeCase, compareTexts, formatDate, formatNumber };
+module.exports = { Intl, changeCase, compareTexts, defaultComparer, formatDate, formatNumber };

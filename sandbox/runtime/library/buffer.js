@@ -46,6 +46,18 @@ Object.assign(Buffer.prototype, {
     const isWhole = start <= 0 && end >= this.length;
     return decode(isWhole ? this : subarray.call(this, Math.max(start, 0), Math.max(end, 0)), encoding);
   },
+  fill(value, ...rest) {
+    const isText = typeof value === "string";
+    const encoding = isText && typeof rest.at(-1) === "string" ? rest.pop() : undefined;
+    const [start = 0, end = this.length] = rest;
+    if (start < 0 || end < 0 || end > this.length) throw new RangeError("Buffer.fill was given a range outside the buffer.");
+    const pattern = isText && value ? encode(value, encoding) : value instanceof Uint8Array ? value : Uint8Array.of(value);
+    if (!pattern.length) throw new TypeError("Buffer.fill was given a value that makes no bytes.");
+    const part = subarray.call(this, start, end);
+    part.set(subarray.call(pattern, 0, part.length));
+    for (let filled = pattern.length; filled < part.length; filled *= 2) part.copyWithin(filled, 0, filled);
+    return this;
+  },
   equals(other) {
     if (!(other instanceof Uint8Array)) throw new TypeError("Buffer.equals takes a Buffer or a Uint8Array.");
     return this.length === other.length && this.toBase64() === other.toBase64();

@@ -53,12 +53,20 @@ function stringify(given, options = {}) {
   const special = new RegExp(`["\\r\\n]|${RegExp.escape(delimiter)}|^ | $`);
   function cell(value) {
     if (value === undefined) return value; // The watch notices the gap that `join` leaves for a missing field.
+    if (typeof value === "number" && delimiter === ",") return value;
     const text = typeof value === "string" ? value : cellText(value);
     return special.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
   }
   // Every object inherits names such as "constructor", and those are no cells.
-  const has = (row, name) => (name in Object.prototype ? Object.hasOwn(row, name) : name in row);
-  const cellsOf = (row) => columns.map((name) => (has(row, name) ? row[name] : null));
+  const isInherited = columns.map((name) => name in Object.prototype);
+  function cellsOf(row) {
+    const cells = [];
+    for (let i = 0; i < columns.length; i++) {
+      const name = columns[i];
+      cells[i] = (isInherited[i] ? Object.hasOwn(row, name) : name in row) ? row[name] : null;
+    }
+    return cells;
+  }
   const table = areLists ? rows : rows.map(cellsOf);
   if (header && columns.length) table.unshift(columns);
   // Readers pass over a blank line, so a lone empty cell is quoted.
