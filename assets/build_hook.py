@@ -1,4 +1,4 @@
-"""Puts third-party files into the packages, at the versions in package-lock.json."""
+"""Puts third-party files into the packages, at the versions in package-lock.json and engine/source.txt."""
 
 import platform
 import runpy
@@ -22,7 +22,9 @@ class AssetsHook(BuildHookInterface):
         copy_files()
         run_npm("run", "polyfills")
         run_npm("run", "console")
-        runpy.run_path(str(HERE.parent / "sandbox" / "engine" / "compiling.py"))["precompile"]()
+        compiling = runpy.run_path(str(HERE.parent / "sandbox" / "engine" / "compiling.py"))
+        runpy.run_path(str(HERE / "engine" / "build.py"))["build"](compiling["BUILT"])
+        compiling["precompile"]()
         # The compiler is a native program, but nothing here depends on Python's ABI.
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-{platform_tag()}"
@@ -39,7 +41,7 @@ def run_npm(*arguments: str) -> None:
     npm = shutil.which("npm")
     if npm is None:
         raise SystemExit(
-            "Building Codeweir needs npm, to fetch the TypeScript compiler and the JavaScript engine. "
+            "Building Codeweir needs npm, to fetch the TypeScript compiler and the libraries for scripts. "
             "Install Node.js and try again. Running Codeweir does not need it."
         )
     subprocess.run([npm, *arguments, "--loglevel=error"], cwd=HERE, check=True)

@@ -1,5 +1,5 @@
 // Writes the modules that the sandbox loads when a script first needs them.
-import { mkdirSync } from "node:fs";
+import { mkdirSync, rmSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { buildSync } from "esbuild";
 import { writeLicences } from "./licences.mjs";
@@ -29,6 +29,8 @@ const OPTIONS = {
   define: { "process.cwd": "rootFolder" },
 };
 
+// What is here is part of the runtime's identity, so an earlier build must leave nothing behind.
+rmSync(FOLDER, { recursive: true, force: true });
 mkdirSync(FOLDER, { recursive: true });
 for (const [name, contents] of Object.entries(BUNDLES)) {
   const outfile = `${FOLDER}/${name}.js`;

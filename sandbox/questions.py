@@ -7,7 +7,6 @@ from pathlib import Path
 VENDOR = Path(__file__).parent / "_vendor"
 RUNTIME = Path(__file__).parent / "runtime"
 MOST_BYTES = 2**22
-_FIRST_RELEASE_MODULES = {f"intl/{name}" for name in ("collation", "dates", "index", "numbers", "options", "words")}
 
 
 @functools.cache
@@ -21,10 +20,9 @@ def answer(question: bytes) -> bytes:
     """Empty when there is no answer."""
     topic, _, rest = question.partition(b" ")
     if topic == b"module":
-        name = rest.decode(errors="replace")
-        return modules().get("intl/first-release" if name in _FIRST_RELEASE_MODULES else name, b"")
+        return modules().get(rest.decode(errors="replace"), b"")
     if topic == b"zone":
-        return _first_release_zone(rest) if rest else _zone_name().encode(errors="replace")
+        return _zone_name().encode(errors="replace")
     if topic == b"intl" and len(question) < MOST_BYTES:
         from sandbox.intl import requests
 
@@ -36,17 +34,3 @@ def _zone_name() -> str:
     """Found without ICU, which most scripts never need. Empty where only ICU can tell, as on Windows."""
     setting = os.environ.get("TZ", "/etc/localtime").removeprefix(":") or "UTC"
     return os.path.realpath(setting).partition("zoneinfo/")[2] if setting.startswith("/") else setting
-
-
-def _first_release_zone(question: bytes) -> bytes:
-    """A run that the first release paused asks with a zone and a time, for the zone's name, offset and abbreviation."""
-    from sandbox.intl import dates, options, zones
-
-    try:
-        name, seconds = question.decode().split(" ")
-        time = int(seconds) * 1000
-        given = options.IntlOptions("DateTimeFormat", [], {"timeZone": name, "timeZoneName": "short"})
-        abbreviation = dates.DateTimeFormat(given, "UTC", "date").format_to_parts(time)[-1]["value"]
-        return f"{given.resolved['timeZone']} {zones.period(name, time)[2] // 1000} {abbreviation}".encode()
-    except ValueError:
-        return b""

@@ -59,8 +59,10 @@ def first_release(tmp_path_factory):
         pytest.skip("this checkout has no history")
     folder = tmp_path_factory.mktemp("release")
     subprocess.run(["tar", "x"], input=archive.stdout, cwd=folder, check=True)
-    for package in ("sandbox", "stubs"):
-        (folder / package / "_vendor").symlink_to(ROOT / package / "_vendor")
+    (folder / "stubs/_vendor").symlink_to(ROOT / "stubs/_vendor")
+    (folder / "sandbox/_vendor").mkdir()
+    (folder / "sandbox/_vendor/polyfills").symlink_to(ROOT / "sandbox/_vendor/polyfills")
+    (folder / "sandbox/_vendor/quickjs").symlink_to(ROOT / "assets/node_modules/quickjs-wasi")  # that release's engine
     return ["env", f"PYTHONPATH={folder}", sys.executable, "-P", "-c", "from gateway.cli.main import main; main()"]
 
 

@@ -14,13 +14,9 @@ from wasmtime import Config, Engine, Module, WasmtimeError
 from wasmtime import _ffi as ffi
 
 HERE = Path(__file__).parent
-# Each imports from those before it, by these names.
-MODULES = {
-    "env": HERE / "unused.wat",
-    "quickjs": HERE.parent / "_vendor" / "quickjs" / "quickjs.wasm",
-    "driver": HERE / "driver.wat",
-}
-PRECOMPILED = HERE.parent / "_vendor" / "compiled"
+BUILT = HERE.parent / "_vendor" / "engine"
+WASM = BUILT / "quickjs.wasm"
+PRECOMPILED = BUILT / "compiled"
 # Enough that QuickJS meets its own limit first, which a script can catch.
 WASM_STACK_BYTES = 6 * 2**20
 
@@ -51,11 +47,10 @@ def cached_module(engine: Engine, source: bytes, cache_dir: Path) -> Module:
 
 
 def precompile() -> None:
-    """Spares the first script a second or two, wherever the processor is like the building machine's."""
+    """Spares the first script some seconds, wherever the processor is like the building machine's."""
     shutil.rmtree(PRECOMPILED, ignore_errors=True)
     PRECOMPILED.mkdir()
-    for path in MODULES.values():
-        cached_module(new_engine(), path.read_bytes(), PRECOMPILED)
+    cached_module(new_engine(), WASM.read_bytes(), PRECOMPILED)
 
 
 def _write_atomically(path: Path, content: bytearray) -> None:

@@ -1,7 +1,6 @@
 """Makes pristine instances, and resets used ones to the same state."""
 
 import hashlib
-import threading
 from collections import deque
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from wasmtime import FuncType, Linker, Store, ValType, WasiConfig
 
 from sandbox import questions
 from sandbox.engine import native
-from sandbox.engine.compiling import MODULES, cached_module, new_engine
+from sandbox.engine.compiling import WASM, cached_module, new_engine
 from sandbox.engine.instance import DATA_START, Instance, Stopped, running
 
 SPARE_INSTANCES = 16
@@ -25,19 +24,17 @@ class Factory:
 
     def __init__(self, cache_dir: Path) -> None:
         self._engine = new_engine()
-        sources = {name: path.read_bytes() for name, path in MODULES.items()}
-        self._modules = {name: cached_module(self._engine, source, cache_dir) for name, source in sources.items()}
-        self.fingerprint = hashlib.sha256(b"".join([*sources.values(), *questions.modules().values()])).digest()
+        wasm = WASM.read_bytes()
+        self._module = cached_module(self._engine, wasm, cache_dir)
+        self.fingerprint = hashlib.sha256(b"".join([wasm, *questions.modules().values()])).digest()
 
         self._linker = Linker(self._engine)
-        self._linker.allow_shadowing = True
         self._linker.define_wasi()
         word = ValType.i32()
         self._linker.define_func("host", "reserve", FuncType([word], [word]), _reserve)
         self._ask = native.HostFunction(self._linker, b"ask", _ask, takes=2, gives=1)
         self._work = native.HostFunction(self._linker, b"work", _work, takes=4, gives=1)
         self._answer = native.HostFunction(self._linker, b"answer", _answer, takes=1, gives=0)
-        self._linking = threading.Lock()
         self._epoch_check = native.EpochCheck(_carry_on)
 
         first = self._instantiate()
@@ -90,11 +87,7 @@ class Factory:
         store.set_wasi(WasiConfig())  # clocks and randomness only: no files, arguments or environment
         store.set_epoch_deadline(2**32)
         self._epoch_check.watch(store)
-        with self._linking:
-            for name, module in self._modules.items():
-                linked = self._linker.instantiate(store, module)
-                self._linker.define_instance(store, name, linked)
-        return Instance(store, linked)
+        return Instance(store, self._linker.instantiate(store, self._module))
 
 
 # These run inside a step. None may raise: wasmtime-py passes an exception on through a global that all threads share.
@@ -121,7 +114,7 @@ def _ask(address: int, size: int) -> int:
 
 
 def _work(request: int, request_size: int, data: int, size: int) -> int:
-    """driver.wat says what the result means."""
+    """assets/engine/functions.c says what the result means."""
     from sandbox.library import requests
 
     instance = running.instance

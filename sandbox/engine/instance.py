@@ -1,4 +1,4 @@
-"""One QuickJS instance, seen as bytes in and bytes out. driver.wat has the layout of its memory."""
+"""One QuickJS instance, seen as bytes in and bytes out. assets/engine/driver.c has the layout of its memory."""
 
 import ctypes
 import random
@@ -16,10 +16,8 @@ DATA_START = 2**20
 KEPT = slice(0, 256)
 INBOX = 1024
 INBOX_SIZE = 2**16
-# The allocator keeps a few words past the last block.
-HEAP_SLACK = 64
 
-_MAILBOX = 16
+_MAILBOX = 16  # see assets/engine/mailbox.h
 _SENT = struct.Struct("<5IQ")
 _RECEIVED = struct.Struct("<8xI16x5I")
 
@@ -114,7 +112,7 @@ class Instance:
             self._size = image.pages * PAGE
         self._view[KEPT] = image.kept
         self.write(DATA_START, image.heap)
-        self.top = DATA_START + len(image.heap) - HEAP_SLACK
+        self.top = DATA_START + len(image.heap)
 
     def reset(self, image: Image) -> None:
         """Leaves no byte of the last run: zeroes all that it used, then loads `image`."""
@@ -138,7 +136,7 @@ class Instance:
         self._store.close()
 
     def _end(self) -> int:
-        return min(self.top + HEAP_SLACK, self._size)
+        return min(self.top, self._size)
 
     def _check(self, end: int) -> None:
         if end > self._size:

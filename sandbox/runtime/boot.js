@@ -1,4 +1,4 @@
-// Runs once a process; every guest starts from the memory that it leaves. Its arguments come from driver.wat.
+// Runs once a process; every guest starts from the memory that it leaves. Its arguments come from assets/engine/functions.c.
 (function (
   parse, // (address, size): the JSON there, which a NUL must follow
   text, // (address, size): the UTF-8 there
@@ -15,6 +15,7 @@
   makeAbsent, // (function): makes it falsy and of type "undefined", though it can still be called
   setObjectPrototype, // (prototype): plain objects are made with it from now on
   work, // (request, string or Uint8Array, wantsText): the answer from library/requests.py; throws a string
+  isPlain, // (value, prototype, prototype): whether it is surely only JSON's values, in objects of those prototypes
 ) {
   "use strict";
   // Modules see these as they were at the start, whatever a script or a namespace has since been named.
@@ -63,6 +64,7 @@
     makeAbsent,
     setObjectPrototype,
     work,
+    isPlain,
   };
   const loaded = { __proto__: null, host };
 

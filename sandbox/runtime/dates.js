@@ -1,6 +1,5 @@
 // Date.parse as Node has it. The standard fixes only the ISO form; for the rest, these are V8's rules.
-// The default is for runs that the first release paused, which know only UTC.
-const { fromLocal = (time) => time } = require("globals");
+const { fromLocal } = require("globals");
 
 const MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const ZONES = {

@@ -29,7 +29,7 @@ function parse(source, reviver) {
   if (typeof source === "object" && isParsed(source)) {
     throw new SyntaxError(require("watch").alreadyParsed(source));
   }
-  const text = `${source}`;
+  const text = typeof source === "string" ? source : `${source}`;
   if (text === lastPlainText || !hasLongInteger(text)) return nativeParse(text, reviver);
   if (typeof reviver !== "function") return nativeParse(text, keepDigits);
   return nativeParse(text, function (key, value, context) {

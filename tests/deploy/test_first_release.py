@@ -212,8 +212,8 @@ def test_everything_that_it_stored_is_read_back(setup, first_release, ledger):
         assert isinstance(execute(server, f"await Mimir.memoryNode({json.dumps(deletion)})", had.token), dict)
 
         today(setup, "approvals", "approve", had.pause)
-        assert execute(server, token=had.token, resume=had.pause)["result"] == [1]
-        assert (ledger.entries, setup.key_file.read_text()) == (["first", "erase"], LEDGER_KEY)
+        assert "engine was upgraded" in execute(server, token=had.token, resume=had.pause)
+        assert (ledger.entries, setup.key_file.read_text()) == (["first"], LEDGER_KEY)
 
         with as_script(server.base, had.session) as console:
             assert "The harbour" in console.get("memory").raise_for_status().text

@@ -1,7 +1,6 @@
 // Formatting and time zones are ICU's work, on the host. sandbox/intl/requests.py describes these messages.
 const { ask } = require("host");
-// The defaults are for runs that the first release paused.
-const { nativeStringify: stringify = JSON.stringify, zoneName = "UTC" } = require("globals");
+const { nativeStringify: stringify, zoneName } = require("globals");
 
 const { parse } = JSON;
 

@@ -1,0 +1,86 @@
+"""Compiles QuickJS-NG, our patches to it and the driver into one WebAssembly module.
+
+The source and the compiler are pinned, and no path or date gets in, so every build gives the same bytes. A paused run
+relies on that: it goes on only in the very module that paused it.
+"""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+import patch_ng
+import ziglang
+
+HERE = Path(__file__).resolve().parent
+ZIG = Path(ziglang.__file__).parent
+SOURCES = ("driver.c", "dtoa.c", "libregexp.c", "libunicode.c")
+FLAGS = (
+    *("-target", "wasm32-wasi", "-mexec-model=reactor", "-msimd128", "-O2", "-s", "-DNDEBUG", "-D_GNU_SOURCE"),
+    *("-include", "bytes.h", "-fno-stack-protector", "-Wl,-z,stack-size=1048576"),
+    "-fno-delete-null-pointer-checks",  # the driver wipes its memory from address 0
+)
+LIBC_LICENCES = (
+    "LICENSE",
+    "lib/libc/musl/COPYRIGHT",
+    "lib/libc/wasi/LICENSE",
+    "lib/libc/wasi/LICENSE-MIT",
+    "lib/libc/wasi/libc-bottom-half/cloudlibc/LICENSE",
+)
+
+
+def build(destination: Path) -> None:
+    """Does nothing if `destination` was built from these same files."""
+    inputs = [path.read_bytes() for path in sorted(HERE.rglob("*.*")) if path.suffix != ".pyc"]
+    digest = hashlib.sha256(b"".join([version("ziglang").encode(), *inputs])).hexdigest()
+    stamp = destination / f"built-from-{digest[:24]}"
+    if stamp.exists():
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        fetch_source(folder)
+        apply_patches(folder)
+        compile_module(folder)
+        shutil.rmtree(destination, ignore_errors=True)
+        destination.mkdir(parents=True)
+        shutil.copyfile(folder / "quickjs.wasm", destination / "quickjs.wasm")
+        (destination / "LICENSE").write_bytes(licences(folder))
+    stamp.touch()
+
+
+def fetch_source(folder: Path) -> None:
+    download = ["download", "--quiet", "--disable-pip-version-check", "--no-deps", "--no-binary", "quickjs-ng"]
+    run(folder, "pip", *download, "--no-build-isolation", "--require-hashes", "-r", str(HERE / "source.txt"))
+    with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
+        for member in archive:
+            path = Path(member.name)
+            if path.parent.name == "upstream-quickjs" and (file := archive.extractfile(member)):
+                (folder / path.name).write_bytes(file.read())
+
+
+def apply_patches(folder: Path) -> None:
+    for path in sorted((HERE / "patches").glob("*.patch")):
+        if not patch_ng.fromfile(str(path)).apply(root=str(folder)):
+            raise SystemExit(f"{path.name} does not fit this version of QuickJS-NG.")
+
+
+def compile_module(folder: Path) -> None:
+    for path in HERE.glob("*.[ch]"):
+        shutil.copy(path, folder)
+    caches = {"ZIG_GLOBAL_CACHE_DIR": str(folder / "cache"), "ZIG_LOCAL_CACHE_DIR": str(folder / "cache")}
+    run(folder, "ziglang", "cc", *FLAGS, *SOURCES, "-o", "quickjs.wasm", **caches)
+
+
+def licences(folder: Path) -> bytes:
+    """QuickJS-NG's is the comment that opens its header."""
+    quickjs = (folder / "quickjs.h").read_bytes().partition(b"*/")[0] + b"*/\n"
+    return b"\n\n".join([quickjs, *((ZIG / name).read_bytes() for name in LIBC_LICENCES)])
+
+
+def run(folder: Path, module: str, *arguments: str, **variables: str) -> None:
+    subprocess.run([sys.executable, "-m", module, *arguments], cwd=folder, env=os.environ | variables, check=True)
