@@ -7,7 +7,7 @@ common are they joined, since a merge then beats a look-up for each row.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby, islice
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, literal, literal_column, or_, select
 
@@ -98,13 +98,12 @@ def _with_every_term(connection: Connection, asked: Filters) -> Select[int]:
 
 def _passing(connection: Connection, asked: Filters) -> Iterator[int]:
     """For ranges and choices, whose index is not in the nodes' order. `where` is tested only as far as is read."""
-    import numpy as np
-
     from memory.graph.matching import matching
 
-    seqs = np.unique(matching(connection, replace(asked, where=[]))).tolist()
+    seqs = matching(connection, replace(asked, where=[]))
+    seqs.sort()
     tested = select(graph_nodes.c.seq).where(graph_nodes.c.seq.in_(KEYS), *asked.where).order_by(graph_nodes.c.seq)
-    for batch in batches(seqs):
+    for batch in batches(int(seq) for seq, _ in groupby(seqs)):
         yield from connection.scalars(tested, {"keys": batch}).all() if asked.where else batch
 
 
