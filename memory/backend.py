@@ -109,6 +109,7 @@ class Backend:
             tasks.todo_list,
         )
         self.watch_folders()
+        self._watching.start(self.graph.catch_up_early())
         tools = [
             *(build(self.graph) for build in builders),
             *folder_tools(self.folders),

@@ -3,11 +3,13 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection
 
+from hosting.errors import UserError
 from hosting.storage.database import Database
 from memory.graph import outdated
 from memory.search.index import SearchIndex
@@ -40,6 +42,11 @@ class Graph:
                 self.index.wake()
                 await self._leave_gap(began)
         self._is_current = True
+
+    async def catch_up_early(self) -> None:
+        """So that the first search after an upgrade need not wait. If this fails, that search tries again."""
+        with suppress(UserError):
+            await self.catch_up()
 
     async def write(
         self, work: Callable[Concatenate[Connection, SearchIndex, P], T], *args: P.args, **kwargs: P.kwargs

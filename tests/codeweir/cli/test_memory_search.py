@@ -42,6 +42,14 @@ def test_it_shows_nodes_files_and_ones_own_personal_memories(command, tmp_path):
     assert "bores" in command("memory", "search", "database", "--user", "ada")
 
 
+def test_an_imported_observation_is_found_by_meaning_at_once(command):
+    entities = [{"type": "entity", "name": f"Number{n}", "observations": [f"Keeps bees in hive{n}"]} for n in range(20)]
+    entities.append({"type": "entity", "name": "Ada", "observations": ["Postgres postgres postgres postgres"]})
+    command("memory", "import", input="\n".join(map(json.dumps, entities)))
+    answer = json.loads(command("memory", "search", "database", "--json"))
+    assert answer["results"][0]["title"] == "Ada" and "incomplete" not in answer
+
+
 def test_types_and_filters_narrow_it(command):
     def found(*options):
         return sorted(
