@@ -1,6 +1,8 @@
 """The template filters that make a waiting call readable."""
 
 from collections.abc import Callable
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from markupsafe import Markup
@@ -25,7 +27,8 @@ def card_filters(masker: Masker) -> dict[str, Callable[..., Any]]:
 
 def _marked(text: str) -> Markup:
     """What is spelt out is set off, so that it cannot be taken for the same letters typed."""
-    return Markup().join(Markup("<mark>{}</mark>").format(part) if spelt else part for part, spelt in pieces(text))
+    runs = ((spelt, "".join(part for part, _ in run)) for spelt, run in groupby(pieces(text), key=itemgetter(1)))
+    return Markup().join(Markup("<mark>{}</mark>").format(part) if spelt else part for spelt, part in runs)
 
 
 def _folded(argument: Argument) -> Fold:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -11,9 +12,10 @@ from hosting.legible import has_right_to_left
 from hosting.text import counted
 
 SHORT_CHARS = 100
-# Past these a value is shown as indented JSON, so that the layout cannot outgrow the arguments.
+# Past these a value is shown as JSON, a member to a line, so that the layout cannot outgrow the arguments.
 MOST_DEPTH = 8
 MOST_MEMBERS = 1000
+MOST_ROWS = 3000
 MOST_NAME_CHARS = 200
 # Past this, the rest of a text is one last piece.
 MOST_LINES = 5000
@@ -119,7 +121,8 @@ def laid_out(json: bytes) -> list[Row]:
     """Every value is in one of the rows."""
     try:
         value = msgspec.json.decode(json)
-        return [] if value == {} else list(_rows("", value, MOST_DEPTH))
+        rows = [] if value == {} else list(islice(_rows("", value, MOST_DEPTH), MOST_ROWS + 1))
+        return rows if len(rows) <= MOST_ROWS else list(_rows("", value, 1))
     except (msgspec.DecodeError, RecursionError):
         return [(Argument("arguments", json.decode(errors="replace"), is_json=True),)]
 
@@ -139,7 +142,7 @@ def _rows(name: str, value: object, depth: int) -> Iterator[Row]:
     if is_short or not (value and isinstance(value, dict | list)):
         yield (Argument(name or "arguments", json, is_json=True),)
     elif not depth or len(value) > MOST_MEMBERS or len(name) > MOST_NAME_CHARS:
-        yield (Argument(name or "arguments", msgspec.json.format(json), is_json=True),)
+        yield (Argument(name or "arguments", _member_to_a_line(value), is_json=True),)
     elif isinstance(value, list):
         for index, item in enumerate(value):
             yield from _rows(f"{name}[{index}]", item, depth - 1)
@@ -151,6 +154,12 @@ def _rows(name: str, value: object, depth: int) -> Iterator[Row]:
                 yield _compared(old, Argument(_member(name, edits[key]), value[edits[key]], sign="+"))
             elif key not in paired:
                 yield from _rows(_member(name, key), item, depth - 1)
+
+
+def _member_to_a_line(value: dict[str, object] | list[object]) -> str:
+    members = [{key: item} for key, item in value.items()] if isinstance(value, dict) else [[item] for item in value]
+    lines = ",\n ".join(msgspec.json.encode(member).decode()[1:-1] for member in members)
+    return f"{{{lines}}}" if isinstance(value, dict) else f"[{lines}]"
 
 
 def _member(name: str, key: str) -> str:

@@ -31,7 +31,7 @@ def heading_of(call: WaitingCall) -> str:
 
 
 def _call(call: WaitingCall, room: Room, whole: str) -> Iterator[str]:
-    rows = laid_out(call.arguments)
+    rows = below = laid_out(call.arguments)
     if all(len(row) == 1 for row in rows) and is_plain_line(json := call.arguments.decode()):
         heading, below = f"{call.function}({visible(json)})", []
     else:

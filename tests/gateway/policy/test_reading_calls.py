@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from codeweir.cli.approvals import approvals
 from gateway.pauses.asking import Pause, WaitingCall
 from gateway.pauses.dialog import question
+from gateway.pauses.layout import laid_out
 from gateway.pauses.wording import WHOLE, calls_in_words
 from tests.support.gateway import running
 
@@ -86,6 +87,12 @@ def test_no_value_is_left_out_whatever_the_shape():
         leaves = []
         shown = calls_in_words(pause_of(value(11, leaves)), WHOLE)
         assert all(leaf in shown for leaf in leaves)
+
+
+def test_a_great_many_values_are_shown_as_their_exact_json():
+    for value in ([["a\nb"] * 100] * 100, {str(n): [n] for n in range(1001)}):
+        (path,), (many,) = laid_out(json.dumps({"path": "x", "many": value}).encode())
+        assert (path.text, json.loads(many.text), len(many.lines)) == ("x", value, len(value))
 
 
 async def test_the_command_folds_a_list_and_shows_one_run_whole(ledger):
