@@ -28,6 +28,7 @@ from memory.backend import Backend
 from memory.settings import MemorySettings
 
 QUESTIONS = tomllib.loads(Path(__file__).with_name("folder_questions.toml").read_text())
+NOTES = QUESTIONS.pop("notes")
 HELD_OUT = "flask==3.1.0"
 K1, B = 1.2, 0.75
 
@@ -63,6 +64,23 @@ class WholeFiles:
         return [path for path, _ in scores.most_common(10)]
 
 
+async def measure_notes(call, folder: Path) -> None:
+    nodes = [{"properties": {"content": note}} for note in NOTES.values()]
+    ids = [node["id"] for node in (await call("memory_batch", operation="add_nodes", nodes=nodes))["nodes"]]
+    await until_embedded(call)
+    found = 0
+    for question, id in zip(NOTES, ids, strict=True):
+        found += id in [hit["id"] for hit in (await call("vector_search_nodes", query=question, limit=5))["results"]]
+    print(f"{folder.name:14}{'notes':13}{'Codeweir':36}top five {found:2}   of {len(NOTES)}")
+    preview = await call("memory_clear", type="memory")
+    await call("memory_clear", type="memory", confirm=True, confirmationId=preview["confirmationId"])
+
+
+async def until_embedded(call) -> None:
+    while "pending_embeddings" in await call("vector_search_nodes", query="pending"):
+        await asyncio.sleep(1)
+
+
 async def measure(backend: Backend, folder: Path, questions: dict, show_misses: bool) -> None:
     async def call(tool, **arguments):
         result = await backend.toolset("mimir").call_tool(tool, arguments, Request(LOCAL))
@@ -71,8 +89,7 @@ async def measure(backend: Backend, folder: Path, questions: dict, show_misses: 
         return json.loads(result.content[0]["text"])
 
     await call("index_folder", path=str(folder), wait=True)
-    while "pending_embeddings" in await call("vector_search_nodes", query="pending"):
-        await asyncio.sleep(1)
+    await until_embedded(call)
     paths = [node["properties"]["path"] for node in await call("memory_node", operation="query", type="file")]
     baselines = {
         "BM25, identifiers whole": WholeFiles(folder, paths, r"\w+"),
@@ -90,6 +107,7 @@ async def measure(backend: Backend, folder: Path, questions: dict, show_misses: 
         for question, ranked in found["Codeweir"].items():
             if show_misses and not {*ranked[:5]} & {*labelled[question]}:
                 print(f"    missed: {question}: {' '.join(ranked[:5])}")
+    await measure_notes(call, folder)
     print(f"{folder.name:14}ten hits are {statistics.mean(sizes):.0f} characters")
 
 

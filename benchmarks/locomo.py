@@ -67,10 +67,10 @@ async def recalls(backend: Backend, conversation: Conversation) -> dict[str, lis
         while True:
             result = await backend.toolset("mimir").call_tool(tool, arguments, Request(LOCAL))
             answer = json.loads(result.content[0]["text"])
-            if not result.is_error:
-                return answer
-            if not answer["error"].startswith("still embedding"):
+            if result.is_error:
                 raise RuntimeError(answer["error"])
+            if "pending_embeddings" not in answer:
+                return answer
 
     async def ask(**options):
         shares = []

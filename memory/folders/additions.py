@@ -8,8 +8,8 @@ from hosting.toolset import Json
 from memory.folders.links import is_link
 from memory.folders.origins import Origin
 from memory.graph import edges, nodes
+from memory.graph.documents import Embedding
 from memory.graph.model import READ_ONLY, Change, Edge, NewEdge, Node
-from memory.graph.nodes import Embedding
 from memory.search.index import SearchIndex
 
 FILE_FACTS = frozenset(

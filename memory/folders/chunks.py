@@ -10,6 +10,7 @@ from memory.folders.definitions import definitions
 from memory.folders.patterns import DOCUMENTS
 from memory.search.documents import chunk
 
+_CUT_WORD = re.compile(r"\S*\s+")
 _HEADING = re.compile(r"#{1,6} |.+\n(?:={3,}|-{3,}|~{3,})$", re.MULTILINE)
 
 
@@ -20,7 +21,7 @@ def chunks_of_text(text: str, language: str, size: int, overlap: int) -> list[Js
     offsets = list(defined)
     chunks: list[Json] = []
     for start, end in _spans(text, line_starts, size, overlap):
-        if text[start:end].isspace():
+        if not text[start:end].strip():
             continue
         properties: Json = {"text": text[start:end], "chunk_index": len(chunks)}
         properties |= {"start_offset": start, "end_offset": end}
@@ -45,8 +46,9 @@ def _spans(text: str, line_starts: list[int], size: int, overlap: int) -> Iterat
         fitting = bisect_right(line_starts, start + size) - 1
         if fitting == line:
             line += 1
-            pieces = chunk(text[start : line_starts[line]], size, overlap)
-            yield from ((start + piece.start, start + piece.end) for piece in pieces)
+            for piece in chunk(text[start : line_starts[line]], size, overlap):
+                cut_word = piece.start and _CUT_WORD.match(text, start + piece.start, start + piece.start + overlap)
+                yield cut_word.end() if cut_word else start + piece.start, start + piece.end
         else:
             earliest = min(bisect_right(line_starts, start + size // 3), fitting)
             line = max(range(fitting, earliest - 1, -1), key=lambda n: _as_a_beginning(text, line_starts, n))

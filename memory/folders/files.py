@@ -18,8 +18,9 @@ from memory.folders.origins import Origin
 from memory.folders.parsing import ParsedFile, ReadFile
 from memory.folders.tables import folder_files, folder_origins, folder_watches
 from memory.graph import edges, nodes
-from memory.graph.model import Change, NewEdge, NewNode, Node
-from memory.graph.nodes import SPACE, Embedding, text_of
+from memory.graph.documents import Embedding, text_of
+from memory.graph.model import Change, NewEdge, NewNode, Node, own_properties
+from memory.graph.nodes import SPACE
 from memory.graph.rows import KEYS, rows_for
 from memory.search.embedding import reuse
 from memory.search.index import SearchIndex
@@ -124,9 +125,13 @@ class FileWriter:
                     added.append(NewNode("file_chunk", chunk | {"file_id": id}))
 
         reuse.keep_vectors(connection, SPACE, known)
-        written = nodes.update(connection, index, changed, self._embedding)
         self._remove_chunks([node for left in old.values() for node in left])
-        new = nodes.add(connection, index, added, self._embedding)
+        self._write(changed, added, self._embedding)
+
+    def _write(self, changed: Sequence[Change], added: Sequence[NewNode], embedding: Embedding) -> None:
+        connection, index = self._connection, self._index
+        written = nodes.update(connection, index, changed, embedding)
+        new = nodes.add(connection, index, added, embedding)
         chunks = (node for node in new if node.type == "file_chunk")
         edges.add(connection, [NewEdge(node.properties["file_id"], node.id, "contains") for node in chunks])
         reuse.restore_vectors(connection, SPACE, [node.id for node in (*written, *new)])
@@ -156,14 +161,13 @@ class FileWriter:
         connection, index = self._connection, self._index
         facts = {key: value for key, value in nodes.get(connection, new.node).properties.items() if key in FILE_FACTS}
         chunks = nodes.chunks_of(connection, [new.node])
-        changes = [_rewritten(nodes.get(connection, old.node), {}, facts, new.front_matter)]
-        changes += (Change(chunk.id, {"file_id": old.node}) for chunk in chunks)
-        nodes.update(connection, index, changes, "background" if new.embedded else "none")
-        edges.add(connection, [NewEdge(old.node, chunk.id, "contains") for chunk in chunks])
         connection.execute(update(folder_files).where(folder_files.c.node == new.node).values(node=old.node))
-        reuse.keep_vectors(connection, SPACE, [new.node])
+        reuse.keep_vectors(connection, SPACE, [new.node, *(chunk.id for chunk in chunks)])
         _remove_files(connection, index, [new.node])
-        reuse.restore_vectors(connection, SPACE, [old.node])
+        # Made anew, since a search remembers which file a chunk belongs to.
+        copies = [NewNode("file_chunk", own_properties(chunk.properties) | {"file_id": old.node}) for chunk in chunks]
+        change = _rewritten(nodes.get(connection, old.node), {}, facts, new.front_matter)
+        self._write([change], copies, "background" if new.embedded else "none")
         origins.save(connection, [msgspec.structs.replace(new, node=old.node)])
 
     def _remove_chunks(self, chunks: Sequence[Node]) -> None:

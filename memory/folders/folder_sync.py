@@ -20,8 +20,8 @@ from memory.folders.parsing import ReadFile
 from memory.folders.reading import Skipped
 from memory.folders.walk import Files, FolderTree
 from memory.folders.watches import Watch
+from memory.graph.documents import Embedding
 from memory.graph.model import timestamp
-from memory.graph.nodes import Embedding
 from memory.graph.rows import batches
 from memory.graph.store import Graph
 from memory.search.index import SearchIndex

@@ -9,8 +9,8 @@ import msgspec
 
 from hosting.toolset import Json
 from memory import markdown
+from memory.graph.documents import text_of
 from memory.graph.model import json_text
-from memory.graph.nodes import text_of
 
 # YAML's aliases let a few lines stand for endless values.
 MAX_VALUES = 5000

@@ -1,19 +1,11 @@
-"""Which files are read: ignore rules as git applies them, a caller's globs, and names that are always barred."""
+"""Which files are read: ignore rules as git applies them, and names that are always barred."""
 
 import contextlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import PurePath
 
-from pathspec import GitIgnoreSpec
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
-
-from memory.tools import ToolError
-
-# Matching time grows as a name's length to the power of a pattern's wildcards.
-MAX_WILDCARDS = 6
-MAX_PATTERNS = 1000
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
 class IgnoreRules:
@@ -35,29 +27,6 @@ class IgnoreRules:
             if (is_folder or not folders_only) and (match := regex.search(relative)) and not match.lastindex:
                 return ignores
         return None
-
-
-def globs(patterns: Sequence[str]) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(patterns)
-
-
-def expanded(patterns: Sequence[str], argument: str) -> list[str]:
-    """Checks a caller's patterns, and turns `*.{js,ts}` into two."""
-    waiting = [pattern.removeprefix("./") for pattern in reversed(patterns)]
-    done: list[str] = []
-    while waiting:
-        pattern = waiting.pop()
-        if len(waiting) + len(done) >= MAX_PATTERNS or len(re.findall(r"\*+", pattern)) > MAX_WILDCARDS:
-            raise ToolError(f"{argument} takes up to {MAX_PATTERNS} patterns of up to {MAX_WILDCARDS} wildcards each.")
-        if braces := _BRACES.search(pattern):
-            waiting += (pattern.replace(braces[0], choice, 1) for choice in reversed(braces[1].split(",")))
-        else:
-            done.append(pattern)
-    try:
-        globs(done)
-    except (ValueError, re.error) as error:
-        raise ToolError(f"Invalid {argument}: {error}") from None
-    return done
 
 
 def _words(text: str) -> frozenset[str]:

@@ -3,9 +3,9 @@
 import msgspec
 
 from hosting.toolset import Json
-from memory.folders.patterns import expanded
 from memory.folders.service import Folders
 from memory.folders.watches import Options
+from memory.globs import expanded
 from memory.graph.tools.schemas import SUCCESS
 from memory.tools import BOOLEAN, INTEGER, STRING, Tool, array, closed, integer, tool
 

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from hosting.paths import configuration_files
 from memory.folders import patterns, watches
-from memory.folders.patterns import IgnoreRules, globs
+from memory.folders.patterns import IgnoreRules
 from memory.folders.reading import Skipped, read_text
 from memory.folders.watches import Watch
+from memory.globs import globs
 
 MAX_IGNORE_FILE_BYTES = 2**20
 JUNCTION_TAG = 0xA0000003

@@ -12,8 +12,8 @@ from hosting.paths import cache_dir, config_dir, data_dir
 from hosting.storage.database import upsert
 from memory.folders.patterns import folder_is_barred
 from memory.folders.tables import folder_files, folder_roots, folder_watches
+from memory.graph.documents import Embedding
 from memory.graph.model import json_text, new_id, timestamp
-from memory.graph.nodes import Embedding
 from memory.graph.rows import AnyRow
 from memory.settings import FolderSettings
 from memory.tools import ToolError

@@ -1,23 +1,47 @@
 """Search over the graph: turns the index's ranking into nodes and hits."""
 
+import asyncio
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from itertools import chain, repeat
 
 from sqlalchemy import Connection
 
+from hosting.text import clip
 from hosting.toolset import Json
-from memory.graph import edges, nodes, queries
+from memory.graph import edges, file_ranking, nodes, queries
 from memory.graph.documents import prose_of, text_of
+from memory.graph.excerpts import excerpt_of
+from memory.graph.file_ranking import Match
 from memory.graph.model import Node, own_properties
 from memory.graph.nodes import SPACE
 from memory.graph.rows import batches
-from memory.graph.selection import selection_of
+from memory.graph.selection import files_of_other_folders, selection_of
 from memory.graph.store import Graph
-from memory.search.index import Hit, Results, Rrf, SearchIndex
-from memory.search.results import Meaning
+from memory.search.index import MAX_QUERY_CHARS, Results, Rrf, SearchIndex
+from memory.search.results import Extras, Meaning
 from memory.search.sql import Statement
+from memory.search.terms import query_terms
 
 PREVIEW_CHARS = 200
+# A file's hit has `chunk_text` too.
+FILE_PREVIEW_CHARS = 60
+# The room for `chunk_text` in the first hit, the second, and so on.
+EXCERPT_CHARS = (800, 300, 300, 160)
+# The hit has these elsewhere, or they say nothing of what was found.
+UNSAID_OF_A_FILE = (
+    "absolute_path",
+    "name",
+    "extension",
+    "language",
+    "size_bytes",
+    "line_count",
+    "last_modified",
+    "type",
+    "version",
+)
+FILE_KINDS = ("file", "file_chunk")
+# So many documents are ranked at least, so that a short page is the start of a longer one.
+POOL = 100
 EXPANDED_HITS = 5
 MAX_CONTEXT_PAIRS = 1000
 RRF_ARGUMENTS = ("k", "vector_weight", "bm25_weight", "min_score")
@@ -28,64 +52,69 @@ _FOLLOWS = Statement(f"""
 """)
 
 
-@dataclass
-class Match:
-    """A node that was found. A file stands for its chunks, and ranks where its best one does."""
-
-    node: Node
-    file: Node | None = None
-    score: float = 0
-    similarity: float = 0
-    chunk: Node | None = None
-    chunks_matched: int = 0
-
-
 async def search_nodes(graph: Graph, arguments: Json) -> list[Node]:
     options = arguments.get("options", {})
+    start = int(options.get("offset", 0))
+    end = start + int(options.get("limit", 100))
     await graph.catch_up()
     selection = await selection_of(graph, arguments.get("filters"))
     results = await graph.index.search(
         SPACE,
         arguments["query"],
         kinds=_kinds(options.get("types") or ([arguments["type"]] if "type" in arguments else None)),
-        limit=int(options.get("limit", 100)),
-        offset=int(options.get("offset", 0)),
+        limit=end,
+        spare=max(POOL - end, 0),
         min_similarity=options.get("minSimilarity"),
         context=_followers,
         selection=selection,
+        extras=Extras(FILE_KINDS),
     )
-    found = await graph.database.read(nodes.get_many, [hit.id for hit in results.hits])
-    return [found[hit.id] for hit in results.hits if hit.id in found]
+    ranked = [*results.hits, *results.extras]
+    page = file_ranking.with_kept_places(ranked, lambda hit: hit.kind in FILE_KINDS or None, lambda hit: [hit])[
+        start:end
+    ]
+    found = await graph.database.read(nodes.get_many, [hit.id for hit in page])
+    return [found[hit.id] for hit in page if hit.id in found]
 
 
 async def search_hits(graph: Graph, arguments: Json) -> Json:
     kinds, limit = _kinds(arguments.get("types")), arguments.get("limit", 10)
     fusion = {name: arguments[f"rrf_{name}"] for name in RRF_ARGUMENTS if f"rrf_{name}" in arguments}
     await graph.catch_up()
-    selection = await selection_of(graph, arguments.get("filters"))
+    selection = await selection_of(graph, arguments.get("filters"), arguments.get("path"))
+    query, terms = arguments["query"], query_terms(arguments["query"][:MAX_QUERY_CHARS])
+    definitions = {} if fusion else await graph.database.read(file_ranking.definitions_asked_for, query)
     # The chunks of one file make one hit, so more are ranked until there are enough.
-    asked = limit
+    pool = max(4 * limit, POOL)
     while True:
         results = await graph.index.search(
             SPACE,
-            arguments["query"],
+            query,
             kinds=kinds,
-            limit=asked,
-            spare=3 * asked,
+            limit=limit,
+            spare=pool - limit,
             min_similarity=arguments.get("min_similarity"),
             rrf=Rrf(**fusion) if fusion else None,
             context=_followers,
             selection=selection,
+            extras=None if fusion else Extras(FILE_KINDS, definitions, files_of_other_folders),
         )
-        matches = await graph.database.read(_matches, results.hits, kinds, limit)
-        if len(matches) == limit or len(results.hits) < 4 * asked:
+        matches = await graph.database.read(_matches, results, kinds, limit, definitions)
+        if len(matches) >= limit or len(results.hits) < pool:
             break
-        asked *= 4
+        pool *= 4
+    if not fusion and any(match.file for match in matches):
+        matches = file_ranking.ranked(matches, terms, results.hits[-1])
+    del matches[limit:]
+    if any(match.file and not match.chunk for match in matches):
+        await graph.database.read(_add_openings, matches)
     if results.meaning and any(match.file for match in matches):
         await graph.database.read(_measure_files, graph.index, matches, results.meaning)
     if (hops := arguments.get("depth", 1) - 1) and matches:
         matches += await graph.database.read(_nearby, matches, hops, 2 * limit)
-    return _answer(arguments["query"], [_hit(match) for match in matches], results, graph.index.why_keywords_only)
+    rooms = chain(EXCERPT_CHARS, repeat(EXCERPT_CHARS[-1]))
+    hits = await asyncio.to_thread(list, map(_hit, matches, repeat(terms), rooms))
+    return _answer(query, hits, results, graph.index.why_keywords_only)
 
 
 async def embedding_stats(graph: Graph, arguments: Json) -> Json:
@@ -108,28 +137,35 @@ def _followers(connection: Connection, ids: Sequence[str]) -> Iterable[tuple[str
     return _FOLLOWS.tuples(connection, ids=list(ids))
 
 
-def _matches(connection: Connection, hits: Sequence[Hit], kinds: Collection[str] | None, limit: int) -> list[Match]:
-    chunks = [hit for hit in hits if hit.kind == "file_chunk"]
-    others = [hit for hit in hits if hit.kind != "file_chunk"]
-    found = nodes.get_many(connection, (hit.id for hit in chunks + others[:limit]))
+def _matches(
+    connection: Connection, results: Results, kinds: Collection[str] | None, limit: int, definitions: dict[str, str]
+) -> list[Match]:
+    """In the order of each one's best hit."""
+    hits = [*results.hits, *results.extras]
+    of_files = [hit for hit in hits if hit.kind in FILE_KINDS]
+    others = [hit for hit in hits if hit.kind not in FILE_KINDS][: None if of_files else limit]
+    found = nodes.get_many(connection, (hit.id for hit in of_files + others))
     file_ids = {id: text_of(node.properties.get("file_id")) for id, node in found.items() if node.type == "file_chunk"}
     files = {id: node for id, node in nodes.get_many(connection, file_ids.values()).items() if node.type == "file"}
     matches: dict[str, Match] = {}
     for hit in (hit for hit in hits if hit.id in found):
         node = found[hit.id]
         file = node if node.type == "file" else files.get(file_ids.get(node.id, ""))
-        shown = file if file and (kinds is None or "file" in kinds) else node
-        match = matches.setdefault((file or node).id, Match(shown, file, hit.score, hit.similarity))
+        match = matches.setdefault((file or node).id, Match(file or node, file, [], hit.score, hit.similarity))
+        match.hits.append(hit)
         match.similarity = max(match.similarity, hit.similarity)
-        if file and file is not node:
-            match.chunk = match.chunk or node
-            match.chunks_matched += 1
-    best = list(matches.values())[:limit]
-    for match in best:
-        if match.file and not match.chunk:  # found by its name alone
+        if file and file is not node and not match.defines and (not match.chunk or node.id in definitions):
+            match.chunk, match.defines = node, definitions.get(node.id)
+            match.node = file if kinds is None or "file" in kinds else node
+    return list(matches.values())
+
+
+def _add_openings(connection: Connection, matches: Sequence[Match]) -> None:
+    """For the files that were found by their names or properties alone."""
+    for match in matches:
+        if match.file and not match.chunk:
             opening = queries.find(connection, "file_chunk", {"file_id": match.file.id, "chunk_index": 0}, limit=1)
             match.chunk = next(iter(opening), None)
-    return best
 
 
 def _measure_files(connection: Connection, index: SearchIndex, matches: Sequence[Match], meaning: Meaning) -> None:
@@ -153,10 +189,9 @@ def _nearby(connection: Connection, matches: Sequence[Match], hops: int, limit: 
     return nearby[:limit]
 
 
-def _hit(match: Match) -> Json:
+def _hit(match: Match, terms: Collection[str], room: int) -> Json:
     properties = match.node.properties
-    chunk = match.chunk.properties if match.chunk else {}
-    texts = (chunk.get("text"), *map(properties.get, ("content", "text", "description")))
+    texts = map(properties.get, ("content", "text", "description"))
     preview = next(filter(None, texts), None) or prose_of(match.node.type, own_properties(properties))
     hit = {
         "id": match.node.id,
@@ -168,16 +203,25 @@ def _hit(match: Match) -> Json:
         "similarity": round(match.similarity, 6),
         "score": match.score,
     }
-    if match.file is None:
-        return hit
-    file = {key: text_of(match.file.properties.get(key)) for key in ("path", "absolute_path", "name", "language")}
-    return hit | {
-        "path": file["path"],
-        "absolute_path": file["absolute_path"],
-        "chunk_text": text_of(chunk.get("text")),
+    return hit | _about_file(match, match.file, terms, room) if match.file else hit
+
+
+def _about_file(match: Match, file: Node, terms: Collection[str], room: int) -> Json:
+    names = {key: text_of(file.properties.get(key)) for key in ("path", "absolute_path", "name", "language")}
+    chunk = match.chunk.properties if match.chunk else {}
+    about: Json = {"path": names["path"], "absolute_path": names["absolute_path"], "chunk_text": ""}
+    if match.chunk:
+        text = text_of(chunk.get("text"))
+        excerpt = excerpt_of(text, terms, match.defines, room)
+        about |= {"content_preview": clip(excerpt.best_line, FILE_PREVIEW_CHARS), "chunk_text": excerpt.text}
+        if isinstance(start := chunk.get("start_line"), int):
+            about |= {"start_line": start + excerpt.first, "end_line": start + excerpt.last}
+        if match.node is file:
+            about["properties"] = {key: value for key, value in file.properties.items() if key not in UNSAID_OF_A_FILE}
+    return about | {
         "chunk_index": chunk.get("chunk_index", 0),
-        "chunks_matched": match.chunks_matched,
-        "parent_file": file,
+        "chunks_matched": sum(hit.kind == "file_chunk" for hit in match.hits),
+        "parent_file": names,
     }
 
 

@@ -1,11 +1,17 @@
 """Turns filters into the selection of documents that a search ranks. A file that passes brings its chunks."""
 
+from collections import Counter
+from collections.abc import Sequence
+from functools import reduce
 from typing import TYPE_CHECKING
 
 from sqlalchemy import ColumnElement, Connection, case, select
 
 from hosting.toolset import Json
+from memory.graph import nodes
+from memory.graph.documents import text_of
 from memory.graph.filters import read_filters
+from memory.graph.paths import files_at, files_outside, folder_of
 from memory.graph.store import Graph
 from memory.graph.tables import graph_edges, graph_nodes
 from memory.search.index import Selection
@@ -14,17 +20,31 @@ if TYPE_CHECKING:
     from memory.search.arrays import Integers
 
 
-async def selection_of(graph: Graph, given: Json | None) -> Selection | None:
+async def selection_of(graph: Graph, given: Json | None, path: str | None = None) -> Selection | None:
     """A mistake in the filters is raised here, even if there is nothing to search."""
-    if not given:
+    if not given and not path:
         return None
 
     def passing(connection: Connection) -> "Integers":
+        import numpy as np
+
         from memory.graph.matching import matching
 
-        return matching(connection, read_filters(connection, given))
+        found = [matching(connection, read_filters(connection, given))] if given else []
+        found += [files_at(connection, path)] if path else []
+        return reduce(np.intersect1d, found)
 
     return Selection(await graph.database.read(passing), _keys_of)
+
+
+def files_of_other_folders(connection: Connection, ids: Sequence[str]) -> Selection | None:
+    """The files outside the indexed folder that most of these files and chunks are in, if there are any."""
+    found = nodes.get_many(connection, ids).values()
+    file_ids = [text_of(node.properties.get("file_id")) if node.type == "file_chunk" else node.id for node in found]
+    files = nodes.get_many(connection, file_ids)
+    folders = Counter(folder_of(files[id]) for id in file_ids if id in files)
+    outside = files_outside(connection, folders.most_common(1)[0][0]) if folders else None
+    return Selection(outside, _keys_of) if outside is not None and len(outside) else None
 
 
 def _keys_of(id: ColumnElement[str], kind: ColumnElement[str]) -> tuple[ColumnElement[int], ColumnElement[int]]:

@@ -17,7 +17,7 @@ from memory.search import documents as writing
 from memory.search.documents import MAX_PASSAGE_CHARS, Document
 from memory.search.embedding import gaps
 from memory.search.embedding.embedder import Embedder
-from memory.search.results import Context, Hit, Meaning, Method, Query, Results, Rrf, Selection
+from memory.search.results import Context, Extras, Hit, Meaning, Method, Query, Results, Rrf, Selection
 from memory.search.sql import Statement
 from memory.settings import EmbeddingSettings
 
@@ -103,6 +103,7 @@ class SearchIndex:
         rrf: Rrf | None = None,
         context: Context | None = None,
         selection: Selection | None = None,
+        extras: Extras | None = None,
     ) -> Results:
         """Best first. Raises `UserError` if the model is unavailable. Earlier writes are waited for a little.
 
@@ -123,12 +124,12 @@ class SearchIndex:
             model, vectors = await self._embedder.embed([text[:MAX_PASSAGE_CHARS]])
             await self._embedder.catch_up(model, space)
             meaning = Meaning(model, vectors[0])
-        asked = Query(text, kinds, limit, offset, spare, min_similarity, rrf, context, selection)
+        asked = Query(text, kinds, limit, offset, spare, min_similarity, rrf, context, selection, extras)
 
         def look(connection: Connection) -> Results:
-            hits, candidates = self._space(space).search(connection, asked, meaning)
+            hits, beside, candidates = self._space(space).search(connection, asked, meaning)
             pending, incomplete = gaps.of_space(connection, meaning.model, space) if meaning else (0, None)
-            return Results(hits, candidates, method, pending, meaning, incomplete)
+            return Results(hits, candidates, method, pending, meaning, incomplete, beside)
 
         # A space is searched by one thread at a time. The others wait here, and leave the database's threads free.
         async with self._turns.setdefault(space, Turns(1)).taken():

@@ -37,6 +37,17 @@ KeysOf = Callable[[ColumnElement[str], ColumnElement[str]], tuple[ColumnElement[
 
 
 @dataclass(frozen=True)
+class Extras:
+    """What to give beside a page, however it ranks, for a caller that ranks further."""
+
+    crowd: Collection[str]
+    """If documents of these kinds lead: the best of the other kinds."""
+    ids: Collection[str] = ()
+    rivals: Callable[[Connection, Sequence[str]], Selection | None] | None = None
+    """Given the ids of the leaders in the crowd, it selects more documents of which to give the best."""
+
+
+@dataclass(frozen=True)
 class Query:
     text: str
     kinds: Collection[str] | None
@@ -47,6 +58,7 @@ class Query:
     rrf: Rrf | None
     context: Context | None
     selection: Selection | None
+    extras: Extras | None = None
 
 
 class Meaning(NamedTuple):
@@ -64,6 +76,8 @@ class Hit:
     """Orders the hits of one search."""
     similarity: float
     """The cosine of the query and the nearest passage; 0 for a document that has no vector."""
+    keywords: float = 0
+    """Its BM25 score, which is about 1 if it has every term."""
 
 
 @dataclass(frozen=True)
@@ -77,3 +91,4 @@ class Results:
     """The query's, for `SearchIndex.similarities`."""
     incomplete: str | None = None
     """Words for what could be found by keyword alone, if anything."""
+    extras: Sequence[Hit] = ()

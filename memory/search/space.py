@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from hosting.storage.lineage import lineage
 from memory.search.arrays import Floats, Integers, Mask, smallest
 from memory.search.document_table import DocumentTable
 from memory.search.keywords import Keywords
-from memory.search.results import Context, Hit, Meaning, Query, Rrf
+from memory.search.results import Context, Extras, Hit, Meaning, Query, Rrf
 from memory.search.sql import Statement, is_postgres, prefer_indexes
 from memory.search.tables import documents
 from memory.search.vectors import SignIndex, cosines, pgvector_shortlist
@@ -25,10 +25,14 @@ KEYWORD_CANDIDATES = 100
 VECTOR_CANDIDATES = 300
 RRF_CANDIDATES = 1000
 CONTEXT_SEEDS = 40
+# How many extras there are of each sort.
+EXTRAS = 20
+LEADERS = 10
 # Up to this many documents, comparing all their signs here is quicker than pgvector's index, and misses fewer.
 SIGNS_IN_MEMORY_UP_TO = 500_000
 
 Scores = NDArray[np.float64]
+Found = tuple[list[Hit], list[Hit], int]
 
 NAMES = Statement("SELECT number, id, kind FROM search_documents WHERE number IN :numbers AND id IS NOT NULL")
 NUMBERS = Statement("SELECT number, id FROM search_documents WHERE space = :space AND id IN :ids")
@@ -48,8 +52,8 @@ class Space:
         self.keywords = Keywords(self.table)
         self._signs: SignIndex | None = None
 
-    def search(self, connection: Connection, query: Query, meaning: Meaning | None) -> tuple[list[Hit], int]:
-        """A page of hits, and how many there were to take it from.
+    def search(self, connection: Connection, query: Query, meaning: Meaning | None) -> Found:
+        """A page of hits, its extras, and how many there were to take them from.
 
         The transaction must have begun after the last search, or SQLite could show it an older state than that saw.
         """
@@ -61,13 +65,14 @@ class Space:
             allowed = self.table.of_kinds(query.kinds)
             if query.selection:
                 allowed &= self.table.selected(connection, query.selection)
-            return _Search(self, connection, query, meaning, allowed).hits() if allowed.any() else ([], 0)
+            return _Search(self, connection, query, meaning, allowed).hits() if allowed.any() else ([], [], 0)
 
     def shortlist(self, connection: Connection, query: Query, meaning: Meaning, allowed: Mask, size: int) -> Integers:
         model, vector = meaning
         if is_postgres(connection) and len(allowed) > SIGNS_IN_MEMORY_UP_TO:
             self._signs = None
-            only = self.table.numbers[allowed].tolist() if query.selection else None
+            by_kind_alone = np.array_equal(allowed, self.table.of_kinds(query.kinds))
+            only = None if by_kind_alone else self.table.numbers[allowed].tolist()
             return pgvector_shortlist(connection, model, self.table.space, query.kinds, allowed, vector, size, only)
         if not self._signs or self._signs.model != model:
             self._signs = SignIndex(self.table, model, len(vector))
@@ -96,12 +101,14 @@ class _Search:
         self.places: Integers = np.empty(0, np.int64)
         self.cosines: Floats = np.empty(0, np.float32)
 
-    def hits(self) -> tuple[list[Hit], int]:
+    def hits(self) -> Found:
         query = self.query
         rrf = query.rrf if self.meaning else None
         end = query.offset + query.limit + query.spare
-        depth = min(max(2 * end, RRF_CANDIDATES if rrf else 0), len(self.allowed))
-        self._gather(max(depth, KEYWORD_CANDIDATES), max(depth, VECTOR_CANDIDATES))
+        depth = min(max(2 * end - query.spare, RRF_CANDIDATES if rrf else 0), len(self.allowed))
+        self._gather(self.allowed, max(depth, KEYWORD_CANDIDATES), max(depth, VECTOR_CANDIDATES))
+        asked_for = self._gather_named(query.extras.ids) if query.extras else []
+        groups = self._gather_outsiders(query.extras) if query.extras else []
         if rrf:
             scores = _reciprocal_rank(rrf, self.bm25[self.places], self.cosines, depth)
         else:
@@ -113,16 +120,49 @@ class _Search:
         order = np.lexsort((self.places, -scores))
         order = order[kept[order]]
         page = order[query.offset : end]
-        names = self._names(page)
-        return [Hit(*names[i], float(scores[i]), float(similarity[i])) for i in page if i in names], len(order)
+        rest = order[end:]
+        is_extra = np.isin(self.places[rest], asked_for)
+        for group in groups:
+            is_extra[np.flatnonzero(group[self.places[rest]])[:EXTRAS]] = True
+        names = self._names(np.concatenate([page, rest[is_extra]]))
 
-    def _gather(self, by_keyword: int, by_meaning: int) -> None:
-        matches = np.flatnonzero(self.bm25 > 0)
+        def named(candidates: Integers) -> list[Hit]:
+            values = (column[candidates].tolist() for column in (scores, similarity, self.bm25[self.places]))
+            return [Hit(*names[i], *row) for i, *row in zip(candidates.tolist(), *values, strict=True) if i in names]
+
+        return named(page), named(rest[is_extra]), len(order)
+
+    def _gather(self, allowed: Mask, by_keyword: int, by_meaning: int) -> None:
+        matches = np.flatnonzero((self.bm25 > 0) & allowed)
         places = matches[smallest(-self.bm25[matches], by_keyword)]
         if self.meaning:
-            near = self.space.shortlist(self.connection, self.query, self.meaning, self.allowed, by_meaning)
+            near = self.space.shortlist(self.connection, self.query, self.meaning, allowed, by_meaning)
             places = np.concatenate([places, self.table.places(near)[0]])
         self._add(places)
+
+    def _gather_named(self, ids: Collection[str]) -> list[int]:
+        if not ids:
+            return []
+        numbers = [number for number, _ in NUMBERS.tuples(self.connection, space=self.table.space, ids=list(ids))]
+        places = self.table.places(np.array(numbers, np.int64))[0]
+        self._add(places)
+        return list(places)
+
+    def _gather_outsiders(self, extras: Extras) -> list[Mask]:
+        """The groups of documents that the crowd may have kept out of the candidates."""
+        crowd = self.table.of_kinds(extras.crowd)
+        leaders = smallest(-self._scores(), LEADERS)
+        if not len(leaders := leaders[crowd[self.places[leaders]]]):
+            return []
+        groups = [self.allowed & ~crowd]
+        if extras.rivals and (
+            rivals := extras.rivals(self.connection, [id for id, _ in self._names(leaders).values()])
+        ):
+            groups.append(self.allowed & self.table.selected(self.connection, rivals))
+        for group in groups:
+            if group[self.places].sum() < min(group.sum(), EXTRAS):
+                self._gather(group, EXTRAS, EXTRAS)
+        return groups
 
     def _add(self, places: Integers) -> None:
         new = np.setdiff1d(places[self.allowed[places]], self.places)

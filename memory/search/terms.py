@@ -39,8 +39,13 @@ def document_terms(text: str) -> list[str]:
 def query_terms(query: str) -> list[str]:
     """Distinct, and without the commonest English words unless there are no others."""
     words = _words(query)
-    meaningful = [word for word in words if not _is_stop_word(word)]
-    return list(dict.fromkeys(term for word in meaningful or words for term in _terms_of(word)))[:MAX_QUERY_TERMS]
+    return list(dict.fromkeys(term for word in meaningful_words(words) or words for term in _terms_of(word)))[
+        :MAX_QUERY_TERMS
+    ]
+
+
+def meaningful_words(words: list[str]) -> list[str]:
+    return [word for word in words if not _is_stop_word(word)]
 
 
 def tagged(space: str, terms: list[str]) -> str:

@@ -13,8 +13,8 @@ from hosting.errors import UserError
 from hosting.legible import visible
 from hosting.serving.loop import run
 from memory.folders import watches
-from memory.folders.patterns import expanded
 from memory.folders.service import describe_skipped
+from memory.globs import expanded
 from memory.graph.nodes import SPACE
 
 

@@ -33,7 +33,7 @@ async def test_a_file_becomes_a_node_with_chunks_and_one_hit(mimir, root):
     path = str(root / "short.py")
     assert hit["parent_file"] == {"path": "short.py", "absolute_path": path, "name": "short.py", "language": "python"}
     [by_name] = (await mimir.vector_search_nodes(query="long"))["results"]
-    assert (by_name["id"], by_name["chunks_matched"], by_name["chunk_text"]) == (file["id"], 0, chunks[0]["text"])
+    assert (by_name["id"], by_name["chunks_matched"], by_name["chunk_text"]) == (file["id"], 0, LONG.split("\n")[0])
 
     await mimir.index_folder(path=f"{root}/docs/..", wait=True)
     [watch] = (await mimir.list_folders())["watches"]
