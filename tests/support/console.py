@@ -9,7 +9,6 @@ import httpx2
 from tests.support.waiting import eventually
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 SESSION = "Codeweir-Session"
 PAGES = ("servers", "functions", "playground", "runs", "scripts", "approvals", "memory", "personal")
 
