@@ -103,7 +103,15 @@ def measure(gateway, repeats):
             print(f"{'page':44}{'first':>8}{'median':>8}{'CPU':>8}{'drawn':>8} ms{'kB':>6}")
             for address in (
                 *("servers", "functions", "functions?q=create+an+issue", "functions?name=Mimir.memoryNode"),
-                *("playground", "runs", "runs?caller=user3", "runs?outcome=expired", "runs?id=r1", "runs?id=r0"),
+                *(
+                    "playground",
+                    "scripts",
+                    "runs",
+                    "runs?caller=user3",
+                    "runs?outcome=expired",
+                    "runs?id=r1",
+                    "runs?id=r0",
+                ),
                 *(
                     "approvals",
                     "memory",

@@ -1,5 +1,7 @@
 """Rewrites a script that has run in the form of a saved script, for a person to finish."""
 
+import textwrap
+
 from stubs.checking import Refused
 from stubs.checking.saved.reading import read_saved
 from stubs.checking.script.forms import TopLevelFunctions
@@ -8,7 +10,6 @@ from stubs.checking.script.tree import parts
 
 
 def as_saved_script(code: str, description: str) -> str:
-    """Its lines are not indented, since that would change a text that spans several."""
     if not read_saved("draft", code).problem:
         return code
     try:
@@ -24,4 +25,7 @@ def as_saved_script(code: str, description: str) -> str:
     for statement in reversed(imports):
         del body[statement.start_byte : statement.end_byte]
     head = "".join(f"{tree.text_of(statement)}\n" for statement in imports)
-    return f"{head}/** {description} */\nexport default async () => {{\n{body.decode().strip()}\n}};\n"
+    text = body.decode().strip()
+    if "`" not in text and "\\\n" not in text:  # or indenting could change a string that spans lines
+        text = textwrap.indent(text, "  ")
+    return f"{head}/** {description} */\nexport default async () => {{\n{text}\n}};\n"

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from typing import get_args
 
+import msgspec
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from codeweir.console.answers import in_lines
 from codeweir.console.own_runs import OwnRun, is_own
 from codeweir.console.page_request import PageRequest
 from gateway.audit import store, summaries
+from gateway.audit.log import KEPT_CHARS
 from gateway.audit.records import CallRecord, RunOutcome, RunRecord
 from hosting.caller import Caller
 from hosting.toolset import Request
@@ -39,8 +42,23 @@ async def _show_one(request: PageRequest, run_id: str) -> Response:
     start = int(request.number("from"))
     bars = timeline(run, calls)[start : start + CALLS_A_PAGE]
     return await request.render(
-        "run.html", run=run, own=own, bars=bars, total=len(calls), start=start, page=CALLS_A_PAGE
+        "run.html",
+        run=run,
+        own=own,
+        bars=bars,
+        total=len(calls),
+        start=start,
+        page=CALLS_A_PAGE,
+        readable=_readable,
+        KEPT_CHARS=KEPT_CHARS,
     )
+
+
+def _readable(arguments: str) -> str:
+    try:
+        return in_lines(arguments.encode())
+    except msgspec.DecodeError:  # they were cut short
+        return arguments
 
 
 async def stop(request: PageRequest) -> Response:

@@ -1,7 +1,7 @@
 // The playground's editor, which shows the checker's findings, and where a run failed, at their lines.
 import * as cm from "./_vendor/codemirror.js";
 import { draftToOpen, drafts, keep, newDraft } from "./drafts.js";
-import { complain } from "./notices.js";
+import { markStale } from "./notices.js";
 import { ask, element, failureIn, markupOf } from "./server.js";
 
 const PROSE = ["LineComment", "BlockComment", "String", "TemplateString", "RegExp"];
@@ -72,7 +72,7 @@ function noteEdit(code) {
 }
 
 async function check({ state: { doc } }) {
-  const problems = await problemsOf(doc.toString()).catch((error) => (complain(error), []));
+  const problems = await problemsOf(doc.toString()).catch((error) => (markStale(error), []));
   const items = problems.map(({ line, severity, message }) => element("li", severity, element("b", "", `Line ${line}`), " ", message));
   if (doc === view.state.doc) document.getElementById("problems")?.replaceChildren(...items);
   const failure = lastRun.code === doc.toString() && !problems.some(({ severity }) => severity === "error") && lastRun.failure;

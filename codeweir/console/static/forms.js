@@ -1,8 +1,6 @@
 // Sends forms, and shows what comes back.
-import { enhance } from "./enhance.js";
 import { dismissMessages, markStale, notify } from "./notices.js";
 import { blank, go, moveTo, show } from "./page.js";
-import { replace } from "./redraw.js";
 import { ask, endForgottenSessions, forgetSession, markupOf, viewerOf } from "./server.js";
 
 /** A form is sent once at a time: it is busy until the page shows what it did. */
@@ -21,7 +19,7 @@ export async function submit(form, button) {
   try {
     const response = await ask(action, fields);
     // What was typed while the answer was on its way has not been sent, so it stays.
-    if (response.ok && !form.matches("[data-target], [data-shows]") && contentOf(form) === sent) form.reset();
+    if (response.ok && !form.dataset.shows && contentOf(form) === sent) form.reset();
     await receive(form, response);
   } finally {
     form.ariaBusy = "false";
@@ -49,8 +47,6 @@ async function receive(form, response) {
   const file = response.headers.get("Content-Disposition")?.match(/filename="(.+)"/)?.[1];
   if (file) return download(file, await response.blob());
   const content = await markupOf(response);
-  const target = response.ok && form.isConnected && document.getElementById(form.dataset.target);
-  if (target) return fill(target, content);
   if (form.isConnected) await (response.ok && form.dataset.then ? go(form.dataset.then) : show());
   notify(content);
 }
@@ -59,14 +55,6 @@ async function receive(form, response) {
 async function showPart(href, id) {
   await moveTo(href);
   document.getElementById(id)?.scrollIntoView({ block: "nearest" });
-}
-
-async function fill(target, content) {
-  const hadFocus = target.contains(document.activeElement);
-  replace(target, content);
-  if (hadFocus) target.focus();
-  target.scrollIntoView({ block: "nearest" });
-  await enhance(target);
 }
 
 function download(name, blob) {

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from tests.support.console import (
     SESSION,
+    as_script,
     execute,
     go_to,
     hasten_poll,
@@ -150,12 +151,21 @@ def test_an_answer_is_readable_and_its_figures_are_true(server, page):
 
 
 def test_a_playground_run_goes_on_however_it_is_decided_and_its_answer_stays(server, start, page):
+    def configure(text):
+        start.config.write_text(text)
+        assert codeweir("reload", "--config", start.config, env=start.env).returncode == 0
+
     cards = page.locator(".pause")
     visit(page, f"{server.base}/playground")
     run(
         page, 'for (const path of ["first", "second", "third"]) await Ledger.erase({paths: [path]});\n"all " + "erased"'
     )
+    working = start.config.read_text()
+    configure(working.replace('"name": "ledger"', '"name": "ledger", "disabled": true'))
     press(page, "Approve")
+    expect(page.get_by_role("status")).to_contain_text("The decision stands")
+    configure(working)
+    press(page, "Resume")
     expect(cards).to_contain_text(["second"])
     codeweir("approvals", "approve", cards.get_attribute("id"), "--config", start.config, env=start.env)
     hasten_poll(page)
@@ -212,3 +222,13 @@ def test_a_run_is_saved_as_a_script_which_is_listed_shown_and_removed(server, pa
     press(page, "Remove")
     expect(page.locator(".links li")).to_have_count(1)
     assert "Nothing ran" in execute(server, "Saved.shout()")
+
+
+def test_each_cut_on_a_runs_page_is_marked(server):
+    script = 'console.log("word ".repeat(9000)); await Ledger.write({entry: "word ".repeat(9000)});'
+    script += 'throw "word ".repeat(9000)'
+    execute(server, script)
+    with as_script(server.base, server.session) as operator:
+        page = operator.get(re.search(r"runs\?id=\w+", operator.get("runs").text)[0]).text
+    assert re.search(r"…\[\d+ more\]…", page)
+    assert "keeps the first 4,000 characters" in page and "keeps the first 20,000 characters" in page
