@@ -176,3 +176,13 @@ async def test_a_decision_is_on_record_though_the_run_is_never_resumed(agent):
     for _ in range(2):
         assert "was approved, but expired before it was resumed" in await bot.failure(resume=approved)
         await tidy(agent.gateway.database, agent.gateway.limits)
+
+
+async def test_a_decision_stored_without_verdicts_covers_every_call(agent, ledger):
+    """The first release stored no more than this."""
+    for status, made in (("denied", []), ("approved", ["a", "b", "c"])):
+        pause = (await agent.answer(THREE))["paused"]
+        earlier = update(pause_rows).where(pause_rows.c.id == pause).values(status=status, decided_by="console")
+        await agent.gateway.database.write(lambda connection, earlier=earlier: connection.execute(earlier))
+        await agent.value(resume=pause)
+        assert ledger.entries == made
