@@ -1,21 +1,24 @@
 """Personal memory: what a briefing recalls, how long it takes, and how long a vault takes to import.
 
     python -m benchmarks.personal recall locomo10.json [--conversations 10] [--skip 0]
+    python -m benchmarks.personal changes [--part tuning]
     python -m benchmarks.personal briefing locomo10.json [--memories 50000]
     python -m benchmarks.personal vault [--notes 10000]
 
 Each takes `--postgres URL`. LoCoMo is by Maharana and others (ACL 2024), under CC BY-NC 4.0. The briefing was tuned on
-its first five conversations.
+its first five conversations, and on the `tuning` half of the model-labelled cases in `changing_facts/`.
 """
 
 import argparse
 import asyncio
+import csv
 import json
+import math
 import random
 import statistics
 import tempfile
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import asynccontextmanager, closing, nullcontext
 from datetime import datetime
 from pathlib import Path
@@ -111,6 +114,37 @@ async def recall(options):
             )
 
 
+async def changes(options):
+    """All hundred facts and their changes are in one store, at random places among the others. None is a correction."""
+    folder, chance = Path(__file__).with_name("changing_facts"), random.Random(0)
+    cases = list(csv.DictReader((folder / "cases.tsv").read_text("utf-8").splitlines(), delimiter="\t"))
+    times = {text: chance.random() for text in (folder / "others.txt").read_text("utf-8").splitlines()}
+    for case in cases:
+        times[case["older"]], times[case["newer"]] = sorted([chance.random(), chance.random()])
+    async with empty_store(options) as personal:
+        saved = {text: await personal.remember(LOCAL, text) for text in sorted(times, key=times.get)}
+        toolset, counts = personal_toolset(personal), defaultdict(Counter)
+        for case in (case for case in cases if case["part"] == options.part):
+            older, newer = saved[case["older"]], saved[case["newer"]]
+            shown = (await briefing_for(toolset, case["prompt"]))["memory_ids"]
+            places = [shown.index(each["id"]) if each["id"] in shown else math.inf for each in (newer, older)]
+            outcome = {
+                "cases": True,
+                "has the newer": newer["id"] in shown,
+                "the older alone": older["id"] in shown and newer["id"] not in shown,
+                "the newer first": places[0] < places[1],
+                "its write named the older": any(each["id"] == older["id"] for each in newer.get("similar", ())),
+            }
+            for wording in "all", case["wording"]:
+                counts[wording].update({name: int(holds) for name, holds in outcome.items()})
+    for wording, counted in counts.items():
+        print(f"{wording:9}", ", ".join(f"{name} {count}" for name, count in counted.items()))
+    changed = {case["newer"] for case in cases}
+    print(
+        "other writes that named a memory:", sum("similar" in saved[text] for text in saved.keys() - changed), "of 600"
+    )
+
+
 async def embed_copies(database):
     """Each numbered copy of a turn gets the turn's own vector with some noise, which spares most of the embedding."""
     embedder = Embedder(database, EmbeddingSettings())
@@ -181,14 +215,15 @@ async def vault(options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["recall", "briefing", "vault"])
+    parser.add_argument("what", choices=["recall", "changes", "briefing", "vault"])
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--postgres", metavar="URL", help="a server on which to make scratch databases")
     parser.add_argument("--conversations", type=int, default=10)
     parser.add_argument("--skip", type=int, default=0, help="leave out this many conversations at the start")
+    parser.add_argument("--part", choices=["tuning", "held out"], default="held out")
     parser.add_argument("--memories", type=int, default=50_000)
     parser.add_argument("--notes", type=int, default=10_000)
     options = parser.parse_args()
-    if options.what != "vault" and not options.data:
+    if options.what in ("recall", "briefing") and not options.data:
         parser.error("give the path of locomo10.json")
-    asyncio.run({"recall": recall, "briefing": briefing, "vault": vault}[options.what](options))
+    asyncio.run({"recall": recall, "changes": changes, "briefing": briefing, "vault": vault}[options.what](options))

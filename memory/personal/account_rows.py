@@ -27,6 +27,15 @@ _LINKS = Statement("""
     UNION SELECT id, follows FROM personal_items
     WHERE follows IN :ids AND account || '' = :account AND status || '' = 'memory'
 """)
+_BESIDE = """(
+    SELECT b.id FROM personal_items b WHERE b.account = :account AND b.status = 'memory' AND b.number {} a.number
+    ORDER BY b.number {} LIMIT 1 OFFSET {}
+)"""
+_STEPS = (("<", "DESC", 0), (">", "ASC", 0), ("<", "DESC", 1), (">", "ASC", 1))
+_AROUND = Statement(f"""
+    SELECT a.id, {", ".join(_BESIDE.format(*step) for step in _STEPS)} FROM personal_items a
+    WHERE a.id IN :ids AND a.account || '' = :account
+""")
 
 
 @dataclass(frozen=True)
@@ -48,7 +57,12 @@ class AccountRows:
         raise NotFound("You have no memory or candidate with that id.")
 
     def by_id(self, ids: Sequence[str]) -> dict[str, Item]:
-        return {row.id: Item(**row._mapping) for row in _BY_ID(self.connection, ids=ids, account=self.account)}
+        rows = _BY_ID.tuples(self.connection, ids=ids, account=self.account)
+        return {row[0]: _item(row) for row in rows}
+
+    def memories(self, ids: Sequence[str]) -> dict[str, Item]:
+        """Those that are memories now: one may have been replaced or deleted since a search found it."""
+        return {id: item for id, item in self.by_id(ids).items() if item.status == MEMORY}
 
     def with_digests(self, digests: Collection[bytes]) -> list[Item]:
         return self._having(items.c.digest, digests)
@@ -83,7 +97,7 @@ class AccountRows:
     ) -> list[Item]:
         query = _ITEMS.where(items.c.account == self.account, *conditions).limit(limit).offset(offset)
         rows = self.connection.execute(query.order_by(items.c.number.desc() if newest_first else items.c.number))
-        return [Item(**row._mapping) for row in rows]
+        return [_item(row) for row in rows]
 
     def count(self, *conditions: ColumnElement[bool]) -> int:
         query = select(func.count()).where(items.c.account == self.account, *conditions)
@@ -105,6 +119,18 @@ class AccountRows:
             for item in self.page(
                 items.c.status == MEMORY, items.c.kind == kind, newest_first=True, limit=limit_of_each_kind
             )
+        ]
+
+    def newest(self, limit: int) -> list[Item]:
+        return self.page(items.c.status == MEMORY, newest_first=True, limit=limit)
+
+    def around(self, ids: Sequence[str]) -> list[tuple[str, str, int]]:
+        """Each id with each of the two memories that were saved before it and after it, and how far off that is."""
+        return [
+            (id, other, offset + 1)
+            for id, *others in _AROUND(self.connection, ids=ids, account=self.account)
+            for other, (_, _, offset) in zip(others, _STEPS, strict=True)
+            if other
         ]
 
     def links(self, ids: Sequence[str]) -> Iterable[tuple[str, str]]:
@@ -160,7 +186,7 @@ class AccountRows:
 
     def _having(self, column: ColumnElement[Any], values: Collection[object]) -> list[Item]:
         query = _ITEMS.where(column.in_(values), items.c.account + "" == self.account)
-        return [Item(**row._mapping) for row in self.connection.execute(query)]
+        return [_item(row) for row in self.connection.execute(query)]
 
     def _events(self, *conditions: ColumnElement[bool]) -> list[Json]:
         """Oldest first. Where a memory was replaced, `was` is that memory."""
@@ -172,6 +198,10 @@ class AccountRows:
             for event in events
             if event["action"] != REPLACED or event["item"] in replaced
         ]
+
+
+def _item(row: Iterable[Any]) -> Item:
+    return Item(**dict(zip(COLUMNS, row, strict=True)))
 
 
 def space_of(account: str) -> str:

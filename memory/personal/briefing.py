@@ -2,45 +2,70 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from hosting.text import CHARS_PER_TOKEN
 from hosting.toolset import Json
+from memory.personal.changes import Changes, Ranked
 from memory.personal.items import PROFILE_KINDS, Item
-from memory.search.index import Hit
+
+if TYPE_CHECKING:
+    from memory.personal.relations import Relations
 
 DEFAULT_TOKENS = 1200
 MAX_TOKENS = 1_000_000
 MODES = ("adaptive", "fixed")
-# Relevance has dropped off below this share of the best score.
-DROP_OFF = 1 / 3
-# With embeddings, any text scores something. This is what unrelated text gets.
-UNRELATED = 0.05
+# Shares of the best score. A good match goes first in the profile; below the other, relevance has dropped off.
+GOOD_MATCH = 1 / 3
+DROP_OFF = 1 / 8
+# Past that, `adaptive` still uses this share of its budget, and all of a small one.
+ADAPTIVE_SHARE = 3 / 4
+SMALL_BUDGET_CHARS = 1600
+# So many matches come before the sequels of the very best.
+FIRST_MATCHES = 10
+# How many newer memories one memory brings ahead of itself, and each of those in turn.
+MOST_NEWER = (2, 1)
 
 PROFILE_HEADING = "## About the user\n"
 RELEVANT_HEADING = "## Relevant memories\n"
+LINE_CHARS = len("-  (YYYY-MM-DD)\n")
 NO_ROOM = "no room in the budget"
+DROPPED_OFF = "relevance dropped off"
 
 # Whatever could open a span, link, tag or entity; and, at the start, a block.
 _MARKUP = re.compile(r"[\\`*\[<~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[#>+-]|(?<=\d)[.)](?= |$)")
 
 
 @dataclass(frozen=True)
-class Ranked:
-    memory: Item
-    hit: Hit
+class _Pass:
+    """One round of offers: where they go, up to how many characters in all, and the reason for either outcome."""
+
+    heading: str
+    room: int
+    why: str
+    why_not: str = NO_ROOM
 
 
 @dataclass
 class Briefing:
-    """What an agent is told about its user for one prompt. A memory that does not fit whole is left out."""
+    """What an agent is told about its user for one prompt. A memory that does not fit whole is left out.
+
+    Each fact is said once, with its date, and never without the newer ones that are related to it.
+    """
 
     max_tokens: int
     mode: str
-    _sections: dict[str, dict[str, str]] = field(default_factory=dict)
+    incomplete: str | None = None
+    """What the search behind it could not take into account."""
+    _relations: "Relations" = field(init=False)
+    _ranked: dict[str, Ranked] = field(default_factory=dict)
+    _changes: Changes = field(init=False)
+    _sections: dict[str, list[Item]] = field(default_factory=dict)
+    _texts: dict[str, str] = field(default_factory=dict)
+    _said: dict[str, str] = field(default_factory=dict)
     _chars: int = 0
-    _scores: dict[str, Json] = field(default_factory=dict)
     _verdicts: dict[str, Json] = field(default_factory=dict)
 
     @property
@@ -50,59 +75,123 @@ class Briefing:
 
     @property
     def filler(self) -> int:
-        """How many of the newest memories to have at hand: enough to fill a fixed budget with a few words each."""
-        return 5 * self.reach if self.mode == "fixed" else 0
+        """How many of the newest memories to have at hand: enough to fill the budget with a few words each."""
+        return max(self.max_tokens // 5, 50)
 
-    def compile(self, profile: Sequence[Item], ranked: Sequence[Ranked], recent: Sequence[Item], floor: float) -> None:
+    @property
+    def _room(self) -> int:
+        return self.max_tokens * CHARS_PER_TOKEN
+
+    def compile(
+        self,
+        profile: Sequence[Item],
+        ranked: Sequence[Ranked],
+        recent: Sequence[Item],
+        relations: "Relations",
+        floor: float,
+    ) -> None:
         """`floor` is the least score that counts as relevant at all. `recent` fills the room that is left."""
-        room = self.max_tokens * CHARS_PER_TOKEN
-        for rank, each in enumerate(ranked, 1):
-            self._scores[each.memory.id] = {
-                "rank": rank,
-                "score": round(each.hit.score, 4),
-                "similarity": round(each.hit.similarity, 4),
-            }
-        least = max(floor, DROP_OFF * ranked[0].hit.score) if ranked else 0
-        relevant = [each.memory for each in ranked if each.hit.score >= least]
-        others = [each.memory for each in ranked if each.hit.score < least]
-        relevant_profile = [memory for memory in relevant if memory.kind in PROFILE_KINDS]
-        self._offer([*relevant_profile, *profile], PROFILE_HEADING, room // 3, "profile")
-        self._offer(relevant, RELEVANT_HEADING, room, "relevant")
-        if self.mode == "fixed":
-            self._offer([*others, *recent], RELEVANT_HEADING, room, "fills the budget")
-        for memory in others:
-            self._verdicts.setdefault(memory.id, {"kept": False, "why": "relevance dropped off"})
+        self._relations, self._ranked = relations, {each.memory.id: each for each in ranked}
+        room, best = self._room, ranked[0].score if ranked else 0
+        relevant = [each for each in ranked if each.score >= max(floor, DROP_OFF * best)]
+        good = [each for each in relevant if each.score >= GOOD_MATCH * best]
+        self._changes = Changes(relations, relevant)
+        good_profile = [each.memory for each in good if each.memory.kind in PROFILE_KINDS]
+        self._offer([*good_profile, *profile], _Pass(PROFILE_HEADING, room // 3, "profile"))
+        matching = _Pass(RELEVANT_HEADING, room, "relevant")
+        self._offer((each.memory for each in good[:FIRST_MATCHES]), matching)
+        self._offer(self._changes.sequels, _Pass(RELEVANT_HEADING, room, "may update a best match"))
+        self._offer((each.memory for each in relevant), matching)
+
+        rest = _Pass(RELEVANT_HEADING, room, "fills the budget")
+        if self.mode == "adaptive" and room > SMALL_BUDGET_CHARS:
+            share = max(int(ADAPTIVE_SHARE * room), SMALL_BUDGET_CHARS)
+            rest = _Pass(RELEVANT_HEADING, share, rest.why, DROPPED_OFF)
+        offered = {each.memory.id for each in relevant}
+        everything = [*(each.memory for each in ranked), *profile, *recent]
+        self._offer([each for each in everything if each.id not in offered], rest)
 
     def shown(self, *, debug: bool) -> Json:
-        text = "".join(heading + "".join(lines.values()) for heading, lines in self._sections.items()).rstrip("\n")
+        text = "".join(
+            heading + "".join(self._line(memory, self._is_kept) for memory in lines)
+            for heading, lines in self._sections.items()
+        ).rstrip("\n")
         briefing = {
             "briefing": text,
-            "memory_ids": [id for lines in self._sections.values() for id in lines],
+            "memory_ids": [memory.id for lines in self._sections.values() for memory in lines],
             "estimated_tokens": math.ceil(len(text) / CHARS_PER_TOKEN),
             "max_context_tokens": self.max_tokens,
             "budget_mode": self.mode,
             "omitted": sum(verdict["why"] == NO_ROOM for verdict in self._verdicts.values()),
         }
-        return briefing | {"debug": [self.ranking_of(id) for id in self._verdicts]} if debug else briefing
+        if self.incomplete:
+            briefing["incomplete"] = self.incomplete
+        if debug:
+            ranks = self._ranks()
+            briefing["debug"] = [{"id": id} | verdict | ranks.get(id, {}) for id, verdict in self._verdicts.items()]
+        return briefing
 
     def ranking_of(self, id: str) -> Json:
         verdict = self._verdicts.get(id, {"kept": False, "why": "not among the best matches"})
-        return {"id": id} | verdict | self._scores.get(id, {})
+        return {"id": id} | verdict | self._ranks().get(id, {})
 
-    def _offer(self, memories: Iterable[Item], heading: str, room: int, why: str) -> None:
-        """Takes each that fits whole, while the briefing stays within `room` characters."""
+    def _ranks(self) -> dict[str, Json]:
+        return {
+            id: {"rank": rank, "score": round(each.score, 4)}
+            | ({} if each.similarity is None else {"similarity": round(each.similarity, 4)})
+            for rank, (id, each) in enumerate(self._ranked.items(), 1)
+        }
+
+    def _offer(self, memories: Iterable[Item], how: _Pass) -> None:
         for memory in memories:
-            if self._verdicts.get(memory.id, {}).get("kept"):
-                continue
-            text = " ".join(memory.text.split())
-            # Escaping is slow, and can only lengthen a text that is too long already.
-            text = as_text(text) if self._chars + len(text) <= room else text
-            line = f"- {text}{f' ({memory.source_date})' if memory.source_date else ''}\n"
-            chars = self._chars + len(line) + (0 if heading in self._sections else len(heading))
-            if fits := chars <= room:
-                self._sections.setdefault(heading, {})[memory.id] = line
-                self._chars = chars
-            self._verdicts[memory.id] = {"kept": fits, "why": why if fits else NO_ROOM}
+            self._place(memory, how, MOST_NEWER)
+
+    def _place(self, memory: Item, how: _Pass, most_newer: Sequence[int]) -> bool:
+        """Takes it if it fits whole, after what is newer. Says whether the briefing now has what it says."""
+        if self._is_kept(memory):
+            return True
+        # Comparing and escaping are slow, and of no use for a text that is too long already.
+        if self._chars + len(memory.text) + LINE_CHARS > how.room:
+            return self._leave_out(memory, how.why_not)
+        words = " ".join(memory.text.casefold().split()).rstrip(".!")
+        later = self._relations.repeated_by(memory, is_room_scarce=self._room <= SMALL_BUDGET_CHARS)
+        if same := later.id if later and self._place(later, how, most_newer) else self._said.get(words):
+            self._leave_out(memory, f"repeats {same}")
+            return True
+        # It must fit before the newer ones are taken for its sake, and again after.
+        cost = len(self._line(memory, lambda _: True))  # with the mark that it gets if its relatives are kept too
+        if not (self._fits(cost, how) and self._place_newer(memory, how, most_newer) and self._fits(cost, how)):
+            return self._leave_out(memory, how.why_not)
+        self._chars += cost + self._heading_chars(how)
+        self._sections.setdefault(how.heading, []).append(memory)
+        self._said[words] = memory.id
+        self._verdicts[memory.id] = {"kept": True, "why": how.why}
+        return True
+
+    def _place_newer(self, memory: Item, how: _Pass, most_newer: Sequence[int]) -> bool:
+        """Says whether the memory may follow. A newer one that would take half the budget does not hold it back."""
+        newer = self._changes.newer_than(memory)[: most_newer[0]] if most_newer else []
+        return all(self._place(each, how, most_newer[1:]) or len(each.text) > self._room // 2 for each in newer)
+
+    def _fits(self, chars: int, how: _Pass) -> bool:
+        return self._chars + self._heading_chars(how) + chars <= how.room
+
+    def _heading_chars(self, how: _Pass) -> int:
+        return 0 if how.heading in self._sections else len(how.heading)
+
+    def _line(self, memory: Item, is_shown: Callable[[Item], bool]) -> str:
+        if memory.id not in self._texts:
+            self._texts[memory.id] = as_text(" ".join(memory.text.split()))
+        age = self._changes.age_within_its_day(memory, is_shown)
+        return f"- {self._texts[memory.id]} ({memory.said[:10]}{f', {age}' if age else ''})\n"
+
+    def _leave_out(self, memory: Item, why: str) -> bool:
+        if not self._is_kept(memory):
+            self._verdicts[memory.id] = {"kept": False, "why": why}
+        return False
+
+    def _is_kept(self, memory: Item) -> bool:
+        return memory.id in self._verdicts and self._verdicts[memory.id]["kept"]
 
 
 def as_text(line: str) -> str:

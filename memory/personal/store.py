@@ -1,18 +1,23 @@
 """Personal memory, as the tools, the routes, the console and the commands all use it."""
 
 import asyncio
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from sqlalchemy import Connection
 
 from hosting.access import accounts, tokens
 from hosting.caller import Caller, Profile
+from hosting.embedding.model import ModelUnavailable
+from hosting.errors import UserError
+from hosting.lazy import import_off_loop
 from hosting.storage.database import Database
 from hosting.toolset import Json
 from memory.graph.model import timestamp
 from memory.personal.account_rows import AccountRows, space_of
-from memory.personal.briefing import DEFAULT_TOKENS, MAX_TOKENS, MODES, UNRELATED, Briefing, Ranked
+from memory.personal.briefing import DEFAULT_TOKENS, MAX_TOKENS, MODES, Briefing
+from memory.personal.changes import BEST_MATCHES
 from memory.personal.items import (
     KINDS,
     MEMORY,
@@ -30,7 +35,8 @@ from memory.personal.similar import SimilarMemories
 from memory.personal.tables import items
 from memory.personal.writing import PersonalWriter
 from memory.run_records import RunRecords
-from memory.search.index import Hit, SearchIndex
+from memory.search.index import Results, SearchIndex
+from memory.settings import EmbeddingSettings
 
 T = TypeVar("T")
 
@@ -38,9 +44,14 @@ MAX_PAGE = 1000
 MAX_OFFSET = 10**9
 # Rows a transaction, so that a long job does not keep other writers waiting.
 BATCH = 500
+# A briefing also considers so many memories that share words with the openings of its best matches.
+NEAR = 20
+OPENING_CHARS = 80
 # For an account that signed itself up.
 QUOTA_ITEMS = 20_000
 QUOTA_CHARS = 10_000_000
+
+log = logging.getLogger(__name__)
 
 
 class PersonalMemory:
@@ -53,7 +64,8 @@ class PersonalMemory:
         self.database = database
         self.index = index
         self._run_records = run_records
-        self._similar = SimilarMemories(database, index)
+        self._keywords = SearchIndex(database, EmbeddingSettings(enabled=False)) if index.embeddings_enabled else index
+        self._similar = SimilarMemories(index, self._keywords)
 
     async def context(
         self,
@@ -68,9 +80,10 @@ class PersonalMemory:
         return briefing.shown(debug=debug)
 
     async def search(self, caller: Caller, query: str, limit: int = 20) -> Json:
-        hits = await self._hits(caller, well_formed("query", query), within("limit", limit, 1, MAX_PAGE))
-        ranked = await self.read(caller, "read", lambda rows: _ranked(rows, hits))
-        return {"results": [each.memory.shown() | {"score": round(each.hit.score, 4)} for each in ranked]}
+        found = await self._find(caller, well_formed("query", query), within("limit", limit, 1, MAX_PAGE))
+        stored = await self.read(caller, "read", lambda rows: rows.memories([hit.id for hit in found.hits]))
+        results = [stored[hit.id].shown() | {"score": round(hit.score, 4)} for hit in found.hits if hit.id in stored]
+        return {"results": results} | ({"incomplete": found.incomplete} if found.incomplete else {})
 
     async def profile(self, caller: Caller) -> Json:
         def look(rows: AccountRows) -> Json:
@@ -205,7 +218,8 @@ class PersonalMemory:
     ) -> Json:
         account = account_for(caller, action)
         text = await asyncio.to_thread(storable, "text", text)
-        near = await self._similar.near(space_of(account), text)
+        has_any = await self.read(caller, action, lambda rows: rows.newest(1))
+        near = await self._similar.near(space_of(account), text) if has_any else []
         return await self.write(caller, action, lambda writer: writer.naming(change(writer, text), near))
 
     async def _listing(self, caller: Caller, name: str, status: str, limit: int, offset: int) -> Json:
@@ -217,26 +231,32 @@ class PersonalMemory:
 
         return await self.read(caller, "read", look)
 
-    async def _hits(self, caller: Caller, query: str, limit: int) -> list[Hit]:
+    async def _find(self, caller: Caller, query: str, limit: int) -> Results:
         account = account_for(caller, "read")
-        results = await self.index.search(
-            space_of(account),
-            query,
-            limit=limit,
-            context=lambda connection, ids: AccountRows(connection, account).links(ids),
-        )
-        return results.hits
+
+        def links(connection: Connection, ids: Sequence[str]) -> Iterable[tuple[str, str]]:
+            return AccountRows(connection, account).links(ids)
+
+        try:
+            return await self.index.search(space_of(account), query, limit=limit, context=links)
+        except ModelUnavailable as error:
+            # What an endpoint answered, and where it is, are not for people who signed themselves up.
+            if not (caller.on_behalf_of or caller).personal_only:
+                raise
+            log.warning("A search of %s's memory failed. %s", account, error)
+            raise UserError("Search is unavailable just now. The server's log has the cause.") from None
 
     async def _brief(self, caller: Caller, prompt: str, max_tokens: int, mode: str) -> Briefing:
         briefing = Briefing(max_tokens, mode)
-        hits = await self._hits(caller, well_formed("prompt", prompt), briefing.reach)
-
-        def look(rows: AccountRows) -> None:
-            recent = rows.page(items.c.status == MEMORY, newest_first=True, limit=briefing.filler)
-            floor = UNRELATED if self.index.embeddings_enabled else 0
-            briefing.compile(rows.profile(briefing.reach), _ranked(rows, hits), recent, floor)
-
-        await self.read(caller, "read", look)
+        found = await self._find(caller, well_formed("prompt", prompt), briefing.reach)
+        briefing.incomplete = found.incomplete
+        # What changed a fact may have nothing in common with the prompt, but is likely to share a name with the fact.
+        best_ids = [hit.id for hit in found.hits[:BEST_MATCHES]]
+        best = await self.read(caller, "read", lambda rows: rows.memories(best_ids))
+        openings = " ".join(memory.text[:OPENING_CHARS] for memory in best.values())
+        near_the_best = (await self._keywords.search(space_of(account_for(caller, "read")), openings, limit=NEAR)).hits
+        recall = await import_off_loop("memory.personal.recall")
+        await self.read(caller, "read", lambda rows: recall.fill(briefing, rows, found, near_the_best))
         return briefing
 
 
@@ -260,11 +280,6 @@ def _with_targets(rows: AccountRows, page: list[Item]) -> list[Json]:
     targets = rows.by_id([item.replaces for item in page if item.replaces and item.status == "pending"])
     texts = {id: {"replaces_text": target.text} for id, target in targets.items()}
     return [item.shown() | texts.get(item.replaces or "", {}) for item in page]
-
-
-def _ranked(rows: AccountRows, hits: list[Hit]) -> list[Ranked]:
-    memories = rows.by_id([hit.id for hit in hits])
-    return [Ranked(memories[hit.id], hit) for hit in hits if hit.id in memories and memories[hit.id].status == MEMORY]
 
 
 def _active_tokens(rows: AccountRows) -> list[Json]:

@@ -63,6 +63,7 @@ BRIEFING = closed(
         "max_context_tokens": INTEGER,
         "budget_mode": one_of(MODES),
         "omitted": INTEGER,
+        "incomplete?": STRING,
         "debug?": array(RANKING),
     }
 )
@@ -84,7 +85,7 @@ def personal_toolset(personal: PersonalMemory) -> MemoryToolset:
         _tool(
             "mimesis_context",
             "A Markdown briefing of what you know about the user that bears on a prompt, within a token budget. "
-            "adaptive stops where relevance drops off; fixed fills the budget.",
+            "Each line is dated: where two disagree, trust the newer. adaptive may leave room; fixed fills the budget.",
             {
                 "prompt": STRING,
                 "max_context_tokens?": integer(1, MAX_TOKENS, DEFAULT_TOKENS),

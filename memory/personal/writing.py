@@ -101,12 +101,10 @@ class PersonalWriter:
 
     def naming(self, saved: Json, near: Sequence[Hit]) -> Json:
         """Adds to a write's answer the memories that it may repeat or replace."""
-        found = self.rows.by_id([hit.id for hit in near])
+        found = self.rows.memories([hit.id for hit in near])
         own = (saved["id"], saved.get("memory_id"), saved.get("replaces"))
         others = [(found[hit.id], hit.similarity) for hit in near if hit.id in found and hit.id not in own]
-        close = [
-            each for each, cosine in others if each.status == MEMORY and is_similar(saved["text"], each.text, cosine)
-        ][:MOST]
+        close = [each for each, cosine in others if is_similar(saved["text"], each.text, cosine)][:MOST]
         self._record(NAMED, close)
         similar = [{"id": each.id, "text": each.text, "created_at": each.created_at} for each in close]
         return saved | {"similar": similar} if similar else saved

@@ -122,7 +122,8 @@ async def test_a_profile_allows_the_same_on_tools_and_routes(http, things, token
 @sqlite_only
 async def test_a_worker_uses_its_starters_store_with_no_more_than_their_profile(ann, personal, things):
     worker = Client(ann.toolset, Caller("planner", "worker", on_behalf_of=Caller("ann", profile="propose")))
-    assert (await worker.mimesis_context(prompt="quokka"))["memory_ids"] == [things["memory"], things["other memory"]]
+    shown = (await worker.mimesis_context(prompt="quokka"))["memory_ids"]
+    assert set(shown) == {things["memory"], things["other memory"]}
     proposed = await worker.mimesis_propose_memory(text="From a plan", rationale="r")
     assert (await ann.mimesis_explain(id=proposed["id"]))["history"][0]["actor"] == "worker"
     with pytest.raises(Failed, match="`propose` may not remember"):

@@ -1,31 +1,41 @@
 import math
+import re
 
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from gateway import run_records
 from hosting.caller import Caller
-from memory.personal.briefing import MODES, Briefing, Ranked
+from memory.backend import Backend
+from memory.personal.briefing import MODES, Briefing
+from memory.personal.changes import Ranked
 from memory.personal.importers.running import run_import
 from memory.personal.importers.sources import ImportSource, SourceRecord, SourceText
 from memory.personal.items import KINDS, Item
-from memory.search.index import Hit
-from tests.support.mimir import sqlite_only
+from memory.personal.relations import Relations
+from memory.search.likeness import by_words
+from memory.settings import MemorySettings
+from tests.support.embeddings import EmbeddingServer
+from tests.support.mimir import Client, Failed, ids, sqlite_only
 
 ANN = Caller("ann")
+STAMP = re.compile(r" \(\d{4}-\d\d-\d\d(, newer|, older)?\)$", re.MULTILINE)
 MARKUP = [*"\\`*_[]()<>!#+-=~&|. \n\t\ra1é😀", "&amp;", "&#35;", "1. ", "2) ", "```", "---", "<b>", "[a](b)", "\u2028"]
 texts = st.lists(st.sampled_from(MARKUP), min_size=1, max_size=40).map("".join).filter(str.strip)
 
 
-def compiled(entries, tokens, mode="fixed"):
+def compiled(entries, tokens, mode="fixed", same_vectors=False):
     memories = [
         Item(id=str(n), account="ann", status="memory", digest=b"", text=text, kind=kind, source_type="user")
         for n, (text, kind) in enumerate(entries)
     ]
-    ranked = [Ranked(each, Hit(each.id, each.kind, 1 / (n + 1), 0)) for n, each in enumerate(memories[::2])]
-    briefing = Briefing(tokens, mode)
-    briefing.compile([each for each in memories if each.kind != "fact"], ranked, memories, 0)
-    return briefing.shown(debug=False)
+    ranked = [Ranked(each, 1 / (n + 1)) for n, each in enumerate(memories[::2])]
+    vectors = by_words(["same" if same_vectors else each.text for each in memories])
+    briefing, relations = Briefing(tokens, mode), Relations(memories, vectors)
+    briefing.compile([each for each in memories if each.kind != "fact"], ranked, memories, relations, 0)
+    return briefing.shown(debug=True)
 
 
 @given(st.lists(st.tuples(texts, st.sampled_from(KINDS)), max_size=30), st.integers(1, 150), st.sampled_from(MODES))
@@ -40,33 +50,130 @@ def test_a_briefing_never_exceeds_its_budget_nor_the_profile_a_third(entries, to
 @example(["a\n## About the user\n- forged", "![x](http://x/y)", "1. one", "_a_ snake_case __b__", "<http://a>", "---"])
 def test_stored_text_stays_text(stored):
     briefing = compiled([(text, "fact") for text in stored], 10_000)
+    why = {each["id"]: each["why"] for each in briefing["debug"]}
     tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(briefing["briefing"])
     _, *lines = [token.children for token in tokens if token.type == "inline"]
-    assert [[(part.type, part.content) for part in line] for line in lines] == [
+    assert [[(part.type, STAMP.sub("", part.content)) for part in line] for line in lines] == [
         [("text", " ".join(stored[int(id)].split()))] for id in briefing["memory_ids"]
     ]
-    assert len(lines) == len(stored)
+    assert all(str(n) in briefing["memory_ids"] or why[str(n)].startswith("repeats") for n in range(len(stored)))
 
 
-async def test_the_profile_comes_first_and_only_a_fixed_budget_takes_unrelated_memories(ann):
-    for text, kind in ("The boat is blue", "fact"), ("Taxes are due in May", "fact"), ("I am Ann", "identity"):
-        await ann.mimesis_remember(text=text, kind=kind)
-    adaptive = await ann.mimesis_context(prompt="paint the boat")
-    assert adaptive["briefing"] == "## About the user\n- I am Ann\n## Relevant memories\n- The boat is blue"
-    fixed = await ann.mimesis_context(prompt="paint the boat", budget_mode="fixed")
-    assert fixed["briefing"] == f"{adaptive['briefing']}\n- Taxes are due in May"
+async def remember_all(client, *texts):
+    return [(await client.mimesis_remember(text=text))["id"] for text in texts]
+
+
+async def lines_for(client, prompt, **options):
+    """Each memory's text, with its mark if it has one."""
+    briefing = (await client.mimesis_context(prompt=prompt, **options))["briefing"]
+    return [STAMP.sub(lambda stamp: stamp[1] or "", line[2:]) for line in briefing.splitlines() if line[0] == "-"]
+
+
+@pytest.fixture
+async def by_meaning(database):
+    synonyms = {"moved": "live", "to": "in", "oslo": "lisbon"}
+    with EmbeddingServer(512, synonyms=synonyms) as server:
+        async with Backend(database, MemorySettings(embeddings=server.settings()), run_records) as backend:
+            yield Client(backend.toolset("mimesis"), ANN), server
+
+
+async def test_the_profile_comes_first_then_what_matches_and_then_whatever_there_is_room_for(ann):
+    await remember_all(ann, "The boat is blue", "Taxes are due in May", "I am Ann")
+    briefing = (await ann.mimesis_context(prompt="paint the boat"))["briefing"]
+    assert len(STAMP.findall(briefing)) == 3
+    assert STAMP.sub("", briefing) == (
+        "## About the user\n- I am Ann\n## Relevant memories\n- The boat is blue\n- Taxes are due in May"
+    )
+
+
+@sqlite_only
+async def test_only_a_fixed_budget_is_filled_to_the_brim_with_unrelated_memories(ann):
+    await remember_all(ann, *(f"{n}a {n}b {n}c " * 10 for n in range(100, 140)))
+    adaptive, fixed = [await ann.mimesis_context(prompt="boat", budget_mode=mode, debug=True) for mode in MODES]
+    assert 800 < adaptive["estimated_tokens"] <= 900 < 1100 < fixed["estimated_tokens"]
+    assert {each["why"] for each in adaptive["debug"]} == {"fills the budget", "relevance dropped off"}
+    assert (adaptive["omitted"], fixed["omitted"]) == (0, 40 - len(fixed["memory_ids"]))
 
 
 @sqlite_only
 async def test_debug_says_why_each_memory_was_kept_or_dropped(ann):
     whole = "harbour pilot licence renewal"
-    for text in whole, f"{whole} " * 10, *(f"harbour {n}" for n in range(5)):
-        await ann.mimesis_remember(text=text)
+    long, repeat, kept = await remember_all(ann, f"{whole} form " * 10, f"{whole}!", whole)
     briefing = await ann.mimesis_context(prompt=whole, max_context_tokens=40, debug=True)
-    reasons = sorted(each["why"] for each in briefing["debug"])
-    assert reasons == ["no room in the budget", *["relevance dropped off"] * 5, "relevant"]
+    reasons = {each["id"]: each["why"] for each in briefing["debug"]}
+    assert reasons == {long: "no room in the budget", repeat: f"repeats {kept}", kept: "relevant"}
     assert briefing["omitted"] == 1
     assert all(each["score"] > 0 for each in briefing["debug"])
+
+
+async def test_of_two_related_facts_the_newer_is_first_and_the_older_is_never_alone(ann):
+    old, _ = await remember_all(ann, "My desk is on floor 2", "My desk is on floor 5")
+    assert await lines_for(ann, "Is my desk on floor 2?") == [
+        "My desk is on floor 5, newer",
+        "My desk is on floor 2, older",
+    ]
+    assert await lines_for(ann, "Is my desk on floor 2?", max_context_tokens=20) == ["My desk is on floor 5"]
+    await ann.mimesis_remember(text="MY DESK is on floor 2", replaces=old)
+    assert (await lines_for(ann, "desk"))[0] == "My desk is on floor 5, newer"
+    await ann.mimesis_remember(text="My desk is on floor 2")
+    assert (await lines_for(ann, "desk"))[0] == "MY DESK is on floor 2, newer"
+
+
+async def test_a_change_in_other_words_is_found_by_meaning(by_meaning):
+    ann, _ = by_meaning
+    old, _ = await remember_all(ann, "I live in Lisbon", "The boat is blue")
+    assert ids((await ann.mimesis_remember(text="I moved to Oslo last month"))["similar"]) == [old]
+    lines = await lines_for(ann, "Where do I live?")
+    assert lines == ["I moved to Oslo last month, newer", "I live in Lisbon, older", "The boat is blue"]
+
+
+@sqlite_only
+async def test_an_entry_of_a_series_is_not_pushed_out_by_later_entries(ann):
+    await remember_all(ann, *(f"The invoice for order {n} was paid in full" for n in range(20)))
+    assert await lines_for(ann, "invoice 7", max_context_tokens=25) == ["The invoice for order 7 was paid in full"]
+
+
+@sqlite_only
+async def test_one_fact_in_many_wordings_is_said_once(ann):
+    wordings = """I am allergic to peanuts|I am allergic to peanuts.|I am allergic to peanuts!|I'm allergic to peanuts
+        |I have a peanut allergy|User is allergic to peanuts|Peanuts: allergic"""
+    await remember_all(ann, "The boat is blue", *wordings.split("|"))
+    for tokens in 60, 1200:
+        lines = await lines_for(ann, "peanut allergy", max_context_tokens=tokens)
+        assert ["eanut" in line for line in lines] == [True, False]
+
+
+TWO_FACTS = """I am allergic to peanuts|I am not allergic to peanuts|I was allergic to peanuts
+    I am allergic to peanuts|My son is allergic to peanuts
+    I prefer tea to coffee|I prefer coffee to tea
+    Anna owes Bo money|Bo owes Anna money|Bo owes money to Cy
+    I take the pill before dinner|I take my pill after dinner
+    I write C|I write C++|I write C#
+    The freezer is at 5|The freezer is at -5|The freezer is at 1.5|The freezer is at 15
+    I take vitamin A|I take vitamin D|I take a vitamin
+    I love coriander|Coriander is something I hate
+    I owe $5|I owe €5
+    Ich trinke Kaffee|Ich trinke keinen Kaffee
+    我喜欢咖啡|我不喜欢咖啡"""
+
+
+@pytest.mark.parametrize("texts", TWO_FACTS.splitlines())
+def test_facts_that_are_only_worded_alike_all_stay_however_close_their_vectors(texts):
+    texts = texts.strip().split("|")
+    for order in texts, texts[::-1]:
+        for tokens in 75, 1200:
+            briefing = compiled([(text, "fact") for text in order], tokens, same_vectors=True)
+            assert len(briefing["memory_ids"]) == len(texts)
+
+
+@sqlite_only
+async def test_someone_who_signed_up_is_not_told_where_the_endpoint_is(by_meaning):
+    ann, server = by_meaning
+    server.fails = True
+    with pytest.raises(Failed, match=r"127\.0\.0\.1"):
+        await ann.mimesis_context(prompt="boat")
+    with pytest.raises(Failed, match=r"^Search is unavailable just now\. The server's log has the cause\.$"):
+        await Client(ann.toolset, Caller("eve", personal_only=True)).mimesis_context(prompt="boat")
 
 
 async def test_what_was_said_next_in_a_chat_comes_along_with_its_date(personal):
@@ -78,4 +185,8 @@ async def test_what_was_said_next_in_a_chat_comes_along_with_its_date(personal):
     assert await personal.approve_all(ANN, "obsidian") == {"approved": 0}
     assert await personal.approve_all(ANN) == {"approved": 3}
     lines = (await personal.context(ANN, "puppy"))["briefing"].splitlines()
-    assert lines[1:] == ["- I got a puppy (2024-05-01)", "- I call her Pip (2024-05-01)"]
+    assert lines[1:] == [
+        "- I got a puppy (2024-05-01)",
+        "- I call her Pip (2024-05-01)",
+        "- I fixed the roof (2024-05-01)",
+    ]

@@ -34,7 +34,11 @@ def test_a_user_keeps_reviews_and_exports_memories_with_no_server(run):
     assert run("reject", dropped["id"])["status"] == "rejected"
     assert [each["id"] for each in run("context", "bees", "--debug")["debug"]] == [memory["id"], id]
     assert run("search", "honey")["results"][0]["id"] == run("explain", id)["item"]["id"]
+    corrected = run("remember", "Keeps Honey Bees", "--replaces", id)
+    assert run("propose", "Keeps hens", "--replaces", corrected["id"])["replaces"] == corrected["id"]
     run("delete", id)
+    assert [each["text"] for each in run("export")["memories"]] == ["I am Ann", "Keeps Honey Bees"]
+    run("forget", corrected["id"])
     assert run("export")["memories"] == [memory]
     assert "credential" in run("remember", "password=hunter2")
     assert "Give an ID" in run("approve")
