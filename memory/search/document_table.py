@@ -53,7 +53,8 @@ class DocumentTable:
             self._since = 0
             self._keep(NO_DOCUMENTS)
         horizon = HORIZON(connection, space=self.space).one()
-        groups = CHANGED(connection, space=self.space, since=self._since, unfinished=self._unfinished)
+        # No stamp is 0. Given an empty list, PostgreSQL reads every removed document.
+        groups = CHANGED(connection, space=self.space, since=self._since, unfinished=self._unfinished or [0])
         if blocks := [self._block(kind, integers(numbers), integers(lengths)) for kind, numbers, lengths in groups]:
             self._merge(np.concatenate(blocks, axis=1))
         self._since, self._unfinished = horizon
