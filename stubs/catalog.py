@@ -108,17 +108,12 @@ class Catalog:
         """The functions that match, with their scores, best first. One that has been replaced is found by name only."""
         from stubs.search.ranking import ranked
 
-        pool = self.functions_of(namespace) if namespace else self.functions.values()
-        current = [function for function in pool if not (function.deprecated and self.successor(function))]
-        found = ranked(self._shared.index, current, query, closeness or {})
+        pool = set(self.functions_of(namespace) if namespace else self.functions.values())
+        pool -= {old for old, names in self._shared.successors.items() if any(name in self.functions for name in names)}
+        found = ranked(self._shared.index, pool, query, closeness or {})
         if (named := self.find(query)) and namespace in (None, named.namespace):
             found = [(named, found[0][1] if found else 1), *(match for match in found if match[0] is not named)]
         return found
-
-    def successor(self, function: Function) -> Function | None:
-        """The function that a deprecated one says to use in its place."""
-        names = self._shared.successors.get(function, ())
-        return next((self.functions[name] for name in names if name in self.functions), None)
 
     def _set_functions(self, functions: Sequence[Function]) -> None:
         members: dict[str, list[str]] = {namespace: [] for namespace in self.namespaces}
@@ -148,6 +143,7 @@ class _SharedWork:
 
     @cached_property
     def successors(self) -> dict[Function, list[str]]:
+        """For each deprecated function, those that it says to use in its place."""
         current = {(f.namespace, name): f for f in self.functions if not f.deprecated for name in (f.tool, f.name)}
         named = {f: _ADVISED_NAME.findall(f.prose) for f in self.functions if f.deprecated}
         return {

@@ -42,7 +42,8 @@ class Matches:
     twins: Mapping[Function, Sequence[str]]
     """The other namespaces that have the very same function."""
     start: int
-    total: int
+    known: int
+    """How many matches there are at least."""
     ending: Sequence[str]
 
     @property
@@ -52,7 +53,7 @@ class Matches:
     def text(self, observed: Mapping[str, Shape]) -> str:
         lines, _ = _fill(self._lines(observed), _PAGE_WEIGHT - sum(map(weight, self.ending)))
         shown = self.start + len(lines)
-        return "\n".join([*lines, *self.ending, *([_more(shown)] if shown < self.total else [])])
+        return "\n".join([*lines, *self.ending, *([_more(shown)] if shown < self.known else [])])
 
     def _lines(self, observed: Mapping[str, Shape]) -> Iterator[str]:
         for rank, (function, score) in enumerate(self.found):
@@ -133,7 +134,7 @@ def _namespace(catalog: Catalog, namespace: str, start: int) -> str:
 def _matches(
     catalog: Catalog, query: str, scope: str | None, start: int, closeness: "Closeness | None"
 ) -> Matches | str:
-    found, twins = _without_twins(catalog.search(query, closeness, scope))
+    found = _without_twins(catalog.search(query, closeness, scope), start + _MATCHES + 1)
     down = [name for name, server in catalog.namespaces.items() if server.problem and scope in (None, name)]
     down.sort(key=lambda name: name.casefold() not in query.casefold())
     ending = [unavailable(catalog, name) for name in down[:_MAX_PROBLEMS]]
@@ -147,24 +148,23 @@ def _matches(
     if catalog.namespaces[best.namespace].instructions and not start:
         ending.append(_notes_hint([best.namespace]))
     page = [(function, score) for function, score in page if score >= best_score * _SHOWN_SCORE]
+    twins = {function: [] if scope else _twins(function, catalog) for function, _ in page}
     return Matches(page, twins, start, len(found), ending)
 
 
-def _without_twins(
-    matches: Iterable[tuple[Function, float]],
-) -> tuple[list[tuple[Function, float]], dict[Function, list[str]]]:
+def _without_twins(matches: Iterable[tuple[Function, float]], most: int) -> list[tuple[Function, float]]:
     """A server that is configured twice, as for two accounts, would otherwise fill a page with one function."""
-    found = []
-    twins: dict[Function, list[str]] = {}
-    first_with: dict[tuple[str, str], Function] = {}
-    for function, score in matches:
-        first = first_with.setdefault((function.name, function.prose), function)
-        if first is not function and first.fingerprint == function.fingerprint:
-            twins[first].append(function.namespace)
-        else:
-            found.append((function, score))
-            twins[function] = []
-    return found, twins
+    distinct: dict[int, tuple[Function, float]] = {}
+    for match in matches:
+        distinct.setdefault(match[0].fingerprint, match)
+        if len(distinct) == most:
+            break
+    return list(distinct.values())
+
+
+def _twins(function: Function, catalog: Catalog) -> list[str]:
+    alike = (catalog.functions.get(f"{namespace}.{function.name}") for namespace in catalog.namespaces)
+    return [f.namespace for f in alike if f and f is not function and f.fingerprint == function.fingerprint]
 
 
 def observed_type(shape: Shape, room: int) -> str:

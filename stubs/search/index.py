@@ -34,7 +34,8 @@ class Index:
     """The words of all functions, built once and then only read."""
 
     def __init__(self, functions: Sequence[Function]) -> None:
-        self._functions = functions
+        self.functions = functions
+        self.deprecated = {number for number, function in enumerate(functions) if function.deprecated}
         self._servers = {function.namespace: set(terms(function.namespace)) for function in functions}
         self._names = [set(terms(function.tool)) - self._servers[function.namespace] for function in functions]
         self._reads = [function.read_only or intent_of(words(function.tool)) is Intent.READ for function in functions]
@@ -59,8 +60,8 @@ class Index:
         texts = (f"{function.qualified} {function.description[:_MAX_FIELD_CHARS]}" for function in functions)
         self._spelling = Spelling(texts, self._postings)
 
-    def scores(self, query: str) -> dict[Function, float]:
-        """Of every function that matches at all. Scaled down for a long query, which matches more by chance."""
+    def scores(self, query: str) -> dict[int, float]:
+        """By each matching function's number. Scaled down for a long query, which matches more by chance."""
         written, intent = self._understand(query)
         scores: dict[int, float] = defaultdict(float)
         asked: dict[str, float] = defaultdict(float)
@@ -82,21 +83,21 @@ class Index:
         named = {namespace for namespace, server in self._servers.items() if not server.isdisjoint(written)}
         reading_factor = _ONLY_READS[intent]
         asked_terms = set(asked)
+        length = math.sqrt(max(1, len(set(terms(query[:_MAX_FIELD_CHARS])))))
         for number in scores:
-            function, name = self._functions[number], self._names[number]
-            factor = 1.0
-            if covered := name & asked_terms:
-                factor += (_NAME_COVERED - 1) * math.fsum(map(asked.__getitem__, covered)) / len(name)
-            if function.namespace in named:
+            name = self._names[number]
+            factor = 1 / length
+            if not name.isdisjoint(asked_terms):
+                factor *= 1 + (_NAME_COVERED - 1) * math.fsum(map(asked.__getitem__, name & asked_terms)) / len(name)
+            if named and self.functions[number].namespace in named:
                 factor *= _SERVER_NAMED
             if self._reads[number]:
                 factor *= reading_factor
             scores[number] *= factor
-        length = math.sqrt(max(1, len(set(terms(query[:_MAX_FIELD_CHARS])))))
-        return {self._functions[number]: score / length for number, score in scores.items()}
+        return scores
 
     def _rarity(self, holders: float) -> float:
-        return math.log(1 + len(self._functions) / (1 + holders))
+        return math.log(1 + len(self.functions) / (1 + holders))
 
     def _understand(self, query: str) -> tuple[dict[str, float], Intent | None]:
         """The query's terms, each with its share of a word, and what it sets out to do."""

@@ -44,4 +44,4 @@ class Meanings:
         # Not `@`, whose library keeps threads spinning after a product of this size.
         cosines = np.einsum("pd,fd->pf", unit_rows(vectors), self._matrix)
         scaled = ((cosines - self._floor) / (1 - self._floor)).tolist()
-        return {part: dict(zip(self._texts, row, strict=True)) for part, row in zip(parts, scaled, strict=True)}
+        return dict(zip(parts, scaled, strict=True))

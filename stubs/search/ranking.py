@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
+from operator import itemgetter
 
 from hosting.text import first_sentence, one_line
 from stubs.functions import Function
@@ -10,8 +11,8 @@ from stubs.search.index import Index
 from stubs.search.vocabulary import terms
 from stubs.words import words
 
-Closeness = Mapping[str, Mapping[Function, float]]
-"""For a query and each of its steps, how near each function is in meaning: about 0 if unrelated, and at most 1."""
+Closeness = Mapping[str, Sequence[float]]
+"""For a query and each of its steps, how near in meaning each function of the whole catalog is, from about 0 to 1."""
 
 _MAX_QUERY_CHARS = 1_000
 _MAX_STEPS = 4
@@ -50,32 +51,35 @@ def texts_of_function(function: Function) -> tuple[str, str]:
     return headline, one_line(function.prose, 400) or headline
 
 
-def ranked(
-    index: Index, functions: Sequence[Function], query: str, closeness: Closeness
-) -> list[tuple[Function, float]]:
-    """Those of the functions that match, best first. With no closeness, keywords alone decide."""
-    whole, *steps = (_scores(index.scores(part), closeness.get(part, {}), functions) for part in parts_of(query))
-    order = sorted(whole, key=whole.__getitem__, reverse=True)
+def ranked(index: Index, allowed: Set[Function], query: str, closeness: Closeness) -> list[tuple[Function, float]]:
+    """Those of the allowed functions that match, best first. With no closeness, keywords alone decide."""
+    whole, *steps = (_scores(index, part, closeness.get(part), allowed) for part in parts_of(query))
+    order = sorted(whole.items(), key=itemgetter(1), reverse=True)
     if not order:
         return []
-    best = whole[order[0]]
-    first = {order[0]: best}
+    first = dict(order[:1])
+    best = order[0][1]
     for step in filter(None, steps):
         mixed = {f: (1 - _STEP_CONTEXT) * score + _STEP_CONTEXT * whole.get(f, 0) for f, score in step.items()}
         chosen = max(mixed, key=mixed.__getitem__)
         if mixed[chosen] >= _STEP_SCORE * best:
             first[chosen] = best
-    return [*first.items(), *((function, whole[function]) for function in order if function not in first)]
+    return [*first.items(), *(match for match in order if match[0] not in first)]
 
 
 def _scores(
-    keywords: Mapping[Function, float], closeness: Mapping[Function, float], functions: Sequence[Function]
+    index: Index, part: str, closeness: Sequence[float] | None, allowed: Set[Function]
 ) -> dict[Function, float]:
-    scores = {}
-    for function in functions:
-        near, shared = closeness.get(function, 0), keywords.get(function, 0)
-        if shared or near >= _RELATED:
-            score = max(near, 0) + _KEYWORD_WEIGHT * shared**_KEYWORD_POWER
-            scores[function] = score * _DEPRECATED if function.deprecated else score
-    by_chance = _RELATED + _CHANCE * math.log(len(functions) or 1)
-    return scores if any(f in keywords or closeness[f] >= by_chance for f in scores) else {}
+    functions, keywords = index.functions, index.scores(part)
+    closeness = closeness or [0.0] * len(functions)
+    totals = {number: near for number, near in enumerate(closeness) if near >= _RELATED}
+    for number, shared in keywords.items():
+        near = closeness[number]
+        totals[number] = (near if near > 0 else 0) + _KEYWORD_WEIGHT * shared**_KEYWORD_POWER
+    for number in index.deprecated & totals.keys():
+        totals[number] *= _DEPRECATED
+    numbers = [number for number in sorted(totals) if functions[number] in allowed]
+    by_chance = _RELATED + _CHANCE * math.log(len(allowed) or 1)
+    if not any(number in keywords or closeness[number] >= by_chance for number in numbers):
+        return {}
+    return {functions[number]: totals[number] for number in numbers}
