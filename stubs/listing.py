@@ -25,7 +25,7 @@ _MAX_TYPED = 3
 _TYPED_SCORE = 0.85
 """A match that scores this share of the best may well be the one, so it is given with its types."""
 _KEYS_SCORE = 0.6
-_SHOWN_SCORE = 0.3
+_SHOWN_SCORE = 0.15
 _OBSERVED_WEIGHT = 240
 _MAX_TWINS = 5
 _MAX_PROBLEMS = 3

@@ -28,6 +28,9 @@ _NAME_COVERED = 1.4
 _SERVER_NAMED = 1.4
 _ONLY_READS = {Intent.READ: 1.3, None: 1.15, Intent.CHANGE: 0.7}
 """By what the query sets out to do. One that only names a thing mostly wants to see it."""
+_DELETES_UNASKED = 0.7
+
+_DELETING = frozenset(terms("delete remove"))
 
 
 class Index:
@@ -39,6 +42,7 @@ class Index:
         self._servers = {function.namespace: set(terms(function.namespace)) for function in functions}
         self._names = [set(terms(function.tool)) - self._servers[function.namespace] for function in functions]
         self._reads = [function.read_only or intent_of(words(function.tool)) is Intent.READ for function in functions]
+        self._deletes = [not _DELETING.isdisjoint(name) for name in self._names]
         fields = [[terms(text[:_MAX_FIELD_CHARS]) for text in _fields(function)] for function in functions]
         prose = {term for row in fields for term in row[3]}
         used = prose.union(*self._names)
@@ -61,7 +65,7 @@ class Index:
         self._spelling = Spelling(texts, self._postings)
 
     def scores(self, query: str) -> dict[int, float]:
-        """By each matching function's number. Scaled down for a long query, which matches more by chance."""
+        """By each matching function's number. Divided by the query's length, as a long one matches more by chance."""
         written, intent = self._understand(query)
         scores: dict[int, float] = defaultdict(float)
         asked: dict[str, float] = defaultdict(float)
@@ -81,9 +85,9 @@ class Index:
             for number, strength in best.items():
                 scores[number] += worth * strength
         named = {namespace for namespace, server in self._servers.items() if not server.isdisjoint(written)}
-        reading_factor = _ONLY_READS[intent]
+        reading_factor, deleting = _ONLY_READS[intent], not _DELETING.isdisjoint(asked)
         asked_terms = set(asked)
-        length = math.sqrt(max(1, len(set(terms(query[:_MAX_FIELD_CHARS])))))
+        length = max(1, len(set(terms(query[:_MAX_FIELD_CHARS]))))
         for number in scores:
             name = self._names[number]
             factor = 1 / length
@@ -93,6 +97,8 @@ class Index:
                 factor *= _SERVER_NAMED
             if self._reads[number]:
                 factor *= reading_factor
+            if self._deletes[number] and not deleting:
+                factor *= _DELETES_UNASKED
             scores[number] *= factor
         return scores
 

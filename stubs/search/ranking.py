@@ -19,7 +19,7 @@ _MAX_STEPS = 4
 _BETWEEN_STEPS = re.compile(r"[.?!;,:]\s+|\s(?:and|then)\s|\n|[。？！；，]", re.IGNORECASE)
 
 # Keywords count more than in proportion: a stray shared word says little, and most of a query says much.
-_KEYWORD_WEIGHT = 0.07
+_KEYWORD_WEIGHT = 0.27
 _KEYWORD_POWER = 1.5
 _RELATED = 0.15
 """The closeness from which a function matches with no keyword."""
