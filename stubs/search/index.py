@@ -21,6 +21,7 @@ _MISSPELT = 0.8
 _CUT_SHORT = 0.7
 _SECOND_WORD = 0.6
 """What it adds when a function has a second word for the same idea."""
+_PHRASE = 0.2
 
 # Factors on a function's score.
 _NAME_COVERED = 1.4
@@ -52,13 +53,15 @@ class Index:
                     row[0] += map(stem, parts(word, lambda part: stem(part) in used))
         usual = [sum(map(len, column)) / len(column) or 1 for column in zip(*fields, strict=True)]
         self._postings: dict[str, dict[int, float]] = defaultdict(dict)
-        self._pairs = {pair for row in fields for field in row for pair in pairwise(field)}
+        self._phrases: dict[tuple[str, str], list[int]] = defaultdict(list)
         for number, row in enumerate(fields):
             counts: dict[str, float] = defaultdict(float)
             for field, weight, length in zip(row, _FIELD_WEIGHTS, usual, strict=True):
                 share = weight / (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(field) / length)
                 for term, count in Counter(field).items():
                     counts[term] += share * math.sqrt(count)
+            for pair in {pair for field in row for pair in pairwise(field)}:
+                self._phrases[pair].append(number)
             for term, total in counts.items():
                 self._postings[term][number] = total / (total + _SATURATION)
         texts = (f"{function.qualified} {function.description[:_MAX_FIELD_CHARS]}" for function in functions)
@@ -84,6 +87,11 @@ class Index:
             worth = share * self._rarity(sum(best.values()))
             for number, strength in best.items():
                 scores[number] += worth * strength
+        for pair in pairwise(written):
+            holders = self._phrases.get(pair, ())
+            gain = _PHRASE * self._rarity(len(holders))
+            for number in holders:
+                scores[number] += gain
         named = {namespace for namespace, server in self._servers.items() if not server.isdisjoint(written)}
         reading_factor, deleting = _ONLY_READS[intent], not _DELETING.isdisjoint(asked)
         asked_terms = set(asked)
@@ -109,7 +117,7 @@ class Index:
         """The query's terms, each with its share of a word, and what it sets out to do."""
         typed = query_words(query[:_MAX_FIELD_CHARS])[: 2 * _MAX_QUERY_TERMS]
         spelt = [meant for word in typed for meant in self._spelling.corrected(word)]
-        written = dict(islice(query_terms(spelt, self._pairs).items(), _MAX_QUERY_TERMS))
+        written = dict(islice(query_terms(spelt, self._phrases).items(), _MAX_QUERY_TERMS))
         for term in written.keys() & map(stem, set(spelt) - set(typed)):
             written[term] *= _MISSPELT
         return written, intent_of(spelt)

@@ -72,6 +72,12 @@ def test_the_verb_of_a_query_chooses_between_reading_and_changing():
     ]
 
 
+def test_words_that_stand_together_count_for_more():
+    catalog = catalog_of(tool("a", description="Zone of a time."), tool("b", description="A time zone."))
+
+    assert [listed(listing(catalog, query))[0] for query in ("time zone", "zone time")] == ["S.b", "S.a"]
+
+
 def test_each_step_of_a_query_gets_its_function():
     issues = (tool(f"list_open_issues_{n}", description="Lists open issues of a project.") for n in range(9))
     catalog = catalog_of(*issues, tool("send_mail"))
