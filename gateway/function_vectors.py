@@ -28,7 +28,7 @@ else:
 # A batch takes some tens of milliseconds, which is as long as a script that arrives must share the processor.
 BATCH_TEXTS = 8
 ENDPOINT_BATCH_TEXTS = 64
-KEPT_AT_ONCE = 128
+KEPT_AT_ONCE = 64
 # Embedding stands back while scripts run, but not for ever: a busy gateway always has one.
 STAND_BACK_S = 0.5
 # After a small change, such as a saved script, a search waits this long for the few new vectors.

@@ -6,7 +6,7 @@ from functools import partial
 from hosting.text import clip_to_weight, one_line, similar_names, weight
 from stubs.catalog import Catalog
 from stubs.declarations import Form, declare_function, declare_namespace
-from stubs.documentation import each_comment_once
+from stubs.documentation import without_idle_comments
 from stubs.functions import Function
 from stubs.listing import keys_of, observed_type, unavailable
 from stubs.schemas.typescript import Style, Types
@@ -50,7 +50,7 @@ def details(catalog: Catalog, names: Sequence[str], observed: Mapping[str, Shape
         members = [function for function in functions if function.namespace == namespace]
         texts = [_declare(function, types, forms[function], shapes[function]) for function in members]
         named = types.name_repeats(texts)
-        blocks += each_comment_once(declare_namespace(namespace, types.declarations, named).split("\n"))
+        blocks += without_idle_comments(declare_namespace(namespace, types.declarations, named).split("\n"))
     if shortened := [function.qualified for function in functions if forms[function] not in _FORMS[:2]]:
         advice = " Ask for fewer functions to see more." if len(functions) > 2 else ""
         blocks.append(f"// Shortened to fit: {', '.join(shortened)}.{advice}")

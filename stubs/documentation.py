@@ -1,16 +1,21 @@
 """Leaves out of a function's documentation what says nothing, or what its reader is told anyway."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 
 from stubs.functions import Function
+from stubs.words import stem, words
 
 _MAX_CHARS = 20_000
 _ENTRY = re.compile(r"\s*(?:[-*] )?(\w+)(?: \([^)]{0,80}\))?: (.+)")
 _HEADING = re.compile(r"\s*[A-Z]\w+(?: \w+)?:\s*")
 _PLAIN_STATUSES = {str(status.value): status.phrase.casefold() for status in HTTPStatus}
 _SAID_ONCE_FROM_CHARS = 60
+_IDLE_TERMS = 3
+_IDLE_WORDS = frozenset(("a", "an", "the", "of", "to", "for", "name"))
+# It shows how the server's own Python is called, which no script can do.
+_PYTHON_EXAMPLE = re.compile(r"^([ \t]{0,40})Examples?:\n(?:\1[ \t].*\n?|[ \t]*\n)+", re.MULTILINE)
 
 
 def description_of(function: Function) -> str:
@@ -28,7 +33,9 @@ def description_of(function: Function) -> str:
         return text.casefold() == _PLAIN_STATUSES.get(key) or (key == "ctx" and "context" in text.casefold())
 
     kept: list[str] = []
-    lines = function.description[:_MAX_CHARS].splitlines()
+    whole = function.description[:_MAX_CHARS]
+    call = f"{function.tool}(ctx"
+    lines = _PYTHON_EXAMPLE.sub(lambda example: "" if call in example[0] else example[0], whole).splitlines()
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
         # The first line of an entry that runs on must stay, or the rest would have no subject.
         if not says_nothing(line) or (following.strip() and _indent(following) > _indent(line)):
@@ -38,19 +45,33 @@ def description_of(function: Function) -> str:
     return "\n".join(kept)
 
 
-def each_comment_once(lines: Iterable[str]) -> Iterator[str]:
-    """A server often repeats a long comment on an argument, such as `region`, for each of its functions."""
+def without_idle_comments(lines: Sequence[str]) -> Iterator[str]:
+    """Of a namespace's declarations. A long comment is given once, and one that only spells out its key not at all."""
     said: set[tuple[str, str]] = set()
-    last = ""
-    for line in lines:
-        if last:
-            subject = (last, re.split(r"\??:", line, maxsplit=1)[0])
-            yield "/** As above */" if subject in said else last
-            said.add(subject)
-        if not (last := line if line.startswith("/**") and len(line) >= _SAID_ONCE_FROM_CHARS else ""):
+    about: set[str] = set()
+    for line, following in zip(lines, [*lines[1:], ""], strict=True):
+        key = following.partition(":")[0].removesuffix("?")
+        if not line.startswith("/**"):
             yield line
-    if last:
-        yield last
+        elif following.startswith("function "):
+            about = _terms(line[:200])
+            yield line
+        elif len(line) >= _SAID_ONCE_FROM_CHARS:
+            yield "/** As above */" if (line, key) in said else line
+            said.add((line, key))
+        elif not _only_spells_out(key, line, about):
+            yield line
+
+
+def _only_spells_out(key: str, comment: str, about: set[str]) -> bool:
+    """As "Repository owner" does for `owner`, in a function that is about repositories."""
+    told, named = _terms(comment), _terms(key)
+    has_key = any(term.startswith(part) for term in told for part in named)
+    return has_key and len(told) <= _IDLE_TERMS and "(" not in comment and told <= named | about
+
+
+def _terms(text: str) -> set[str]:
+    return {stem(word) for word in words(text) if word not in _IDLE_WORDS}
 
 
 def _indent(line: str) -> int:

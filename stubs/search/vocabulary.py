@@ -35,6 +35,7 @@ _OPENS_A_CHANGE = frozenset(
     stop store submit subscribe switch turn undo update upload write
     """.split()  # noqa: SIM905
 )
+_PARTICLES = frozenset({"off", "on", "out", "up", "down", "over", "away", "back"})
 _PHRASE_REACH = 5
 _VALUES = (
     (re.compile(r"(?<!\S)[\w.+-]+@[\w-]+\.\S+"), "email"),
@@ -90,6 +91,11 @@ def _take_phrase(written: list[str]) -> list[str]:
         if stems[:length] in phrases:
             del written[:length]
             return phrases[stems[:length]]
+    # The object of a verb may come before its particle, as in "turn the lights off".
+    for place, word in enumerate(stems):
+        if word in _PARTICLES and (stems[0], word) in phrases:
+            del written[place], written[0]
+            return phrases[stems[0], word]
     return [*phrases.get(stems[:1], ()), *terms(written.pop(0))]
 
 

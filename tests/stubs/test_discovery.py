@@ -123,6 +123,15 @@ def test_boilerplate_is_left_out_and_what_it_adds_is_kept():
     assert (answer.count("The region to ask"), answer.count("/** As above */\nregion?")) == (1, 1)
 
 
+def test_a_comment_that_only_spells_out_its_key_is_left_out():
+    said = {"owner": "Repository owner", "repo": "The repository name", "path": "Absolute path", "n": "Issues"}
+    schema = takes(**{key: TEXT | {"description": text} for key, text in said.items()})
+
+    answer = details(catalog_of(tool("f", schema, description="Lists a repository's issues")), ["S.f"])
+
+    assert [key for key, text in said.items() if f"/** {text} */" in answer] == ["path", "n"]
+
+
 def test_a_query_gives_a_signature_that_is_enough_to_call(catalog):
     first = listing(catalog, "send a message").splitlines()[0]
 
@@ -152,7 +161,7 @@ def test_search_bears_with_other_words_slips_and_scripts(catalog, query, name):
 @pytest.mark.parametrize(
     ("query", "name"),
     [
-        ("coupon", "getDiscount"),
+        ("makefile", "getFile"),
         ("ana@example.com", "getEmail"),
         ("notes.txt", "getFile"),
         ("example.com/notes", "getUrl"),
@@ -161,7 +170,7 @@ def test_search_bears_with_other_words_slips_and_scripts(catalog, query, name):
     ],
 )
 def test_a_word_or_value_finds_the_kind_of_thing_that_it_is(query, name):
-    things = ("discount", "email", "file", "url", "note", "pull_request", "merge_request")
+    things = ("email", "file", "url", "note", "pull_request", "merge_request")
     catalog = catalog_of(*(tool(f"get_{thing}") for thing in things), tool("pin"), tool("unpin"))
 
     assert listed(listing(catalog, query))[0] == f"S.{name}"
