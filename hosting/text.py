@@ -26,6 +26,10 @@ def cut(text: str, kept: int, mark: str = "…") -> str:
     return text if len(text) <= kept else text[:kept] + mark.format(len(text) - kept)
 
 
+def utf8_length(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
 def one_line(text: str, limit: int) -> str:
     return clip(" ".join(_CONTROL.sub(" ", text[: limit * 4]).split()), limit)
 

@@ -53,7 +53,7 @@ def _print(run: RunRecord, calls: list[CallRecord], *, whole: bool) -> None:
         click.echo(visible(f"  {call.outcome:8}{call.duration_ms:6.0f} ms  {call.function}({arguments}){decided}"))
     if len(calls) > len(shown):
         click.echo(f"  and {len(calls) - len(shown)} more: codeweir audit {run.id}")
-    for title, text in (("Script", run.script), ("Logs", run.logs), ("Error", run.error)):
+    for title, text in (("Script", run.script), ("Logs", run.logs), ("Notes", run.notes), ("Error", run.error)):
         if whole and text:
             click.echo("\n  ".join([f"{title}:", *spelt_out(text).expandtabs().splitlines()]))
 

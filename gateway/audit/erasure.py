@@ -172,7 +172,7 @@ def _may_hold(erasure: Erasure) -> ColumnElement[bool]:
     )
     return or_(
         (runs.c.outcome != "ok") & runs.c.script.contains(erasure.functions.mark),
-        *map(has_clues, runs.c["script", "logs", "error"]),
+        *map(has_clues, runs.c["script", "logs", "notes", "error"]),
         exists().where(call.run_id == runs.c.id, in_call),
     )
 
@@ -213,7 +213,8 @@ def _may_have_handled(connection: Connection, erasure: Erasure, run_id: str, era
     calls = connection.execute(select(run_calls).where(run_calls.c.run_id == run_id)).all()
     personal = [call for call in calls if erasure.functions.mark in call.function or call.function == READS_AUDIT]
     read = (id for call in calls if call.function == "Gateway.result" for id in _RESULT_ID.findall(call.arguments))
-    texts = [run.script, run.logs, run.error, *(text for call in calls for text in (call.arguments, call.error))]
+    texts = [run.script, run.logs, run.notes, run.error]
+    texts += [text for call in calls for text in (call.arguments, call.error)]
     # With no call on record, nothing tells which text it was about to save.
     stopped_short = (
         not personal and run.outcome != "ok" and any(name in run.script for name in erasure.functions.adding)
@@ -231,7 +232,7 @@ def _blank(connection: Connection, run_ids: Iterable[str], script: str = ERASED_
     spelt_out = set(_words(script))
     for id in run_ids:
         error = case((runs.c.error.is_not(None), ERASED))
-        blank = {"script": script, "logs": "", "error": error, "erased": True, "size": None}
+        blank = {"script": script, "logs": "", "notes": None, "error": error, "erased": True, "size": None}
         connection.execute(runs.update().where(runs.c.id == id).values(blank))
         call = run_calls.c
         given = connection.scalars(

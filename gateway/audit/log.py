@@ -18,6 +18,7 @@ from hosting.effects import current_effects
 from hosting.errors import DatabaseUnavailable, UserError
 from hosting.lazy import LazyDatabase, import_off_loop
 from hosting.tasks import write_behind
+from hosting.text import cut
 from hosting.toolset import Json
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 SaveBatch = Callable[["Connection", Sequence[Json], Sequence[Json], int], None]
 
 FLUSH_EVERY_S = 0.25
-KEPT_CHARS = {"script": 100_000, "logs": 20_000, "error": 4000, "arguments": 2000, "function": 200}
+KEPT_CHARS = {"script": 100_000, "logs": 20_000, "notes": 2000, "error": 4000, "arguments": 2000, "function": 200}
 # The Nth call of a run keeps an Nth of this many bytes of its arguments, and of its error, or else the least.
 CALL_TEXT_BYTES = 250_000
 LEAST_CALL_TEXT_BYTES = 200
@@ -177,7 +178,7 @@ class AuditLog:
                 text = text.encode(errors="replace").decode().replace("\0", "\ufffd")
                 text = self._masker.mask(text)[: 2 * most]
                 text = text if name == "function" else blank_credentials(text)
-                row[name] = text if name == "arguments" else text[:most]
+                row[name] = text if name == "arguments" or len(text) <= most else cut(text, most - 1)
         return row
 
 

@@ -61,6 +61,8 @@ class RunRecord(msgspec.Struct):
     """True once its earlier writes are on record, and each later one is before it is sent."""
     decision: str | None = None
     """What a person decided about its pause, until it is resumed."""
+    notes: str | None = None
+    """What its answer said may make the result wrong, one to a line."""
 
     @property
     def standing(self) -> str:

@@ -187,7 +187,7 @@ def _measure(connection: Connection, ids: Sequence[str]) -> None:
 
     each_call = CALL_BYTES + bytes_of(*run_calls.c["function", "arguments", "error"])
     calls = select(func.coalesce(func.sum(each_call), 0)).where(run_calls.c.run_id == runs.c.id).scalar_subquery()
-    size = RUN_BYTES + bytes_of(*runs.c["script", "logs", "error"]) + calls
+    size = RUN_BYTES + bytes_of(*runs.c["script", "logs", "notes", "error"]) + calls
     connection.execute(update(runs).where(runs.c.id.in_(ids)).values(size=size))
 
 

@@ -23,7 +23,9 @@ def latest(
     ended = store.outcome(connection)
     standing = func.coalesce(case((runs.c.outcome == "paused", runs.c.decision)), ended).label("standing")
     opening = func.substr(runs.c.script, 1, OPENING_CHARS).label("opening")
-    query = select(*_BRIEF, standing, opening, _KEPT_OUT.label("kept_out"))
+    query = select(
+        *_BRIEF, standing, opening, _KEPT_OUT.label("kept_out"), runs.c.notes.is_not(None).label("has_notes")
+    )
     if who:
         spellings = {who, who.replace(" ", "\N{NO-BREAK SPACE}")}
         query = query.where(runs.c.caller.in_(spellings) | runs.c.agent.in_(spellings))

@@ -32,6 +32,7 @@ runs = Table(
     Column("stop_asked", Boolean),
     # What a person decided about its pause, until it is resumed.
     Column("decision", Text),
+    Column("notes", Text),
     Index("runs_by_process", "process", sqlite_where=_RUNNING, postgresql_where=_RUNNING),
     Index("runs_by_size", "size"),
     Index("runs_by_time", "started_at"),

@@ -10,7 +10,7 @@ from json import dumps
 import msgspec
 
 from gateway.secrets.masking import Masker
-from hosting.text import cut
+from hosting.text import cut, utf8_length
 from hosting.toolset import Json, ToolResult
 from sandbox import Extra, Reply
 
@@ -141,7 +141,7 @@ class _ErrorWithHint(msgspec.Struct, forbid_unknown_fields=True):
 
 def size_of(result: ToolResult) -> int:
     """Roughly its bytes, counting the text or the structured form but not both."""
-    return len(result.structured_content) or sum(len(_payload(block)) for block in result.content)
+    return len(result.structured_content) or sum(utf8_length(_payload(block)) for block in result.content)
 
 
 def masked(result: ToolResult, masker: Masker) -> ToolResult:

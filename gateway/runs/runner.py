@@ -23,6 +23,7 @@ from gateway.runs.answers import (
     NOTHING_RAN,
     Answer,
     failure_text,
+    notes_of,
     paused,
     script_failure_text,
     storing,
@@ -37,6 +38,7 @@ from gateway.telemetry import Telemetry
 from hosting.clock import RunClock, waiting
 from hosting.errors import UserError
 from hosting.lazy import LazyDatabase
+from hosting.text import utf8_length
 from hosting.toolset import Json, Request, ToolResult
 from sandbox import Finished, IncompatibleSnapshot, Sandbox
 from stubs.checking import Checker, Refused
@@ -237,7 +239,7 @@ class Runner:
                 record.outcome = "cancelled" if isinstance(error, asyncio.CancelledError) else "failed"
                 raise
             else:
-                record.answer_bytes += len(answer.text.encode(errors="replace"))
+                record.answer_bytes += utf8_length(answer.text)
                 record.answer_bytes += sum(len(block["data"]) for block in answer.media)
                 record.error = answer.text if answer.kind == "failed" else None
             finally:
@@ -306,6 +308,8 @@ def _timed_and_logged(state: RunState) -> Iterator[None]:
     finally:
         state.record.duration_ms += (time.monotonic() - started) * 1000
         state.record.logs = "\n".join(text for _, text in state.logs)
+        if state.notes:
+            state.record.notes = "\n".join(notes_of(state))
 
 
 def _no_such_run(id: str) -> UserError:

@@ -144,6 +144,11 @@ def test_an_answer_is_readable_and_its_figures_are_true(server, page):
     run(page, "return await Ledger.picture({})")
     expect(answer).to_contain_text("· 0 B kept out of context")
 
+    # 900 bytes come, and 300 go on in the 13 of an answer's JSON.
+    japanese = {"content": [{"type": "text", "text": "日本語" * 100}]}
+    run(page, f"(await Ledger.answerWith({{result: JSON.stringify({json.dumps(japanese)})}})).slice(0, 100)")
+    expect(answer).to_contain_text("· 587 B kept out of context")
+
     run(page, '\nthrow new Error("late");')
     page.clock.run_for(1000)  # the check that typing began comes after the answer
     page.wait_for_load_state("networkidle")
@@ -232,3 +237,10 @@ def test_each_cut_on_a_runs_page_is_marked(server):
         page = operator.get(re.search(r"runs\?id=\w+", operator.get("runs").text)[0]).text
     assert re.search(r"…\[\d+ more\]…", page)
     assert "keeps the first 4,000 characters" in page and "keeps the first 20,000 characters" in page
+
+
+def test_the_notes_that_an_agent_was_given_are_on_its_runs_page(server, page):
+    [note] = execute(server, "const made: any = await Ledger.sleep({ms: 1});\nreturn `Took ${made.seconds}`")["notes"]
+    visit(page, f"{server.base}/runs")
+    page.locator("tbody tr", has=page.get_by_text("note", exact=True)).get_by_role("link").first.click()
+    expect(page.locator("#run-notes .message")).to_contain_text([note])

@@ -149,3 +149,14 @@ async def test_forgetting_asks_with_the_text_and_reaches_writes_that_were_told_o
     await database.write(run_records.prune)
     left = await database.read(everything)
     assert ("olpi" in left, "beat planes" in left) == (False, False)
+
+
+async def test_the_text_goes_from_a_runs_notes(agent, database):
+    id = await agent.value(REMEMBER)
+    answer = await agent.answer(
+        f"{BRIEFING} const row: any = await Ledger.write({{entry: briefing}}); return `${{row.absent}}`"
+    )
+    await agent.gateway.audit.flush()
+    assert (await database.read(store.recent_runs, limit=1))[0].notes.splitlines() == answer["notes"]
+    await delete(agent, id)
+    assert (await database.read(store.recent_runs, limit=1))[0].notes is None
