@@ -1,68 +1,40 @@
 """Memory: search, a node's neighbourhood, todo lists and plans. It only reads."""
 
-from dataclasses import dataclass
+import asyncio
 
 from sqlalchemy import Connection
 from starlette.responses import Response
 
+from codeweir.console.matches import MOST_HITS, Weighed, matches_among
+from codeweir.console.neighbourhood import count_edges, neighbourhood_of, page_of_edges
 from codeweir.console.page_request import PageRequest
+from codeweir.console.paging import Paging
+from hosting.errors import UserError
 from hosting.toolset import Json
-from memory.graph import edges, nodes, queries, retrieval, todos
-from memory.graph.model import Edge, Node, own_properties
-from memory.graph.nodes import text_of
-from memory.graph.type_names import NODE_TYPES
+from memory.graph import nodes, queries, retrieval, todos
+from memory.graph.documents import prose_of, text_of
+from memory.graph.model import Node, own_properties
+from memory.search.contents import contents_of
 
 PAGE = 30
 LISTS_A_PAGE = 12
 TODOS_IN_A_CARD = 8
 TODOS_A_PAGE = 200
-PLANS = 10
-MOST_NODES = 30
-MOST_EDGES_OF_A_NEIGHBOUR = 5
+PLANS_A_PAGE = 10
 
 
 async def show(request: PageRequest) -> Response:
     if not request.has_builtin("mimir"):
         return await request.render("absent.html", builtin="mimir")
-    tab = request.text("tab")
     if node_id := request.fields.get("node"):
-        near = await request.database.read(neighbourhood_of, node_id)
-        properties = own_properties(near.centre.properties)
-        return await request.render("node.html", near=near, properties=properties, label=label)
-    if tab == "lists":
-        return await _show_lists(request)
-    if tab == "plans":
-        return await request.render("plans.html", plans=await (await request.console.backend()).planning.recent(PLANS))
-    return await _show_nodes(request)
-
-
-async def _show_nodes(request: PageRequest) -> Response:
-    query, node_type, start = request.text("q"), request.text("type"), int(request.number("from"))
-    if query:
-        arguments = {"query": query, "types": node_type and [node_type], "limit": PAGE}
-        hits = (await retrieval.search_hits((await request.console.backend()).graph, arguments))["results"]
-        by_id = await request.database.read(nodes.get_many, [hit["id"] for hit in hits])
-        found = [(by_id[hit["id"]], hit.get("chunk_text")) for hit in hits if hit["id"] in by_id]
-    else:
-        found = [(node, None) for node in await request.database.read(queries.newest, node_type, start, PAGE + 1)]
-    return await request.render(
-        "memory.html", found=found, start=start, page=PAGE, types=NODE_TYPES, label=label, excerpt=excerpt
-    )
-
-
-async def _show_lists(request: PageRequest) -> Response:
-    start, list_id = int(request.number("from")), request.fields.get("list")
-
-    def read_lists(connection: Connection) -> list[Json]:
-        if list_id:
-            return [todos.list_page(connection, nodes.get(connection, list_id), start, TODOS_A_PAGE)]
-        lists = queries.newest(connection, "todoList", start, LISTS_A_PAGE + 1)
-        return [todos.list_page(connection, each, 0, TODOS_IN_A_CARD) for each in lists]
-
-    page = TODOS_A_PAGE if list_id else LISTS_A_PAGE
-    return await request.render(
-        "lists.html", lists=await request.database.read(read_lists), start=start, page=page, label=label
-    )
+        return await _render(request, "node.html", await request.database.read(_node, request, node_id))
+    if request.text("tab") == "lists":
+        return await _render(request, "lists.html", await request.database.read(_lists, request))
+    if request.text("tab") == "plans":
+        return await _show_plans(request)
+    if request.text("q"):
+        return await _show_matches(request)
+    return await _render(request, "memory.html", await request.database.read(_newest, request))
 
 
 def label(node: Node) -> str:
@@ -72,47 +44,76 @@ def label(node: Node) -> str:
 
 def excerpt(node: Node) -> str:
     texts = (text_of(node.properties.get(key)).strip() for key in ("description", "content", "text"))
-    return next((text for text in texts if text and text != label(node)), "")
+    said = next((text for text in texts if text and text != label(node)), "")
+    return said or prose_of(node.type, own_properties(node.properties))
 
 
-@dataclass(frozen=True)
-class Neighbourhood:
-    """As much of the graph around one node as a picture can hold, however many edges that node has."""
-
-    centre: Node
-    nodes: dict[str, Node]
-    """The centre first."""
-    own_edges: list[Edge]
-    further_edges: list[Edge]
-    is_cut: bool
-    """Whether the centre has edges that are left out."""
+async def _render(request: PageRequest, template: str, values: Json) -> Response:
+    return await request.render(template, label=label, excerpt=excerpt, **values)
 
 
-def neighbourhood_of(connection: Connection, node_id: str) -> Neighbourhood:
-    centre = nodes.get(connection, node_id)
-    outgoing, incoming = edges.sample(connection, node_id, MOST_NODES + 1)
-    # Each direction gets half of the room, and what the other leaves.
-    taken = outgoing[: max(MOST_NODES // 2, MOST_NODES - len(incoming))]
-    taken += incoming[: MOST_NODES - len(taken)]
-    own = {edge.id: edge for edge in taken}
-    ids = dict.fromkeys([node_id, *(end for edge in taken for end in (edge.source, edge.target))])
-    further: dict[str, Edge] = {}
-    for neighbour in list(ids)[1:]:
-        for side in edges.sample(connection, neighbour, MOST_EDGES_OF_A_NEIGHBOUR):
-            for edge in side:
-                ends = dict.fromkeys((edge.source, edge.target))
-                if node_id not in ends and (len(ids) < MOST_NODES or ends.keys() <= ids.keys()):
-                    ids |= ends
-                    further[edge.id] = edge
-    found = nodes.get_many(connection, ids)
+def _newest(connection: Connection, request: PageRequest) -> Json:
+    counts, node_type = contents_of(connection, nodes.SPACE).counts, request.text("type")
+    paging = Paging.of(request, PAGE, counts.get(node_type, 0) if node_type else sum(counts.values()))
+    found: list[tuple[Node, Json]] = [(node, {}) for node in queries.newest(connection, node_type, paging.start, PAGE)]
+    return {"found": found, "paging": paging, "counts": counts, "matches": None}
 
-    def with_both_ends(some: dict[str, Edge]) -> list[Edge]:
-        """On PostgreSQL a node may be deleted between two of these statements."""
-        return [edge for edge in some.values() if edge.source in found and edge.target in found]
 
-    shown = {id: found[id] for id in ids if id in found}
-    is_cut = len(taken) < len(outgoing) + len(incoming)
-    return Neighbourhood(centre, shown, with_both_ends(own), with_both_ends(further), is_cut)
+async def _show_matches(request: PageRequest) -> Response:
+    """A poll does not search again until the graph has changed, since each search may cost a call to a model."""
+    query, node_type = request.text("q"), request.text("type")
+    contents = await request.database.read(contents_of, nodes.SPACE)
+    if request.has(version := request.version_of(contents)):
+        return Response(status_code=304)
+    arguments = {"query": query, "types": node_type and [node_type], "limit": MOST_HITS}
+    answer = await retrieval.search_hits((await request.console.backend()).graph, arguments)
+    hits, however_far = map(_weighed, answer["results"]), bool(request.text("all"))
+    matches = await asyncio.to_thread(matches_among, hits, query, answer.get("incomplete"), however_far=however_far)
+    paging = Paging.of(request, PAGE, len(matches.found))
+    shown = paging.cut(matches.found)
+    by_id = await request.database.read(nodes.get_many, [hit["id"] for hit in shown])
+    found = [(by_id[hit["id"]], hit) for hit in shown if hit["id"] in by_id]
+    values = {"found": found, "paging": paging, "counts": contents.counts, "matches": matches}
+    response = await _render(request, "memory.html", values)
+    if not matches.incomplete:
+        response.headers["ETag"] = version
+    return response
+
+
+def _weighed(hit: Json) -> Weighed:
+    return Weighed(hit, text_of([hit.get("chunk_text"), own_properties(hit["properties"])]), hit["similarity"])
+
+
+def _node(connection: Connection, request: PageRequest, node_id: str) -> Json:
+    properties = own_properties(_existing(connection, node_id, "node").properties)
+    counts = count_edges(connection, node_id)
+    paging = Paging.of(request, PAGE, sum(counts))
+    links = page_of_edges(connection, node_id, counts, paging.start, PAGE)
+    return {"near": neighbourhood_of(connection, node_id), "properties": properties, "links": links, "paging": paging}
+
+
+def _lists(connection: Connection, request: PageRequest) -> Json:
+    if list_id := request.fields.get("list"):
+        todo_list = _existing(connection, list_id, "todo list")
+        paging = Paging.of(request, TODOS_A_PAGE, todos.list_page(connection, todo_list, 0, 0)["total"])
+        return {"lists": [todos.list_page(connection, todo_list, paging.start, TODOS_A_PAGE)], "paging": paging}
+    paging = Paging.of(request, LISTS_A_PAGE, contents_of(connection, nodes.SPACE).counts.get("todoList", 0))
+    lists = queries.newest(connection, "todoList", paging.start, LISTS_A_PAGE)
+    return {"lists": [todos.list_page(connection, each, 0, TODOS_IN_A_CARD) for each in lists], "paging": paging}
+
+
+async def _show_plans(request: PageRequest) -> Response:
+    """One more than is shown is read, to learn whether a page follows."""
+    planning = (await request.console.backend()).planning
+    plans = await planning.recent(int(request.number("from")) + PLANS_A_PAGE + 1)
+    paging = Paging.of(request, PLANS_A_PAGE, len(plans))
+    return await request.render("plans.html", plans=paging.cut(plans), paging=paging)
+
+
+def _existing(connection: Connection, id: str, noun: str) -> Node:
+    if node := nodes.get_many(connection, [id]).get(id):
+        return node
+    raise UserError(f"That {noun} was not found. It may have been deleted.")
 
 
 ACTIONS: dict[str, object] = {}

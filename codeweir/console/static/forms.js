@@ -39,6 +39,7 @@ async function logOut() {
 async function receive(form, response) {
   // An answer that comes after its login has ended is not for whoever is here now.
   if (response.ok && viewerOf(response) !== document.body.dataset.viewer && !form.isConnected) return;
+  const isOnShow = form.isConnected; // one that is in a message goes with it
   if (response.ok) dismissMessages();
   const elsewhere = response.headers.get("Codeweir-Location");
   const { shows } = form.dataset;
@@ -47,7 +48,7 @@ async function receive(form, response) {
   const file = response.headers.get("Content-Disposition")?.match(/filename="(.+)"/)?.[1];
   if (file) return download(file, await response.blob());
   const content = await markupOf(response);
-  if (form.isConnected) await (response.ok && form.dataset.then ? go(form.dataset.then) : show());
+  if (isOnShow) await (response.ok && form.dataset.then ? go(form.dataset.then) : show());
   notify(content);
 }
 

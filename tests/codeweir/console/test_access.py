@@ -179,6 +179,8 @@ def test_links_and_sessions_are_hashed_shared_by_replicas_and_end(database, data
                 "memory?tab=lists": "1 of 2",
                 node: "Dust",
                 "personal": "Belongs to local.",
+                "personal?tab=tokens": "Create token",
+                "personal?tab=memories&q=local": "Nothing matches",
             }.items():
                 assert text in operator.get(address).text, address
             assert operator.post("approvals/count", json={}).json() == 1
