@@ -22,7 +22,7 @@ TRIALS = """(() => {
   const value = (depth) => pick([
     () => +decimal(), () => text(40), () => pick([null, true, undefined, NaN]),
     () => (depth ? some(4, () => value(depth - 1)) : []),
-    () => Object.fromEntries(some(depth && pick([4, 40]), () => [pick([text(2), below(9)]), value(depth - 1)])),
+    () => Object.fromEntries(some(depth && pick([4, 40]), () => [pick([text(2), text(2), text(70), below(9), 2 ** 32 - below(4)]), value(depth - 1)])),
     () => ({ toJSON: (key) => [typeof key, key] }),
   ])();
   const attempt = (work) => { try { return work() } catch (error) { return error.name } };
@@ -39,13 +39,14 @@ BODIES = {
           JSON.stringify(v, (key, item) => (typeof item === "number" ? [typeof key, key] : item)),
           attempt(() => typeof JSON.parse(written.slice(0, at) + written.slice(at + 1)))]""",
     "circles and changes": """const shared = { a: 1 }, v = { a: shared, b: [shared, shared], c: 1 };
-        pick([() => v.b.push(v), () => (shared.toJSON = () => delete v.c), () => (shared.toJSON = () => (v.d = 1)), () => 0])();
+        pick([() => v.b.push(v), () => (shared.toJSON = () => delete v.c), () => (shared.toJSON = () => (v.d = 1)), () => (shared.toJSON = () => (v.c = 2)),
+          () => Object.defineProperty(v, "c", pick([{ enumerable: false }, { get: () => 3 }])), () => (v[Symbol()] = 1)])();
         return attempt(() => JSON.stringify(v))""",
     "strings": """const a = text(60), b = pick([text(2), a.slice(0, below(60)), a]), at = below(70) - 5;
         let grown = a[0] ?? ""; grown += "x";
         return [a.indexOf(b, at), a.lastIndexOf(b), a.includes(b, at), a.startsWith(b), a.endsWith(b), a.split(b), a[at],
           grown, a[0], a.length, a < b, a <= b, a > b, a >= b, a == b, a !== b, [at, b].join()]""",
-    "patterns": """const start = pick(["a", "^a", "(b)", "(^)", "€", "é", "😀", "\\\\ude00", "(?:a|b)", "a*", "(a)?", "\\\\d", "(?<=a)b", "[^]"]);
+    "patterns": """const start = pick(["a", "^a", "(b)", "(^)", "€", "é", "😀", "\\\\ude00", "(?:a|b)", "a*", "(a)?", "\\\\d", "[,bé]", "[^a-c]", "(?<=a)b", "[^]"]);
         const pattern = new RegExp(start + pick(["", "b", "+c", "|c", "{0}1"]).replace(/^[+{].*/, (s) => (/[*?]$/.test(start) ? "" : s)),
           pick(["", "g", "gi", "gm", "y", "s", "d"]) + pick(["", "u"]));
         const a = text(40);
