@@ -80,7 +80,7 @@ class PersonalMemory:
         return briefing.shown(debug=debug)
 
     async def search(self, caller: Caller, query: str, limit: int = 20) -> Json:
-        found = await self._find(caller, well_formed("query", query), within("limit", limit, 1, MAX_PAGE))
+        found = await self.find(caller, well_formed("query", query), within("limit", limit, 1, MAX_PAGE))
         stored = await self.read(caller, "read", lambda rows: rows.memories([hit.id for hit in found.hits]))
         results = [stored[hit.id].shown() | {"score": round(hit.score, 4)} for hit in found.hits if hit.id in stored]
         return {"results": results} | ({"incomplete": found.incomplete} if found.incomplete else {})
@@ -231,7 +231,8 @@ class PersonalMemory:
 
         return await self.read(caller, "read", look)
 
-    async def _find(self, caller: Caller, query: str, limit: int) -> Results:
+    async def find(self, caller: Caller, query: str, limit: int) -> Results:
+        """The index's own answer, with each hit's similarity."""
         account = account_for(caller, "read")
 
         def links(connection: Connection, ids: Sequence[str]) -> Iterable[tuple[str, str]]:
@@ -248,7 +249,7 @@ class PersonalMemory:
 
     async def _brief(self, caller: Caller, prompt: str, max_tokens: int, mode: str) -> Briefing:
         briefing = Briefing(max_tokens, mode)
-        found = await self._find(caller, well_formed("prompt", prompt), briefing.reach)
+        found = await self.find(caller, well_formed("prompt", prompt), briefing.reach)
         briefing.incomplete = found.incomplete
         # What changed a fact may have nothing in common with the prompt, but is likely to share a name with the fact.
         best_ids = [hit.id for hit in found.hits[:BEST_MATCHES]]

@@ -2,7 +2,7 @@
 
 import asyncio
 import functools
-import logging
+from dataclasses import replace
 
 import msgspec
 from starlette.exceptions import HTTPException
@@ -15,7 +15,6 @@ from codeweir.console.paging import Paging
 from hosting.access import tokens
 from hosting.access.callers import SCOPE_KEY
 from hosting.caller import LOCAL, Caller, Profile
-from hosting.embedding.model import ModelUnavailable
 from hosting.errors import UserError
 from hosting.toolset import Json
 from memory.personal.account_rows import space_of
@@ -26,8 +25,6 @@ from memory.search.contents import contents_of
 
 PAGE = 25
 PROFILES: dict[Profile, str] = {"propose": "Read and propose", "read": "Read only", "agent": "Read and write"}
-
-log = logging.getLogger(__name__)
 
 
 async def show(request: PageRequest) -> Response:
@@ -173,13 +170,8 @@ async def _candidates(personal: PersonalMemory, owner: Caller, paging: Paging) -
 
 async def _matches(request: PageRequest, personal: PersonalMemory, owner: Caller) -> Matches:
     query, however_far = request.text("q"), bool(request.text("all"))
-    try:
-        results = await personal.index.search(space_of(owner.name), query, limit=MOST_HITS)
-    except ModelUnavailable as error:
-        if request.session.operator:
-            raise
-        log.warning("%s", error)  # it may name the model's address
-        raise UserError("Search is unavailable just now. The server's log has the cause.") from None
+    # Only the operator is told why a search failed, since the cause may name the model's address.
+    results = await personal.find(replace(owner, personal_only=not request.session.operator), query, MOST_HITS)
     by_id = await personal.read(owner, "read", lambda rows: rows.by_id([hit.id for hit in results.hits]))
     hits = (
         Weighed(item.shown(), f"{item.text} {item.source_date or ''}", hit.similarity)

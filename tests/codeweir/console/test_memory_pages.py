@@ -111,6 +111,26 @@ def test_every_match_is_on_one_page_and_an_address_past_the_end_gets_the_last(op
     assert listed(beyond) == listed(last)
 
 
+def test_a_files_match_shows_its_lines_with_their_numbers(server, operator, tmp_path):
+    (tmp_path / "pond.py").write_text("import os\n\n" * 40 + "def feed_tadpoles():\n    pass\n")
+    indexed = codeweir("memory", "index", tmp_path, "--config", server.start.config, env=server.start.env)
+    assert indexed.returncode == 0, indexed.stderr
+    html = operator.get("memory?q=feed_tadpoles").text
+    assert dict(re.findall(r'number">(\d+)</span><span[^>]*>([^<]*)', html))["81"] == "def feed_tadpoles():"
+
+
+def test_only_the_operator_is_told_why_a_search_failed(server, operator):
+    with as_script(server.base) as stranger, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            server.model, "refuse", lambda text: (400, {"error": "Out of credit"}) if text == "oops" else None
+        )
+        fields = {"user": "eve", "email": "eve@example.com", "password": PASSWORD}
+        stranger.headers[SESSION] = stranger.post("session/sign-up", json=fields).headers[SESSION]
+        told, untold = (each.get("personal?tab=memories&q=oops").text for each in (operator, stranger))
+    assert "Out of credit" in told
+    assert "Search is unavailable" in untold and "Out of credit" not in untold
+
+
 def test_a_type_of_ones_own_is_in_the_menu_and_every_edge_can_be_reached(server, page):
     visit(page, f"{server.base}/memory")
     page.get_by_label("Type").select_option("herb")
