@@ -36,7 +36,7 @@ class UnusableServer(ServerConfig):
 async def resolve_server(server: ServerConfig, masker: Masker) -> ServerConfig:
     if isinstance(server, UnusableServer):
         raise MissingSecret(server.problem)
-    written = server.model_dump(exclude_unset=True, exclude={"name"}, by_alias=True)
+    written = server.model_dump(exclude_unset=True, exclude={"name", "description"}, by_alias=True)
     folder = server.cwd if server.cwd and "${" not in server.cwd else None
     if re.search(r"\$\{(?:keychain|command):", str(written), re.IGNORECASE):
         filled, secrets = await asyncio.wrap_future(in_background(lambda: resolve_settings(written, folder)))

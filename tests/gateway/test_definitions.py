@@ -110,8 +110,9 @@ async def test_the_text_follows_the_configuration_and_not_the_servers_state(ledg
         assert await texts() == at_first
         await agent.failure("await Ledger.crash({})")
         assert await texts() == at_first
-        await agent.gateway.reconfigure(loaded(servers=[ledger.server(description="accounts")]))
-        assert "Ledger (accounts)" in (await texts())[1]
+        await agent.gateway.reconfigure(loaded(servers=[ledger.server(description="costs in ${UNSET}")]))
+        assert "Ledger (costs in ${UNSET})" in (await texts())[1]
+        await agent.value("await Ledger.write({}); return 1")
     async with running(servers=[ledger.server()]) as agent:
         assert await texts() == at_first
 
