@@ -43,6 +43,7 @@ _FILTER = re.compile(r"([^<>=!]+?)\s*(>=|<=|>|<|=)(?!=)\s*(.*)", re.DOTALL)
     multiple=True,
     help="Such as tags=weekly or 'created>=2031-05-08', or filters as JSON. Can be repeated.",
 )
+@click.option("--path", metavar="GLOB", help="Only the indexed files at this file, folder or glob.")
 @click.option("--limit", type=click.IntRange(1, MAX_HITS), default=10, show_default=True)
 @click.option("--user", help="Whose personal memory to search too. By default, the local user's.")
 @click.option("--json", "as_json", is_flag=True, help="Print what vectorSearchNodes gives, and `personal`.")
@@ -51,6 +52,7 @@ def search(
     words: tuple[str, ...],
     types: tuple[str, ...],
     filters: tuple[str, ...],
+    path: str | None,
     limit: int,
     user: str | None,
     as_json: bool,
@@ -58,15 +60,15 @@ def search(
 ) -> None:
     """Search notes, todos and indexed files by meaning and keyword, best first.
 
-    Without --type and --filter, the nearest personal memories are shown too. Each hit has its similarity, up to 1.
+    Without --type, --filter and --path, the nearest personal memories are shown too. Each hit has its similarity, up to 1.
     """
     if not (query := " ".join(words).strip()):
         raise UserError("Say what to search for.")
-    if any(0xD800 <= ord(character) <= 0xDFFF for character in "".join((query, *types, *filters))):
+    if any(0xD800 <= ord(character) <= 0xDFFF for character in "".join((query, path or "", *types, *filters))):
         raise UserError("The arguments must be text in UTF-8.")
-    if user and (types or filters):
-        raise UserError("Personal memories have no types or properties, so --user goes without --type and --filter.")
-    arguments = {"query": query, "types": list(types), "filters": _read_filters(filters), "limit": limit}
+    if user and (types or filters or path):
+        raise UserError("Personal memories have no types or properties, so --user goes without --type, --filter and --path.")
+    arguments = {"query": query, "types": list(types), "filters": _read_filters(filters), "path": path, "limit": limit}
     answer = run(_search(load_config(config_path), arguments, user))
     if as_json:
         click.echo(msgspec.json.format(msgspec.json.encode(answer), indent=2))
@@ -82,7 +84,7 @@ async def _search(loaded: LoadedConfig, arguments: Json, user: str | None) -> Js
         await backend.graph.catch_up()
         await _wait_for_vectors(backend)
         answer = await retrieval.search_hits(backend.graph, arguments)
-        if arguments["types"] or arguments["filters"]:
+        if arguments["types"] or arguments["filters"] or arguments["path"]:
             return answer | {"personal": []}
         caller = await named_caller(backend.database, user, None)
         personal = await backend.personal.search(caller, arguments["query"], min(arguments["limit"], PERSONAL_HITS))
@@ -135,6 +137,8 @@ def _value(text: str) -> object:
 def _lines(answer: Json) -> Iterator[str]:
     for hit in answer["results"]:
         place = hit.get("absolute_path") or hit.get("path")
+        if "start_line" in hit:
+            place += f":{hit['start_line']}"
         text = _shown(hit.get("chunk_text") or hit.get("content_preview") or "")
         heading = _shown(place or hit.get("title") or "") or text
         similarity = "" if answer["search_method"] == "fulltext" else f"{hit['similarity']:5.2f}"

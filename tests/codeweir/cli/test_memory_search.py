@@ -35,10 +35,11 @@ def test_it_shows_nodes_files_and_ones_own_personal_memories(command, tmp_path):
     command("personal", "--user", "ada", "remember", "Postgres bores Ada")
 
     shown = command("memory", "search", "the", "database")
-    for text in ("Upgrade Postgres  (todo, chore)", "Before May", "We chose Postgres", "plan.md", "needs more disk"):
+    for text in ("Upgrade Postgres  (todo, chore)", "Before May", "We chose Postgres", "plan.md:1", "needs more disk"):
         assert text in shown
     assert "I am fond of Postgres" in shown.partition("Personal memory")[2]
     assert "bores" not in shown and "\x1b" not in shown
+    assert command("memory", "search", "database", "--path", "*.md").count("Postgres") == 1
     assert "bores" in command("memory", "search", "database", "--user", "ada")
 
 
