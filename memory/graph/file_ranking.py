@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from memory.graph import queries
 from memory.graph.documents import text_of
+from memory.graph.excerpts import Excerpt
 from memory.graph.model import Node
 from memory.graph.paths import folder_of
 from memory.search.results import Hit
@@ -51,13 +52,14 @@ class Match:
     chunk: Node | None = None
     defines: str | None = None
     """The name in the query that `chunk` defines."""
+    excerpt: Excerpt | None = None
 
 
-def definitions_asked_for(connection: Connection, query: str) -> dict[str, str]:
-    """The chunks that define an identifier of the query, by id, each with that identifier."""
+def definitions_of(connection: Connection, names: Sequence[str]) -> dict[str, str]:
+    """The chunks that define any of the names, by id, each with that name."""
     return {
         chunk.id: name
-        for name in reversed(identifiers_in(query))
+        for name in reversed(names)
         for chunk in queries.find(connection, "file_chunk", {"defines": name}, limit=DEFINITIONS_A_NAME)
     }
 

@@ -1,6 +1,5 @@
 """Search over the graph: turns the index's ranking into nodes and hits."""
 
-import asyncio
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, repeat
 
@@ -66,6 +65,7 @@ async def search_nodes(graph: Graph, arguments: Json) -> list[Node]:
         spare=max(POOL - end, 0),
         min_similarity=options.get("minSimilarity"),
         context=_followers,
+        borrow_words=True,
         selection=selection,
         extras=Extras(FILE_KINDS),
     )
@@ -83,7 +83,19 @@ async def search_hits(graph: Graph, arguments: Json) -> Json:
     await graph.catch_up()
     selection = await selection_of(graph, arguments.get("filters"), arguments.get("path"))
     query, terms = arguments["query"], query_terms(arguments["query"][:MAX_QUERY_CHARS])
-    definitions = {} if fusion else await graph.database.read(file_ranking.definitions_asked_for, query)
+    names = [] if fusion else file_ranking.identifiers_in(query)
+    definitions = await graph.database.read(file_ranking.definitions_of, names) if names else {}
+
+    def best_of(connection: Connection, results: Results) -> list[Match]:
+        matches = _matches(connection, results, kinds, limit, definitions)
+        if not any(match.file for match in matches):
+            return matches
+        best = (matches if fusion else file_ranking.ranked(matches, terms, results.hits[-1]))[:limit]
+        _add_excerpts(connection, best, terms)
+        if results.meaning:
+            _measure_files(connection, graph.index, best, results.meaning)
+        return best
+
     # The chunks of one file make one hit, so more are ranked until there are enough.
     pool = max(4 * limit, POOL)
     while True:
@@ -96,25 +108,17 @@ async def search_hits(graph: Graph, arguments: Json) -> Json:
             min_similarity=arguments.get("min_similarity"),
             rrf=Rrf(**fusion) if fusion else None,
             context=_followers,
+            borrow_words=True,
             selection=selection,
             extras=None if fusion else Extras(FILE_KINDS, definitions, files_of_other_folders),
         )
-        matches = await graph.database.read(_matches, results, kinds, limit, definitions)
+        matches = await graph.database.read(best_of, results)
         if len(matches) >= limit or len(results.hits) < pool:
             break
         pool *= 4
-    if not fusion and any(match.file for match in matches):
-        matches = file_ranking.ranked(matches, terms, results.hits[-1])
-    del matches[limit:]
-    if any(match.file and not match.chunk for match in matches):
-        await graph.database.read(_add_openings, matches)
-    if results.meaning and any(match.file for match in matches):
-        await graph.database.read(_measure_files, graph.index, matches, results.meaning)
     if (hops := arguments.get("depth", 1) - 1) and matches:
         matches += await graph.database.read(_nearby, matches, hops, 2 * limit)
-    rooms = chain(EXCERPT_CHARS, repeat(EXCERPT_CHARS[-1]))
-    hits = await asyncio.to_thread(list, map(_hit, matches, repeat(terms), rooms))
-    return _answer(query, hits, results, graph.index.why_keywords_only)
+    return _answer(query, [_hit(match) for match in matches], results, graph.index.why_keywords_only)
 
 
 async def embedding_stats(graph: Graph, arguments: Json) -> Json:
@@ -160,12 +164,13 @@ def _matches(
     return list(matches.values())
 
 
-def _add_openings(connection: Connection, matches: Sequence[Match]) -> None:
-    """For the files that were found by their names or properties alone."""
-    for match in matches:
-        if match.file and not match.chunk:
+def _add_excerpts(connection: Connection, matches: Sequence[Match], terms: Collection[str]) -> None:
+    for match, room in zip(matches, chain(EXCERPT_CHARS, repeat(EXCERPT_CHARS[-1])), strict=False):
+        if match.file and not match.chunk:  # found by its name or its properties alone
             opening = queries.find(connection, "file_chunk", {"file_id": match.file.id, "chunk_index": 0}, limit=1)
             match.chunk = next(iter(opening), None)
+        if match.chunk:
+            match.excerpt = excerpt_of(text_of(match.chunk.properties.get("text")), terms, match.defines, room)
 
 
 def _measure_files(connection: Connection, index: SearchIndex, matches: Sequence[Match], meaning: Meaning) -> None:
@@ -189,7 +194,7 @@ def _nearby(connection: Connection, matches: Sequence[Match], hops: int, limit: 
     return nearby[:limit]
 
 
-def _hit(match: Match, terms: Collection[str], room: int) -> Json:
+def _hit(match: Match) -> Json:
     properties = match.node.properties
     texts = map(properties.get, ("content", "text", "description"))
     preview = next(filter(None, texts), None) or prose_of(match.node.type, own_properties(properties))
@@ -203,16 +208,14 @@ def _hit(match: Match, terms: Collection[str], room: int) -> Json:
         "similarity": round(match.similarity, 6),
         "score": match.score,
     }
-    return hit | _about_file(match, match.file, terms, room) if match.file else hit
+    return hit | _about_file(match, match.file) if match.file else hit
 
 
-def _about_file(match: Match, file: Node, terms: Collection[str], room: int) -> Json:
+def _about_file(match: Match, file: Node) -> Json:
     names = {key: text_of(file.properties.get(key)) for key in ("path", "absolute_path", "name", "language")}
     chunk = match.chunk.properties if match.chunk else {}
     about: Json = {"path": names["path"], "absolute_path": names["absolute_path"], "chunk_text": ""}
-    if match.chunk:
-        text = text_of(chunk.get("text"))
-        excerpt = excerpt_of(text, terms, match.defines, room)
+    if excerpt := match.excerpt:
         about |= {"content_preview": clip(excerpt.best_line, FILE_PREVIEW_CHARS), "chunk_text": excerpt.text}
         if isinstance(start := chunk.get("start_line"), int):
             about |= {"start_line": start + excerpt.first, "end_line": start + excerpt.last}

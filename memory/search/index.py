@@ -104,6 +104,7 @@ class SearchIndex:
         context: Context | None = None,
         selection: Selection | None = None,
         extras: Extras | None = None,
+        borrow_words: bool = False,
     ) -> Results:
         """Best first. Raises `UserError` if the model is unavailable. Earlier writes are waited for a little.
 
@@ -114,6 +115,7 @@ class SearchIndex:
         `context(connection, ids)` tells which documents are read together, as a question is with its answer. It gives
         the pairs of ids that are next to each other in a sequence, in either order, of which one is in `ids`. It is
         called on a database thread, with up to 160 ids, twice at most; exact fusion by `rrf` does not call it.
+        With `borrow_words`, such a document also counts as partly holding the words of its neighbours.
         """
         text = query[:MAX_QUERY_CHARS].replace("\0", " ").strip()
         method: Method = "fulltext" if not self._embedder else "rrf_hybrid" if rrf else "hybrid"
@@ -124,7 +126,7 @@ class SearchIndex:
             model, vectors = await self._embedder.embed([text[:MAX_PASSAGE_CHARS]])
             await self._embedder.catch_up(model, space)
             meaning = Meaning(model, vectors[0])
-        asked = Query(text, kinds, limit, offset, spare, min_similarity, rrf, context, selection, extras)
+        asked = Query(text, kinds, limit, offset, spare, min_similarity, rrf, context, selection, extras, borrow_words)
 
         def look(connection: Connection) -> Results:
             hits, beside, candidates = self._space(space).search(connection, asked, meaning)

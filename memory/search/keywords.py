@@ -46,6 +46,13 @@ class Entries(NamedTuple):
     version: int
 
 
+class Share(NamedTuple):
+    """What one term adds to the score of each document that holds it."""
+
+    places: Integers
+    values: Floats
+
+
 class Keywords:
     """Scores one space's documents against a query, and caches the entries of common terms."""
 
@@ -53,20 +60,25 @@ class Keywords:
         self._table = table
         self._common: dict[str, Entries] = {}
 
-    def scores(self, connection: Connection, query: str) -> Floats:
-        """For each place in the document table: zero if no term matches, and about 1 if every term does."""
+    def scores(self, connection: Connection, query: str) -> tuple[Floats, list[Share]]:
+        """For each place in the document table: zero if no term matches, and about 1 if every term does.
+
+        Each term's share in the scores comes with them.
+        """
         table = self._table
         scores = np.zeros(len(table.numbers), np.float32)
         usual_length = max(int(table.lengths.sum()) / len(scores), 1)
         changed_terms: dict[int, str] = {}
         total_rarity = 0.0
+        shares = []
         for term in query_terms(query):
             _, places, counts, _ = self._entries(connection, tagged(table.space, [term]), changed_terms)
             rarity = math.log1p((len(scores) - len(places) + 0.5) / (len(places) + 0.5))
             damping = K1 * (1 - B) + K1 * B / usual_length * table.lengths[places].astype(np.float32)
-            np.add.at(scores, places, rarity * (K1 + 1) * counts / (counts + damping))
+            shares.append(Share(places, rarity * (K1 + 1) * counts / (counts + damping)))
+            np.add.at(scores, *shares[-1])
             total_rarity += rarity
-        return scores / (total_rarity or 1)
+        return scores / (total_rarity or 1), [Share(places, values / total_rarity) for places, values in shares]
 
     def _entries(self, connection: Connection, term: str, changed_terms: dict[int, str]) -> Entries:
         entries = self._common.pop(term, None)

@@ -59,6 +59,7 @@ class Query:
     context: Context | None
     selection: Selection | None
     extras: Extras | None = None
+    borrow_words: bool = False
 
 
 class Meaning(NamedTuple):

@@ -20,6 +20,9 @@ from memory.search.vectors import SignIndex, cosines, pgvector_shortlist
 KEYWORD_SHARE = 0.5
 # How much of the gap to a better document is closed by lying one link from it, and two.
 PULLS = (0.6, 0.5)
+# What a word of the query counts for when a neighbour has it, around so many of the best hits.
+BORROWED_WORD = 0.6
+BORROWING_SEEDS = 10
 # How many documents keywords and meaning each put forward, at least.
 KEYWORD_CANDIDATES = 100
 VECTOR_CANDIDATES = 300
@@ -97,7 +100,8 @@ class _Search:
         self.query = query
         self.meaning = meaning
         self.allowed = allowed
-        self.bm25: Floats = space.keywords.scores(connection, query.text) * allowed
+        bm25, self.shares = space.keywords.scores(connection, query.text)
+        self.bm25: Floats = bm25 * allowed
         self.places: Integers = np.empty(0, np.int64)
         self.cosines: Floats = np.empty(0, np.float32)
 
@@ -150,14 +154,11 @@ class _Search:
 
     def _gather_outsiders(self, extras: Extras) -> list[Mask]:
         """The groups of documents that the crowd may have kept out of the candidates."""
-        crowd = self.table.of_kinds(extras.crowd)
-        leaders = smallest(-self._scores(), LEADERS)
-        if not len(leaders := leaders[crowd[self.places[leaders]]]):
+        leaders = self._names(smallest(-self._scores(), LEADERS)).values()
+        if not (in_crowd := [id for id, kind in leaders if kind in extras.crowd]):
             return []
-        groups = [self.allowed & ~crowd]
-        if extras.rivals and (
-            rivals := extras.rivals(self.connection, [id for id, _ in self._names(leaders).values()])
-        ):
+        groups = [self.allowed & ~self.table.of_kinds(extras.crowd)]
+        if extras.rivals and (rivals := extras.rivals(self.connection, in_crowd)):
             groups.append(self.allowed & self.table.selected(self.connection, rivals))
         for group in groups:
             if group[self.places].sum() < min(group.sum(), EXTRAS):
@@ -177,7 +178,8 @@ class _Search:
 
     def _scores_in(self, context: Context) -> Scores:
         # A neighbour never overtakes its seed, so a seed from below the page could lift nothing into it.
-        seeds = smallest(-self._scores(), min(CONTEXT_SEEDS, self.query.offset + self.query.limit))
+        borrowing = BORROWING_SEEDS if self.query.borrow_words else 0
+        seeds = smallest(-self._scores(), min(CONTEXT_SEEDS, max(self.query.offset + self.query.limit, borrowing)))
         links = _links_near(self.connection, context, [id for id, _ in self._names(seeds).values()])
         if not links:
             return self._scores()
@@ -187,7 +189,24 @@ class _Search:
         numbers = self.table.numbers[self.places].tolist()
         index_of = {ids[number]: index for index, number in enumerate(numbers) if number in ids}
         pairs = [(index_of[one], index_of[other]) for one, other in links if one in index_of and other in index_of]
-        return _with_context(self._scores(), seeds.tolist(), pairs)
+        scores = own = self._scores()
+        if borrowing and pairs:
+            own = scores + KEYWORD_SHARE * self._borrowed(seeds[smallest(-scores[seeds], borrowing)], np.array(pairs))
+        return _with_context(own, {seed: scores[seed] for seed in seeds.tolist()}, pairs)
+
+    def _borrowed(self, seeds: Integers, links: Integers) -> Floats:
+        """What each candidate near a seed gains by its neighbours' words. A question has some, its answer the rest."""
+        near = np.zeros((len(self.places), 1), np.float32)
+        near[seeds] = 1
+        near = _spread(near, links)
+        own = np.zeros((len(self.places), len(self.shares)), np.float32)
+        candidate_at = np.full(len(self.allowed), -1, np.int32)
+        candidate_at[self.places[near[:, 0] > 0]] = np.flatnonzero(near)
+        for term, (places, values) in enumerate(self.shares):
+            holders = candidate_at[places]
+            own[holders[holders >= 0], term] = values[holders >= 0]
+        gains: Floats = (near * np.maximum(BORROWED_WORD * _spread(own, links) - own, 0)).sum(axis=1)
+        return gains
 
     def _names(self, candidates: Integers) -> dict[int, tuple[str, str]]:
         """The id and kind of each, unless it has just been removed."""
@@ -207,6 +226,14 @@ def _links_near(connection: Connection, context: Context, ids: list[str]) -> set
     return links
 
 
+def _spread(rows: Floats, links: Integers) -> Floats:
+    """Each row becomes the greatest of those within two links of it."""
+    for _ in PULLS:
+        rows, before = rows.copy(), rows
+        np.maximum.at(rows, links.ravel(), before[links[:, ::-1].ravel()])
+    return rows
+
+
 def _blend(bm25: Floats, cosines: Floats) -> Scores:
     return KEYWORD_SHARE * bm25.astype(np.float64) + (1 - KEYWORD_SHARE) * np.nan_to_num(cosines)
 
@@ -220,17 +247,17 @@ def _reciprocal_rank(rrf: Rrf, bm25: Floats, cosines: Floats, depth: int) -> Sco
     return scores
 
 
-def _with_context(scores: Scores, seeds: Iterable[int], links: Iterable[tuple[int, int]]) -> Scores:
-    """Draws the scores near each seed up toward its own, never past it. Seeds and links are indexes into `scores`."""
+def _with_context(scores: Scores, seeds: Mapping[int, float], links: Iterable[tuple[int, int]]) -> Scores:
+    """Draws the scores near each seed up toward its own, never past it. Seeds and links name indexes of `scores`."""
     neighbours: Mapping[int, set[int]] = defaultdict(set)
     for one, other in links:
         neighbours[one].add(other)
         neighbours[other].add(one)
     raised = scores.copy()
-    for seed in seeds:
+    for seed, target in seeds.items():
         ring = {seed}
         for pull in PULLS:
             ring = {far for near in ring for far in neighbours[near]}
             for index in ring:
-                raised[index] = max(raised[index], scores[index] + pull * (scores[seed] - scores[index]))
+                raised[index] = max(raised[index], scores[index] + pull * (target - scores[index]))
     return raised

@@ -57,6 +57,13 @@ async def test_what_follows_a_match_is_ranked_with_it(embedding):
     assert ids(hits) == [question, answer]
 
 
+async def test_words_that_are_split_between_a_question_and_its_answer_count_together(mimir):
+    apart = [await mimir.add(content=text) for text in ("the bicycle", "the library")]
+    question, answer = [await mimir.add(content=text) for text in ("the bicycle", "the library")]
+    await mimir.link(answer, "follows", question)
+    assert ids((await mimir.vector_search_nodes(query="bicycle library"))["results"]) == [question, answer, *apart]
+
+
 async def test_without_embeddings_search_is_by_keyword_and_depth_adds_linked_nodes(mimir):
     hit, near, far, farther = [await mimir.add(title=title) for title in ("walrus", "seal", "otter", "puffin")]
     for source, target in (near, hit), (near, far), (far, farther):
