@@ -9,9 +9,9 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
 from hosting.toolset import Json
 from memory.folders.tables import folder_origins
-from memory.graph import nodes
+from memory.graph import nodes, queries
 from memory.graph.model import json_text, new_id
-from memory.graph.rows import KEYS, AnyRow, rows_for
+from memory.graph.rows import KEYS, AnyRow, batches, rows_for
 
 _BY_NODE = select(folder_origins).where(folder_origins.c.node.in_(KEYS))
 _BY_PATH = select(folder_origins.c.path, folder_origins.c.node).where(folder_origins.c.path.in_(KEYS))
@@ -38,9 +38,23 @@ def id_after(path: str) -> str:
 def node_ids(connection: Connection, paths: Collection[str]) -> dict[str, str]:
     """A new node is named after its path, unless the node of that name has moved away with its file."""
     ids = {row.path: row.node for row in rows_for(connection, _BY_PATH, paths)}
+    ids |= _imported(connection, [path for path in paths if path not in ids])
     named = {path: id_after(path) for path in paths if path not in ids}
-    moved = of_nodes(connection, named.values())
+    holders = nodes.get_many(connection, named.values())
+    moved = of_nodes(connection, named.values()).keys() | {id for id, node in holders.items() if node.type == "file"}
     return ids | {path: new_id("file") if id in moved else id for path, id in named.items()}
+
+
+def _imported(connection: Connection, paths: list[str]) -> dict[str, str]:
+    """Indexed files that have no origin, as they came from an export or an earlier release."""
+    found = [
+        node
+        for some in batches(paths)
+        for node in queries.find(connection, "file", {"absolute_path": {"$in": some}})
+        if "last_modified" in node.properties and isinstance(node.properties.get("absolute_path"), str)
+    ]
+    known = of_nodes(connection, (node.id for node in found))
+    return {node.properties["absolute_path"]: node.id for node in reversed(found) if node.id not in known}
 
 
 def of_nodes(connection: Connection, ids: Iterable[str]) -> dict[str, Origin]:

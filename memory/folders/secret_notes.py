@@ -11,7 +11,7 @@ _NAMES_ITS_CONTENTS = re.compile(
     rf"passwords|credentials|(?:{SECRET_WORD.pattern})s?(?:[\W\d_]|keys?|list|backup|copy|old|new|prod|dev|test)*+$"
 )
 _INLINE_CODE = re.compile(r"`[^`\n]*+`")
-_ADDRESS = re.compile(r"\w++://\S++")
+_ADDRESS = re.compile(r"://\S++")
 # Letters with digits. Shorter ones, such as `sha256`, are mostly terms of the trade.
 _MIXED = re.compile(r"(?<![^\W_])(?=[^\W_]*\d)(?=\d*+[^\W\d_])[^\W_]{7,}+")
 RANDOM_CHARS = 16
@@ -27,10 +27,11 @@ def seems_to_hold_secrets(path: str, text: str) -> bool:
     mixed = _MIXED.findall(_ADDRESS.sub("", text))
     if any(len(word) >= RANDOM_CHARS for word in mixed):
         return True
-    stem = path.casefold().rpartition("/")[2].rpartition(".")[0]
+    stem, _, suffix = path.casefold().rpartition("/")[2].rpartition(".")
     if in_folder_of_secrets(path) or _NAMES_ITS_CONTENTS.search(stem):
-        return bool(mixed) or not _is_prose([line for line in lines if not line.startswith("#")])
-    return False
+        return suffix == "txt" or bool(mixed) or not _is_prose([line for line in lines if not line.startswith("#")])
+    entries = (line for line in lines if len(re.findall(r"\S*\w\S*", line[:200])) < SENTENCE_WORDS)
+    return any(_MIXED.search(_ADDRESS.sub("", line)) for line in entries)
 
 
 def _is_prose(lines: list[str]) -> bool:

@@ -42,7 +42,7 @@ def files_at(connection: Connection, given: str) -> "Integers":
     """The `seq` of each. `given` is a file, a folder or a glob, within an indexed folder or absolute."""
     import numpy as np
 
-    given = os.path.expanduser(given).removeprefix("./")
+    given = os.path.expanduser(given) if given.startswith("~/") else given.removeprefix("./")
     key = "absolute_path" if os.path.isabs(given) else "path"
     pattern = given.replace(os.sep, "/")
     wanted = globs(expanded([pattern], "path"))

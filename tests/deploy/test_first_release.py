@@ -16,6 +16,7 @@ from tests.support.chat import plan, scripted_chat
 from tests.support.console import SESSION, as_script, execute, printed_link, spend
 from tests.support.embeddings import EmbeddingServer
 from tests.support.gateway import codeweir, started, write_config
+from tests.support.waiting import eventually
 
 PASSWORD = "correct horse battery"
 LEDGER_KEY = "key-of-ada-0123456789"
@@ -197,6 +198,8 @@ def test_everything_that_it_stored_is_read_back(setup, first_release, ledger):
         assert "observed so far: {entry: string}" in details(server, had.token, "Ledger.write")
         assert not setup.key_file.exists(), "the ledger's functions should be known without starting it"
         assert read(server, had.token, had.ids) == had.read
+        line = 'return (await Mimir.vectorSearchNodes({query: "lighthouse"})).results[0].start_line ?? 0'
+        eventually(lambda: execute(server, line, had.token)["result"] == 1)
 
         personal = owner.get("account/export").json()
         assert personal["memories"] == [*had.personal["memories"], had.unembedded]

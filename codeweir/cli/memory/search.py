@@ -60,14 +60,14 @@ def search(
 ) -> None:
     """Search notes, todos and indexed files by meaning and keyword, best first.
 
-    Without --type, --filter and --path, the nearest personal memories are shown too. Each hit has its similarity, up to 1.
+    Unless it is narrowed, the nearest personal memories are shown too. Each hit has its similarity, up to 1.
     """
     if not (query := " ".join(words).strip()):
         raise UserError("Say what to search for.")
     if any(0xD800 <= ord(character) <= 0xDFFF for character in "".join((query, path or "", *types, *filters))):
         raise UserError("The arguments must be text in UTF-8.")
     if user and (types or filters or path):
-        raise UserError("Personal memories have no types or properties, so --user goes without --type, --filter and --path.")
+        raise UserError("--user goes without --type, --filter and --path, which personal memories do not have.")
     arguments = {"query": query, "types": list(types), "filters": _read_filters(filters), "path": path, "limit": limit}
     answer = run(_search(load_config(config_path), arguments, user))
     if as_json:

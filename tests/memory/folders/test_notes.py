@@ -17,11 +17,13 @@ ORDINARY = {
 }
 SECRET = {
     "Passwords.md": "| bank | correct horse battery staple |",
-    "passwords 2024.txt": "These are all of the ones that I use at home and at work.\nbank Tr0ub4dor3",
+    "passwords 2024.md": "These are all of the ones that I use at home and at work.\nbank Tr0ub4dor3",
     "GitHub token.md": "4f9c2d7e",
     "Token for staging.md": "Use 9fQ2xLr8Zk3Vb7Nw1Hc5 until May.",
     "Password hints.md": "The wifi password is Tr0ub4dor&3",
     "secrets/db.md": "admin / hunter",
+    "secrets.txt": "The one for the bank is sunshine.",
+    "Wifi password at home.md": "# Router\n\n- admin: hunter22",
     "token-store.json": "{}",
 }
 
@@ -42,7 +44,7 @@ async def test_notes_about_secrets_are_indexed_and_notes_of_secrets_are_named(mi
     write_files(root, ORDINARY | SECRET)
     done = await mimir.index_folder(path=str(root), wait=True)
     assert set(await indexed(mimir)) == set(ORDINARY)
-    assert "6 named for secrets, and seeming to hold some; 1 secret by name" in done["message"]
+    assert "8 named for secrets, and seeming to hold some; 1 secret by name" in done["message"]
     [watch] = (await mimir.list_folders(skipped=True))["watches"]
     assert {entry["path"] for entry in watch["skipped"]} == set(SECRET)
 

@@ -158,6 +158,22 @@ async def test_what_was_added_to_a_chunk_passes_to_its_file(mimir, root):
 
 
 @sqlite_only
+async def test_a_node_that_has_moved_is_known_again_after_an_import(database, root):
+    folders = {"allowed": [str(root)]}
+    async with open_mimir(database, folders=folders) as mimir:
+        await (file := Annotated(mimir, root)).start({"a.md": essay("walrus")}, "a.md")
+        (root / "a.md").rename(root / "b.md")
+        assert await file.place() == "b.md"
+    with database.writing() as connection:  # an export has neither table
+        connection.execute(delete(folder_origins))
+        connection.execute(delete(folder_files))
+    write_files(root, {"a.md": "a newcomer"})
+    async with open_mimir(database, folders=folders) as file.mimir:
+        assert await file.place() == "b.md"
+        assert len(await file.mimir.memory_node("query", type="file")) == 2
+
+
+@sqlite_only
 async def test_a_file_that_was_renamed_before_an_upgrade_is_followed(database, root):
     folders = {"allowed": [str(root)]}
     async with open_mimir(database, folders=folders) as mimir:
