@@ -209,6 +209,10 @@ def test_everything_that_it_stored_is_read_back(setup, first_release, ledger):
         # That release left the prose of a task's criteria and output without vectors.
         new = {had.unembedded["text"], *(f"{task}\n{task} is done\n{task} output" for task in ("walls", "roof"))}
         assert set(setup.embeddings.texts) <= {"port", "lighthouse", *new}, "vectors were made again"
+        correction = {"text": "Prefers black tea.", "replaces": personal["memories"][0]["id"]}
+        corrected = owner.post("remember", json=correction).raise_for_status().json()
+        briefing = owner.post("context", json={"prompt": "tea"}).json()
+        assert briefing["memory_ids"] == [corrected["id"], had.unembedded["id"]]
 
         deletion = {"operation": "delete", "id": had.ids["mistake"], "confirm": True}
         deletion |= {"confirmationId": had.ids["confirmationId"]}

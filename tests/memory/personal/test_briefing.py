@@ -1,3 +1,4 @@
+import asyncio
 import math
 import re
 
@@ -15,6 +16,8 @@ from memory.personal.importers.running import run_import
 from memory.personal.importers.sources import ImportSource, SourceRecord, SourceText
 from memory.personal.items import KINDS, Item
 from memory.personal.relations import Relations
+from memory.personal.store import PersonalMemory
+from memory.search.index import SearchIndex
 from memory.search.likeness import by_words
 from memory.settings import MemorySettings
 from tests.support.embeddings import EmbeddingServer
@@ -164,6 +167,29 @@ def test_facts_that_are_only_worded_alike_all_stay_however_close_their_vectors(t
         for tokens in 75, 1200:
             briefing = compiled([(text, "fact") for text in order], tokens, same_vectors=True)
             assert len(briefing["memory_ids"]) == len(texts)
+
+
+@sqlite_only
+async def test_a_briefing_and_a_search_say_what_is_not_yet_embedded(database):
+    with EmbeddingServer() as server:
+        # Never entered, so nothing is embedded in the background.
+        personal = PersonalMemory(database, SearchIndex(database, server.settings()), run_records)
+        record = SourceRecord([SourceText(text="I row", ref="r", rationale="r")])
+        await run_import(personal, ANN, ImportSource("hermes", 1, [record]))
+        await personal.approve_all(ANN)
+        briefing, found = await personal.context(ANN, "row"), await personal.search(ANN, "row")
+        async with personal.index:  # closes its connection to the server
+            await asyncio.sleep(0)
+    assert (len(briefing["memory_ids"]), briefing["incomplete"]) == (1, found["incomplete"])
+    assert "1 passage" in found["incomplete"]
+
+
+@sqlite_only
+async def test_what_was_dictated_next_on_the_same_subject_is_lifted(ann):
+    texts = "Pip likes any boat", "Tax", "Rent", "Regatta: we take the blue boat", "Pip steers that boat", "Milk"
+    far, *_, next_to_it, unrelated = await remember_all(ann, *texts)
+    scores = {each["id"]: each["score"] for each in (await ann.mimesis_context(prompt="regatta", debug=True))["debug"]}
+    assert scores[next_to_it] > max(scores[far], scores[unrelated]) + 0.1
 
 
 @sqlite_only
