@@ -28,7 +28,8 @@ _CHANGE = re.compile(
 class SimilarMemories:
     """By meaning while the model answers in time, and else by keyword: a write never fails for the model's sake."""
 
-    def __init__(self, index: SearchIndex, keywords: SearchIndex) -> None:
+    def __init__(self, index: SearchIndex, keywords: SearchIndex, wait_s: float) -> None:
+        self._wait_s = wait_s
         self._index = index
         self._keywords = keywords
         self._ask_model_from = 0.0
@@ -38,7 +39,7 @@ class SimilarMemories:
         results = None
         if self._index.embeddings_enabled and time.monotonic() >= self._ask_model_from:
             try:
-                async with asyncio.timeout(WAIT_S):
+                async with asyncio.timeout(self._wait_s):
                     results = await self._index.search(space, text, limit=MOST + 2)
             except (TimeoutError, UserError):
                 self._ask_model_from = time.monotonic() + PAUSE_S
