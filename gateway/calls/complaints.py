@@ -24,14 +24,31 @@ _OPENING = re.compile(
       | (?:fatal|invalid\ \w+|unknown\ tool):\s
       | (?:permission\ denied|access\ denied|unauthorized|forbidden|(?:file\ )?not\ found)(?::\s|\ -\ |[.!]?$)
       | traceback\ \(most\ recent\ call\ last\)
+      # German, French, Spanish, Portuguese, Italian, Dutch, Polish, Turkish and Russian
+      | (?:(?!kein|ohne|letzte)\w*fehler|erreur|échec|erro|errore|fallo|falha|fout|błąd|hata|ошибка)\ ?[:!]\s
+      | (?:fehler\ beim?|erreur\ lors|échec\ d[eu]|impossible\ de|error\ al|no\ se\ (?:pudo|puede)|(?:erro|falha)\ ao
+          | não\ foi\ possível|errore\ durante|impossibile|fout\ bij|nie\ udało\ się|ошибка\ при|не\ удалось)\ \w
+      | (?:\w+\ ){0,2}(?<!\d\ )(?<!nicht\ )(?<!als\ )(?:fehlgeschlagen|mislukt)(?::\s|[.!]?$)
+      # Chinese, Japanese and Korean
+      | (?:(?:发生|發生|参数|數據庫|数据库)?(?:错误|錯誤)|エラー|오류|에러)\ ?[:\uff1a]\s?
+      | (?![^\n]*[已为為无無0-9][^\n:\uff1a]*失[败敗][.。]?$)[\u4e00-\u9fff]{0,8}失[败敗](?:[:\uff1a]\s?|[.。!\uff01]?$)
+      | (?:无法|無法)\w | エラーが発生しました | \w{1,20}に失敗しました | (?:\w+\ ){0,2}실패(?::\s|했습니다)
     )""",
     re.IGNORECASE | re.VERBOSE,
+)
+# Such a sentence may also be the answer to a question, so it is passed on but not thrown.
+_REFUSAL = re.compile(
+    r"(?:invalid|unsupported) \w.*"
+    r"|[^:]{1,200} (?:does not exist|doesn't exist|not found|already exists)(?: in .*|\. .*|\.)?",
+    re.IGNORECASE,
 )
 # "Logged error: ...", "No error: ..." and "Marked as failed" tell of work that was done.
 _TELLS_OF_ONE = re.compile(
     r"\b(?:(?!un)\w{2,}ed|no|none|zero|0|without|last|as|is|to|set|sent|wrote|standard|mean)\s", re.IGNORECASE
 )
-_NOTHING_WRONG = re.compile(r"(?:none|null|nil|false|no|0|\d*\.\d+%?)\s*(?:$|[,;(]|\.\s|\.$)", re.IGNORECASE)
+_NOTHING_WRONG = re.compile(
+    r"(?:none|null|nil|false|no|keine?r?|aucune?|нет|无|なし|없음|0|\d*\.\d+%?)\s*(?:$|[,;(]|\.\s|\.$)", re.IGNORECASE
+)
 _GOES_ON = re.compile(
     r"\s|$|[\[(]|line \d|(?:details?|hint|context|code|status|reason|message|please|try|use|see|[\w.]*error)\b",
     re.IGNORECASE,
@@ -94,14 +111,16 @@ def _is_failure(value: Json) -> bool:
     if value.get("success") is True or value.get("ok") is True or value.get("status") in ("ok", "success"):
         return False
     others = {key.lower().replace("_", "") for key, item in value.items() if item is not None} - _ABOUT_A_FAILURE
+    if value.get("result") == "error":
+        others.remove("result")
     error = value.get("error")
     has_error = bool(error) and isinstance(error, str | dict | bool)
-    denies = value.get("ok") is False or value.get("status") == "error"
+    denies = value.get("ok") is False or "error" in (value.get("status"), value.get("result"))
     return (has_error and denies) or ((has_error or denies) and not others)
 
 
 def _echoes(value: Json, arguments: bytes) -> bool:
-    marks = {key: value[key] for key in ("error", "success", "ok", "status") if key in value}
+    marks = {key: value[key] for key in ("error", "success", "ok", "status", "result") if key in value}
     return any(
         (isinstance(given, dict) and marks.items() <= given.items())
         or (isinstance(given, str) and given.startswith("{") and all(key in given for key in value))
@@ -113,7 +132,8 @@ def _in_prose(text: str, arguments: bytes) -> Complaint | None:
     said = text.strip()
     first, *rest = said.splitlines() or [""]
     if not (opening := _OPENING.match(first + "\n")):
-        return None
+        is_refusal = first == text and _REFUSAL.fullmatch(said) and not _repeats_a_sentence(said, arguments)
+        return Complaint(said, is_whole=False) if is_refusal else None
     if _TELLS_OF_ONE.search(opening["kind"] or opening["subject"] or "") or _NOTHING_WRONG.match(first, opening.end()):
         return None
     for given in _values(msgspec.json.decode(arguments)):
@@ -122,6 +142,11 @@ def _in_prose(text: str, arguments: bytes) -> Complaint | None:
             return None  # The tool only repeats what it was given.
     # Files and the output of commands end in a line break, and messages do not.
     return Complaint(said, is_whole=not text.endswith("\n") and all(map(_GOES_ON.match, rest)))
+
+
+def _repeats_a_sentence(said: str, arguments: bytes) -> bool:
+    texts = (given for given in _values(msgspec.json.decode(arguments)) if isinstance(given, str))
+    return any(given in said and _REFUSAL.fullmatch(given) for given in texts)
 
 
 def _values(value: object) -> Iterator[object]:

@@ -13,6 +13,7 @@ const uses = require("watch/uses");
 const writes = require("watch/writes");
 
 const { isArray } = Array;
+const { hasOwn, values } = Object;
 const { parse, stringify } = JSON;
 const PLAIN = Object.prototype;
 const MOST_SOURCE_CHARS = 2 ** 20;
@@ -39,27 +40,51 @@ function receiving(size, read) {
   }
 }
 
-/** A result that is a list, and the rows of a table where they are lists too. */
-function watchLists(value, parts) {
-  if (isArray(value)) watchList(value);
-  // By index, since this runs for every call and an iterator costs more than the rest of it.
-  for (let i = 0; i < parts.length; i++) {
-    const list = parts[i];
-    if (isArray(list) && list.length && isArray(list[0])) list.filter(isArray).forEach(watchList);
-  }
+/** The rows of a table, where they are lists. */
+function watchRows(table) {
+  if (isArray(table) && table.length && isArray(table[0])) table.filter(isArray).forEach(watchList);
 }
 
-/** Remembers which call gave `value`, and gives it back. `text` is what it was parsed from, or a function for that. */
-function noteResult(value, { name, position, blocks, text }) {
-  const parts = results.partsOf(value);
-  watchLists(value, parts);
-  if (typeof text === "function") text = text();
-  // Of a long text only the beginning is ever shown.
-  const isCut = text?.length > MOST_SOURCE_CHARS;
-  if (isCut) text = text.slice(0, 100);
-  const result = { value, name, position, blocks, text, isCut, size: receivedBytes };
+/** A result that is a list, and the tables that it is or holds. */
+function watchLists(value) {
+  if (isArray(value)) watchRows(watchList(value));
+  else values(value).forEach(watchRows);
+}
+
+/**
+ * Remembers which call gave `value`, and gives it back. `result` is `{name, position, blocks, text}`, where `text` is
+ * what the value was parsed from, or a function for that. Every call pays for this, so the first tests are made inline.
+ */
+function noteResult(value, result) {
+  result.value = value;
+  result.size = receivedBytes;
+  if (typeof result.text === "function") result.text = result.text();
+  if (result.text?.length > MOST_SOURCE_CHARS) {
+    // Of a long text only the beginning is ever shown.
+    result.text = result.text.slice(0, 100);
+    result.isCut = true;
+  }
   results.keep(result, fields.settle);
-  notices.onResult(result, parts);
+  if (typeof value === "string") {
+    notices.onText(value, result);
+  } else if (isArray(value)) {
+    watchLists(value);
+  } else if (typeof value === "object" && value !== null) {
+    const parts = values(value);
+    let mayHoldNotice = hasOwn(value, "incomplete");
+    for (let i = 0; i < parts.length; i++) {
+      const part = parts[i];
+      if (part === true) {
+        mayHoldNotice = true;
+      } else if (typeof part === "object" && isArray(part) && part.length) {
+        mayHoldNotice = true;
+        watchRows(part);
+      }
+    }
+    if (mayHoldNotice) notices.onRecord(value, result);
+    // Many servers wrap their text in a record of one field.
+    if (parts.length === 1 && typeof parts[0] === "string") notices.onText(parts[0], result);
+  }
   return value;
 }
 
@@ -79,7 +104,7 @@ JSON.parse = function (text, reviver) {
   }
   setObjectPrototype(PLAIN);
   if (typeof value !== "object" || value === null) return value;
-  if (text.includes("[")) watchLists(value, results.partsOf(value));
+  if (text.includes("[")) watchLists(value);
   results.keep({ value, name: "JSON.parse", size: text.length }, fields.settle);
   return value;
 };
@@ -93,10 +118,10 @@ JSON.stringify = function (value, replacer, space) {
 /** The `notes` member of the last report, with its comma, or nothing. */
 function notesAbout(resultJson) {
   if (fields.last()) {
-    for (const miss of fields.mistakes()) notes.note(fields.explain(miss), miss.read.position);
+    for (const miss of fields.doubts(notes.holdsEmpty(resultJson))) notes.note(fields.explain(miss), miss.read.position);
     writes.noteWordsIn(resultJson);
   }
-  noteVainComparisons();
+  noteVainComparisons(resultJson);
   notices.noteUnheeded(resultJson);
   readings.noteUnread(resultJson);
   return notes.asJson();

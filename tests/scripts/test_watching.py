@@ -437,7 +437,7 @@ async def test_a_pattern_that_just_misses_the_layout_gets_a_note(agent, use, lin
     [
         ("[...r.matchAll(/^Author: (.+)$/gm)].map(m => [m[1], 0])", [["Bob Ray", 0]]),
         ("[r.match(/Author: (.+) </)?.[1] ?? r.match(/Author: (.+)/)[1], 0]", ["Bob Ray", 0]),
-        ("[...r.matchAll(/^Merge: (.+)$/gm)]", []),
+        ("[r.match(/^Commit: (.+)$/m)[1], ...r.matchAll(/^Merge: (.+)$/gm), 0]", ["b639", 0]),
         ("[Number(r.match(/Commit: (x)?/).length), Number(/^Author/m.test(r)), 0]", [2, 1, 0]),
         ("[r].map(text => [Number(/^Author/m.test(text)), 0])", [[1, 0]]),
         ("r.match(/^Author: Cy (.+)/m)", None),
@@ -445,7 +445,7 @@ async def test_a_pattern_that_just_misses_the_layout_gets_a_note(agent, use, lin
         ("r.match(/status=([45]\\d\\d)/)", None),
         ("r.match(/took (\\d{4,})ms/)", None),
         ('r.startsWith("Commit")', False),
-        (f'{LINES}.filter(l => l.startsWith("test")).length', 0),
+        (f'{LINES}.filter(l => l.includes("revert")).length', 0),
         (f'{LINES}.filter(l => !l.startsWith("fix")).length - 5', 0),
         ("[[r][0].match(/Commit: (.*)/)[1], Number({ ...[r] }[0].length > 0)]", ["b639", 1]),
     ],
@@ -576,3 +576,118 @@ async def test_sifting_one_text_does_not_excuse_taking_a_heading_for_content(age
 async def test_a_function_that_reads_text_is_turned_into_text_as_it_was_written(agent):
     source = "t => [Number(t), t.match(/size (.)/), ...t.matchAll(/size (.)/g)]"
     assert await agent.value(f"return String({source})") == source
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "[...r.matchAll(/^Merge: (.+)$/gm)]",
+        "[...r.matchAll(/^([0-9a-f]+) (.+)$/gm)].length",
+        f'{LINES}.filter(l => l.startsWith("* ")).length',
+        f"{LINES}.flatMap(l => /(\\w+)\\t(\\w+)\\t(GET|PUT)/.exec(l) ?? [])",
+    ],
+)
+async def test_an_empty_answer_from_a_text_that_no_pattern_fitted_shows_the_text(agent, use):
+    note = await only_note(agent, hidden(f"return {use}", HISTORY))
+    assert note.endswith(f"never matched. Check the format: S.get gave {json.dumps(HISTORY)}.")
+
+
+async def test_a_file_may_lack_what_is_sought_but_not_the_shape_of_its_lines(agent):
+    for use in ["[...r.matchAll(/^Merge: (.+)$/gm)]", f'{LINES}.filter(l => l.startsWith("#"))']:
+        assert await agent.answer(hidden(f"return {use}", HISTORY, "readFile")) == {"result": []}
+    shape = "return [...r.matchAll(/^(\\d+),(.+)$/gm)]"
+    assert "Check the format" in await only_note(agent, hidden(shape, HISTORY, "readFile"))
+    assert await agent.answer(hidden(shape, "No rows found", "readFile")) == {"result": []}
+
+
+@pytest.mark.parametrize(
+    "use", ['r.slice(r.indexOf("Totals"))', 'r.split("Totals").pop()', 'r.split("Totals")[1] ?? r']
+)
+async def test_a_cut_at_a_word_that_is_not_there_gets_a_note(agent, use):
+    assert '"Totals" never matched' in await only_note(agent, hidden(f"return {use}", HISTORY, "readFile"))
+    assert "notes" not in await agent.answer(hidden(f"return {use}", f"{HISTORY}\nTotals 3", "readFile"))
+
+
+@pytest.mark.parametrize("use", ['r.split("Totals")[0]', 'r.indexOf("Totals")', 'r.slice(r.lastIndexOf("/") + 1)'])
+async def test_a_cut_that_does_as_well_without_its_mark_gets_none(agent, use):
+    assert "notes" not in await agent.answer(hidden(f"return {use}", HISTORY))
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "let n = 0; for (const t of r) if (t.done) n++; return n",
+        "const open = []; for (const t of r) { if (t.done) continue; open.push(t.id) } return open",
+        'return r.map(t => (t.done ? "x" : "-") + t.title)',
+        "return r.filter(t => t.done !== undefined).length",
+        'return r.filter(t => t.done?.includes("May")).length',
+    ],
+)
+async def test_a_flag_that_no_row_has_gets_a_note(agent, use):
+    assert (await only_note(agent, script(use, TODOS))).startswith("line 2: .done never turned up")
+    assert "notes" not in await agent.answer(script(use.replace(".done", ".due"), TODOS))
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        'let n = 0; for (const t of r) if (t.done || t.status === "x") n++; return n',
+        "let n = 0; for (const t of r) if (t.error || t.children) n++; return n",
+        "const all = []; for (const t of r) all.push(t.tag ? t.title + t.tag : t.title); return all",
+        "let n = 0; for (const t of (await S.todos({})).todos) if (t.due) n++; return n",
+    ],
+)
+async def test_a_flag_with_another_way_or_that_is_often_absent_gets_none(agent, use):
+    assert "notes" not in await agent.answer(script(use, TODOS))
+
+
+@pytest.mark.parametrize("use", ["r.count ?? 0", "(r.items ?? []).length"])
+async def test_an_empty_default_beside_an_unread_value_of_its_kind_gets_a_note(agent, use):
+    use = f"return [r.title, {use}]"
+    assert "total, names" in await only_note(agent, script(use, {"title": "a", "total": 1, "names": ["b"]}))
+    assert await agent.answer(script(use, {"title": "a", "id": 1, "names": []})) == {"result": ["a", 0]}
+
+
+@pytest.mark.parametrize("text", ["[FILE] a\n[FILE] b", ROWS])
+async def test_the_length_of_a_listing_in_a_field_gets_a_note(agent, text):
+    use = "return r.content.length"
+    assert "counts its characters" in await only_note(agent, script(use, {"content": text}, function="listNames"))
+    assert await agent.answer(script(use, {"content": text}, function="readFile")) == {"result": len(text)}
+
+
+async def test_a_dropped_answer_that_nothing_was_found_gets_a_note(agent):
+    code = hidden("return 1", "No occurrences of 'a b' found.")
+    assert "S.get may have done nothing" in await only_note(agent, code.removeprefix("const r = "))
+    assert await agent.answer(code) == {"result": 1}
+
+
+async def test_a_flag_that_is_missing_beside_an_unread_one_gets_a_note(agent):
+    use = 'return r.completed ? "closed" : "open"'
+    assert "the fields id, done" in await only_note(agent, script(use, {"id": 1, "done": True}))
+    assert await agent.answer(script(use, {"id": 1, "success": True})) == {"result": "open"}
+
+
+async def test_words_that_matched_do_not_vouch_for_a_pattern_of_marks(agent):
+    def listing(other):
+        return hidden(f'return ["x"].map(() => [{other}, {LINES}.filter(l => l.startsWith("??"))])', "new: a\n M b")
+
+    assert "Check the format" in await only_note(agent, listing("r.match(/new: (.)/)[1]"))
+    assert "notes" not in await agent.answer(listing(f'{LINES}.filter(l => l.startsWith(" M"))'))
+
+
+@pytest.mark.parametrize("index", ['head.indexOf("Quantity")', 'head.findIndex(name => name === "Quantity")'])
+async def test_a_column_that_the_heading_lacks_gets_a_note(agent, index):
+    table = [["Item", "Units"], ["a", 2]]
+    use = f"const [head, row] = r; const at = {index};"
+    assert 'The list: "Item, Units"' in await only_note(agent, script(f"{use} return row[at] ?? 1", table))
+    for check in ("at < 0", "-1 === at"):
+        assert await agent.answer(script(f"{use} return {check} ? 0 : row[at]", table)) == {"result": 0}
+
+
+async def test_a_value_that_the_rows_spell_otherwise_gets_a_note(agent):
+    def counting(status):
+        return hidden(f'return r.filter(t => t.status === "{status}").length', TODOS)
+
+    for status in ("Completed", "complete"):
+        assert 'S.get gave the text "completed" in .status' in await only_note(agent, counting(status))
+    assert await agent.answer(counting("failed")) == {"result": 0}

@@ -1,5 +1,5 @@
 // Finds a comparison that can never hold, such as `row.id === "7"` where every id is a number.
-const { note } = require("watch/notes");
+const { holdsEmpty, note } = require("watch/notes");
 const results = require("watch/results");
 const uses = require("watch/uses");
 
@@ -9,8 +9,29 @@ const MAKES_RECORDS = /CSV|YAML|DOMParser|fromEntries|\.groups|\]\s*=[^=]|typeof
 const MOST_FIELDS = 10;
 const typeOf = (value) => (typeof value === "bigint" ? "number" : typeof value);
 
-function noteVainComparisons() {
+const plain = (text) => text.toLowerCase().replace(/[-_ ]/g, "").replace(/(?<=\p{L}{3})(?:ed|es|[eds])$/u, "");
+
+/** `row.state === "Open"`, where the rows have "open". Any other value may simply be absent. */
+function noteRespelt([name, , line, column, wanted], comparisons) {
+  const spellings = comparisons.map((comparison) => comparison[4]);
+  const meant = plain(wanted);
+  const seen = new Set();
+  let near;
+  const isThere = results.search((holder, result) => {
+    const value = Object.hasOwn(holder, name) && holder[name];
+    if (typeof value !== "string" || value.length > wanted.length + 4 || seen.has(value)) return false;
+    seen.add(value);
+    if (plain(value) === meant && !spellings.includes(value)) near ??= { result, value };
+    return value === wanted;
+  });
+  if (isThere || !near || uses.isGiven(name)) return;
+  const told = results.gave({ result: near.result, field: name }, near.value);
+  note(`.${name} was never ${results.quoted(wanted)}, though ${told}.`, `[${line},${column}]`);
+}
+
+function noteVainComparisons(resultJson) {
   if (!results.count() || !results.isComplete() || !uses.includes("==") || uses.mentions(MAKES_RECORDS)) return;
+  const hasEmpty = holdsEmpty(resultJson);
   const byField = Map.groupBy(uses.comparisons(), ([name]) => name);
   for (const comparisons of [...byField.values()].slice(0, MOST_FIELDS)) {
     const [name, type, line, column] = comparisons[0];
@@ -21,6 +42,8 @@ function noteVainComparisons() {
       example ??= { result, value: holder[name] };
       return types.includes(typeOf(holder[name]));
     });
+    const words = canHold && hasEmpty ? comparisons.filter(([, each, , , wanted]) => each === "string" && wanted) : [];
+    for (const comparison of words.slice(0, MOST_FIELDS)) noteRespelt(comparison, comparisons);
     if (canHold || !example || uses.isGiven(name)) continue;
     const told = results.gave({ result: example.result, field: name }, example.value);
     note(`.${name} is compared with a ${type}, but never was one: ${told}.`, `[${line},${column}]`);

@@ -12,6 +12,13 @@ const THEN_ONE_IN = 256;
 const INDEX = /^\d+$/;
 const WRAPS_TEXT = /^(?:content|result|text)$/;
 const FAILURE = /err|warn|fail/i;
+const OFTEN_ABSENT = /next|cursor|more|children|truncated|incomplete/i;
+const NOT_DATA = /(?:^i|_i|I)d$|^(?:ok|success|isError|truncated)$/;
+const KINDS = {
+  flag: (value) => typeof value === "boolean",
+  list: (value) => isArray(value) && value.length > 0,
+  number: (value) => typeof value === "number" && value !== 0,
+};
 const EXPECTS_TEXT = /JSON\.parse|typeof|\.split\(/;
 const OR = String.raw`\s*(?:\?\?|\|\|)\s*`;
 const ONE_ITEM = " A tool that sends a block for each item gives one item alone: use [result ?? []].flat().";
@@ -156,6 +163,23 @@ function isMistake(miss) {
   return (isDoubtful || guessesInVain(miss)) && neverTurnedUp(miss);
 }
 
+/** A probe allows for a field to be absent, but the answer may show that the script counted on it. */
+function probesInVain(miss, hasEmpty) {
+  const { name, holder, origin, read } = miss;
+  if (!read.tried || !isObject(holder) || isArray(holder) || OFTEN_ABSENT.test(name)) return false;
+  if (uses.isGiven(name) || read.tried.some((other) => Object.hasOwn(holder, other))) return false;
+  const isRow = () => origin.nested && results.search((list) => isArray(list) && list.includes(holder));
+  // A flag that no row has puts them all on one side, and that need not leave anything empty.
+  const decidesRows = read.mayRepeat && (hasEmpty || uses.isOnlyTested(name)) && isRow();
+  const kind = uses.isOnlyTested(name) ? "flag" : hasEmpty && read.defaultKind;
+  return (decidesRows || (kind && passesOverItsKind(holder, kind))) && neverTurnedUp(miss);
+}
+
+/** `r.count ?? 0`, `r.items ?? []` or `if (r.done)`, beside a number, a list or a flag that the script never reads. */
+function passesOverItsKind(record, kind) {
+  return Object.keys(record).some((name) => KINDS[kind](record[name]) && !NOT_DATA.test(name) && !uses.isRead(name));
+}
+
 /** `row.count ?? row.total ?? 0`, where the script reads none of the fields that the row does have. */
 function guessesInVain({ name, holder, read }) {
   if (read.use !== "default" || !isObject(holder) || isArray(holder) || !/^\w+$/.test(name)) return false;
@@ -197,12 +221,14 @@ const oneItemAdvice = (value) => (typeof value === "string" && value.trim().incl
 
 module.exports = {
   EXPECTS_TEXT,
+  WRAPS_TEXT,
   explain,
   mismatch,
   oneItemAdvice,
   onMissing,
   last: () => (last.name === undefined ? undefined : last),
   mistakes: () => [...misses.values()].filter(isMistake),
+  doubts: (hasEmpty) => [...misses.values()].filter((miss) => isMistake(miss) || probesInVain(miss, hasEmpty)),
   misses: () => [...misses.values()],
   settle: () => misses.forEach(neverTurnedUp),
 };

@@ -1,6 +1,7 @@
 // What the model is told: a note beside the result, or an error at the place.
 const { stringify } = JSON;
 const MOST_NOTES = 3;
+const EMPTY = /(?<![\w.])0(?![\w.])|null|\[\]|\{\}|""|NaN|undefined/;
 const notes = new Map();
 /** Where the errors that were thrown here belong. QuickJS's own position may be a line early. */
 const positions = new WeakMap();
@@ -20,9 +21,12 @@ function fail(text, position) {
   throw error;
 }
 
+/** Whether the script's answer holds something that may stand for "nothing found". */
+const holdsEmpty = (resultJson) => EMPTY.test(resultJson);
+
 function asJson() {
   if (!notes.size) return "";
   return `,"notes":[${Array.from(notes, ([position, text]) => `[${stringify(text)},${position}]`)}]`;
 }
 
-module.exports = { asJson, fail, note, positionOf: (error) => positions.get(error) };
+module.exports = { asJson, fail, holdsEmpty, note, positionOf: (error) => positions.get(error) };

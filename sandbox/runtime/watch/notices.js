@@ -4,9 +4,11 @@ const { note } = require("watch/notes");
 const results = require("watch/results");
 const uses = require("watch/uses");
 
+const { hasOwn } = Object;
 const { parse } = JSON;
 const { split } = String.prototype;
 const ENDING_CHARS = 300;
+const SHORTEST_NOTICE = 8;
 const CUT_FLAGS = ["truncated", "is_truncated", "isTruncated"];
 const CUT_NOTICE =
   /(?:\n\W*(?:\w+>)?|[[(]\W*)(?:content|output|results?|response) (?:\w+ )?truncated\b.*\s*$|\[\W*truncated\b.*\]\s*$/i;
@@ -15,7 +17,7 @@ const HANDLES_CUT = /truncated|start_?index|offset|cursor|token\b/i;
 const HANDLES_GAP = /\.(?:incomplete|truncated)\b|[{,]\s*(?:incomplete|truncated)\s*[,}]/;
 const SENTENCE = /^\S+ \S+ .*\.$/s;
 const AWAITS_AS_STATEMENT = /(?:^|[;})]|(?<!\$)\{|else)\s*await\s+$/;
-const NOTHING_FOUND = /^no (?:\w+ ){1,3}(?:found|matched|available)\b.{0,80}$|^no (?:matches|results)\.?$/i;
+const NOTHING_FOUND = /^no (?:\w+ ){1,3}(?:(["']).*\1 )?(?:found|matched|available)\b.{0,80}$|^no (?:matches|results)\.?$/i;
 const ONLY_HEADING = /^[A-Z]\w* [^\n:]{1,60}:$/;
 const TESTS_EMPTINESS =
   /\.trim\(\)(?:\.length|\s*(?:[!=]=|\?|\)\s*[{a-z]))|[!=]=\s*(?:""|'')|\.length\s*(?:>|[!=]==?)\s*0/;
@@ -37,24 +39,23 @@ const nothings = new Map();
 /** Those of them that the script split into lines and then sifted, which leaves none. */
 const sifted = new Set();
 
-function onResult(result, parts) {
-  const { value } = result;
-  if (typeof value === "string") return onText(value, result);
-  if (!results.isObject(value) || Array.isArray(value)) return;
-  const flag = parts.includes(true) && CUT_FLAGS.find((name) => Object.hasOwn(value, name) && value[name] === true);
-  if (Object.hasOwn(value, "incomplete") && SENTENCE.test(value.incomplete)) {
+function onRecord(value, result) {
+  let flag;
+  for (let i = 0; i < CUT_FLAGS.length; i++) {
+    if (hasOwn(value, CUT_FLAGS[i]) && value[CUT_FLAGS[i]] === true) flag ??= CUT_FLAGS[i];
+  }
+  if (hasOwn(value, "incomplete") && SENTENCE.test(value.incomplete)) {
     if (!isDropped(result)) incomplete ??= { result, words: value.incomplete };
   } else if (flag && !uses.mentions(new RegExp(`\\bmax_results\\W+${Number(value.count)}\\b`))) {
     onCut(result, `${flag}: true`);
   }
-  const items = isBatch(result) && FAILED_ITEMS.find((name) => Object.hasOwn(value, name) && value[name]?.[0]);
+  const items = isBatch(result) && FAILED_ITEMS.find((name) => hasOwn(value, name) && value[name]?.[0]);
   if (items) failed ??= { result, words: JSON.stringify(value[items][0]) };
-  // Many servers wrap their text in a record of one field.
-  if (parts.length === 1 && typeof parts[0] === "string") onText(parts[0], result);
 }
 
-/** A pattern is slow to start, so pieces of its words first rule out most names. */
-const isBatch = ({ name }) => (name.includes("ul") || name.includes("atch")) && BATCH.test(name);
+/** By a function's name, since a pattern is slow to start. */
+const batches = { __proto__: null };
+const isBatch = ({ name }) => (batches[name] ??= (name.includes("ul") || name.includes("atch")) && BATCH.test(name));
 
 /** A call that stands as a statement is made only to see that it succeeds. */
 function isDropped(result) {
@@ -67,12 +68,17 @@ function onCut(result, words) {
 }
 
 function onText(text, result) {
-  const ending = text.slice(-ENDING_CHARS);
+  if (text.length < SHORTEST_NOTICE) return;
+  const ending = text.length > ENDING_CHARS ? text.slice(-ENDING_CHARS) : text;
   const notice = ending.includes("runcated") && (CUT_NOTICE.exec(ending) ?? CUT_JSON.exec(ending));
   if (notice) onCut(result, notice[0].replace(/\s+/g, " ").trim());
   const section = isBatch(result) && FAILED_SECTION.exec(text);
   if (section) failed ??= { result, words: section[1] };
   if (text.length >= ENDING_CHARS || !meansNothing(text.trim()) || uses.mentions(EXPECTS_NOTHING)) return;
+  // A call whose answer is dropped was made to change something.
+  if (NOTHING_FOUND.test(text.trim()) && isDropped(result)) {
+    note(`${result.name} may have done nothing. It answered: ${text.trim()}`, result.position);
+  }
   if (!nothings.size) String.prototype.split = watchedSplit;
   nothings.set(text.trim(), result);
 }
@@ -110,4 +116,4 @@ function noteUnheeded(resultJson) {
   note(`${cut.result.name} gave only a part of its answer. It says: ${cut.words}`, cut.result.position);
 }
 
-module.exports = { noteUnheeded, onResult };
+module.exports = { meansNothing, noteUnheeded, onRecord, onText };

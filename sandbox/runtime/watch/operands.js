@@ -1,5 +1,5 @@
 // Judges the uses that succeed on a value of the wrong kind: counting or looping over text, and a BigInt's `typeof`.
-const { EXPECTS_TEXT, oneItemAdvice } = require("watch/fields");
+const { EXPECTS_TEXT, WRAPS_TEXT, oneItemAdvice } = require("watch/fields");
 const { fail, note } = require("watch/notes");
 const { LIST, watchRecord } = require("watch/prototypes");
 const results = require("watch/results");
@@ -12,6 +12,7 @@ const ERROR = /^\W*(?:\w+ )?(?:error|exception|failed)\b/i;
 const NAMES_TEXT = /(?:text|content|body|str|string|source|code|markdown|html|raw|message|doc|file|diff)s?$/i;
 const NAMES_LIST = /(?:[^su]s|list|found)$/i;
 const LISTS = /\.(?:list|search|find|query|getAll)|(?:[^su]s|List|Query|Log|History|Branch)$/;
+const GIVES_A_LISTING = /\.(?:list|search|find|query|getAll)|(?:List|Query|Tree|Rows)$/;
 const READS_TEXT = /\.(?:read|cat|tail)$|\.(?:read|get|tail)\w*(?:File|Logs?|Text)$/;
 const OVER_CHARACTERS = "this goes over its characters";
 const EFFECTS = {
@@ -58,11 +59,13 @@ function judgeText(text, { use, operand, position }) {
   const isData = looksLikeData(text);
   const isError = ERROR.test(text.slice(0, EDGE_CHARS));
   const isWhole = origin.field === undefined;
-  if (!isData && !isError && !isWhole && use !== "keys") return; // ordinary text in a field
+  const isListing = !isWhole && WRAPS_TEXT.test(origin.field) && GIVES_A_LISTING.test(origin.result.name);
+  if (!isData && !isError && !isWhole && !isListing && use !== "keys") return; // ordinary text in a field
   const namesText = NAMES_TEXT.test(operand) || (isWhole && READS_TEXT.test(origin.result.name) && !isData);
   const told = `${results.gave(origin, text)}. That is text, not data, so ${EFFECTS[use]}.`;
   if (use === "kind") return void ((isData || isError) && !uses.mentions(EXPECTS_TEXT) && note(told, position));
   if (use === "keys" || (use !== "count" && isData && !(namesText && isWhole))) fail(told, position);
+  if (isListing && text) return note(told, position);
   // A file's text that is JSON from end to end has a size like any other.
   const isFile = namesText && (isWhole || isError || /^\s*[[{]/.test(text));
   if (!isFile && (isData || isError)) return note(told, position);

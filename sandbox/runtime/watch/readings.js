@@ -1,12 +1,12 @@
 // Finds a text that the script tried to read and could not: as a number, by a pattern, or as JSON.
-const { note } = require("watch/notes");
+const { holdsEmpty, note } = require("watch/notes");
+const { meansNothing } = require("watch/notices");
 const { looksLikeData } = require("watch/operands");
 const results = require("watch/results");
 const uses = require("watch/uses");
 
 const { parseFloat } = globalThis;
-/** An answer that may stand for "nothing found". */
-const EMPTY = /(?<![\w.])0(?![\w.])|null|\[\]|\{\}|""|NaN|undefined/;
+const GIVES_A_DOCUMENT = /\.(?:read|cat|tail|head|fetch|download)|(?:File|Logs|Text|Contents?|Markdown|Diff\w*)$/;
 const MEANT_AS_NUMBER = /^\s*(?:=|[^\w\s]{0,3} ?\d)/;
 const IN_THOUSANDS = /^\s*-?\d{1,3}(?:,\d{3})+(?![\d,])/;
 const TESTS_NUMBERS = /isNaN|isFinite|is(?:Safe)?Integer/;
@@ -15,6 +15,8 @@ const MOST_LINES = 1000;
 
 /** By place: whether its pattern has matched yet. A place that never ran has no entry. */
 const matched = [];
+/** By place: the first text that its pattern was tried on. */
+const subjects = [];
 /** By place: how many of its texts were looked into. */
 const looks = [];
 /** The latest whole text that JSON.parse refused. */
@@ -27,7 +29,13 @@ function found(outcome, index) {
   return outcome;
 }
 
-/** The same for `matchAll`. */
+/** And the text that they search through this. */
+function searched(text, index) {
+  subjects[index] ||= text;
+  return text;
+}
+
+/** As `found`, for `matchAll`. */
 function foundAll(matches, index) {
   if (matched[index] || !(matches instanceof Iterator)) return matches;
   matched[index] = false;
@@ -60,7 +68,7 @@ function judgeNumber(text, index) {
   note(`${use} makes ${read} of ${results.quoted(text)}, from ${origin.result.name}.`, position);
 }
 
-const members = { $found: found, $foundAll: foundAll, $parted: parted, $number: number };
+const members = { $found: found, $foundAll: foundAll, $parted: parted, $in: searched, $number: number };
 for (const [name, value] of Object.entries(members)) Object.defineProperty(String.prototype, name, { value });
 
 function onUnparsed(text) {
@@ -68,15 +76,18 @@ function onUnparsed(text) {
   if (origin) refused = { origin, text, line: uses.runningLine(true), after: results.count() };
 }
 
+const isLandmark = ({ kind }) => kind === "cut" || kind === "landmark";
+
 /** The first line of a listing that has all of a pattern's words, the first of them at the start of a word. */
-function lineWith({ clues, anyCase, isLandmark }) {
+function lineWith(place) {
+  const { clues, anyCase } = place;
   const [first, ...others] = clues.map((clue) => new RegExp(RegExp.escape(clue), anyCase ? "i" : ""));
   const start = new RegExp(`(?<!\\w)${first.source}`, `g${first.flags}`);
   for (const { result, text } of results.texts()) {
     if (!text.includes("\n")) continue;
     for (const { index } of text.matchAll(start).take(MOST_LINES)) {
       // A text of one record begins with the words that would part it from another.
-      if (isLandmark && !index) continue;
+      if (place.kind === "landmark" && !index) continue;
       const from = Math.max(index - 200, 0);
       const line = text.slice(from, index).split("\n").at(-1) + text.slice(index, index + 200).split("\n")[0];
       if (others.every((clue) => clue.test(line))) return { result, line };
@@ -85,17 +96,53 @@ function lineWith({ clues, anyCase, isLandmark }) {
   return undefined;
 }
 
+/** Whether a pattern that found nothing leaves it open that the text has another format than the script assumed. */
+function leavesFormatOpen({ kind, clues }, { result, text }) {
+  if (kind === "cut") return true;
+  if (kind === "landmark" || !text.trim() || meansNothing(text.trim())) return false;
+  if (kind === "layout") return true;
+  // A document may well lack what is sought, and a text that has the pattern's label merely has other values.
+  const label = clues[0]?.match(/\w+\W?/)?.[0];
+  return !GIVES_A_DOCUMENT.test(result.name) && !(label && text.includes(label));
+}
+
+/** `header.indexOf("Amount")` gave -1, and the script went on with that. */
+function noteAbsentItem({ kind, operand, position, text: list }) {
+  if (kind !== "cut" || !results.count()) return;
+  const show = (item) => (results.isObject(item) ? results.describe(item) : String(item));
+  const items = list.slice(0, MOST_LOOKS).map(show);
+  note(`${operand} was not found, so its index is -1. The list: ${results.beginning(items.join(", "))}.`, position);
+}
+
 /** A search that fails leaves something empty in the answer, but a cut that fails leaves a piece that looks whole. */
-function noteVainPatterns(hasEmpty) {
-  const tried = matched.flatMap((hasMatched, index) => ({ ...uses.place(index), hasMatched }));
+function noteVainPatterns(hasEmpty, hasFalse) {
+  const tried = matched.flatMap((hasMatched, index) => ({ ...uses.place(index), hasMatched, text: subjects[index] }));
+  const originOf = ({ text }) => (typeof text === "string" && text ? results.textAround(text) : undefined);
+  const held = tried.filter((place) => place.hasMatched);
   // Of several guesses at one layout, one is enough.
-  const settled = new Set(tried.filter((place) => place.hasMatched).map(({ clues }) => clues[0].toLowerCase()));
-  const suspects = hasEmpty ? tried : tried.filter((place) => place.isLandmark);
-  for (const place of suspects.filter(({ clues }) => !settled.has(clues[0].toLowerCase())).slice(0, MOST_LOOKS)) {
-    const near = lineWith(place);
-    if (!near) continue;
-    const told = `${near.result.name} gave the line ${results.quoted(near.line)}`;
-    note(`${place.operand} never matched, though ${told}.`, place.position);
+  const settled = new Set(held.flatMap(({ clues }) => clues[0]?.toLowerCase() ?? []));
+  // Words that matched say nothing for a pattern of marks alone, such as "??".
+  const vouchesFor = (other, place, { result }) =>
+    (place.clues.length || !other.clues.length || place.kind === "layout") && originOf(other)?.result === result;
+  const shown = new Set();
+  const isSuspect = (place) => hasEmpty || hasFalse || isLandmark(place);
+  const vain = tried.filter((place) => !place.hasMatched && !settled.has(place.clues[0]?.toLowerCase()));
+  for (const place of vain.filter(isSuspect).slice(0, MOST_LOOKS)) {
+    if (Array.isArray(place.text)) {
+      noteAbsentItem(place);
+      continue;
+    }
+    const near = place.clues.length && lineWith(place);
+    const origin = !near && (hasEmpty || place.kind === "cut") && originOf(place);
+    if (near) {
+      const told = `${near.result.name} gave the line ${results.quoted(near.line)}`;
+      note(`${place.operand} never matched, though ${told}.`, place.position);
+    } else if (origin && !shown.has(origin.result) && leavesFormatOpen(place, origin)) {
+      if (place.kind !== "cut" && held.slice(0, MOST_LOOKS).some((other) => vouchesFor(other, place, origin))) continue;
+      shown.add(origin.result);
+      const told = `${origin.result.name} gave ${results.beginning(origin.text)}`;
+      note(`${place.operand} never matched. Check the format: ${told}.`, place.position);
+    }
   }
 }
 
@@ -103,8 +150,8 @@ function noteVainPatterns(hasEmpty) {
 function noteUnread(resultJson) {
   const hasVainPattern = matched.includes(false);
   if (!refused && !hasVainPattern) return;
-  const isEmpty = EMPTY.test(resultJson);
-  if (hasVainPattern) noteVainPatterns(isEmpty || resultJson.includes("false"));
+  const isEmpty = holdsEmpty(resultJson);
+  if (hasVainPattern) noteVainPatterns(isEmpty, resultJson.includes("false"));
   if (!refused || !isEmpty) return;
   const { origin, text, line, after } = refused;
   const wasMended = results.latest(({ name, number }) => name === "JSON.parse" && number === after + 1);

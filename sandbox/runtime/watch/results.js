@@ -5,6 +5,7 @@ const { stringify } = JSON;
 const MOST_KEPT_BYTES = 4 * 2 ** 20;
 const ENTRY_BYTES = 200;
 const QUOTED_CHARS = 70;
+const SAMPLE_CHARS = 200;
 const LISTED_FIELDS = 12;
 
 /** Oldest first. Each is `{value, name, text, blocks, number, size}`. */
@@ -130,7 +131,10 @@ function someText(test) {
   return kept.some(({ value }) => passes(value)) || search(inside);
 }
 
-const quoted = (text) => stringify(text.length > QUOTED_CHARS ? `${text.slice(0, QUOTED_CHARS)}…` : text);
+const quoted = (text, most = QUOTED_CHARS) => stringify(text.length > most ? `${text.slice(0, most)}…` : text);
+
+/** More of a text than `quoted` shows: enough to see its format. */
+const beginning = (text) => quoted(text, SAMPLE_CHARS);
 
 function fieldsOf(record) {
   const names = keys(record);
@@ -155,6 +159,7 @@ function gave({ result, field, nested }, value) {
 
 module.exports = {
   anyFromText: () => anyFromText,
+  beginning,
   describe,
   gave,
   isObject,
@@ -163,7 +168,6 @@ module.exports = {
   originOf,
   originOfCopy,
   parsedAs,
-  partsOf,
   quoted,
   search,
   someText,

@@ -3,7 +3,7 @@ const { positionOf } = require("errors");
 
 const { parse } = JSON;
 const TABLE = "\n//$uses ";
-const INSERTED = / ""\.\$(?:seen|copy|number|found|foundAll|parted)\(|,\/\*\$\*\/\d*\)/g;
+const INSERTED = / ""\.\$(?:seen|copy|number|found|foundAll|parted|in)\(|,\/\*\$\*\/\d*\)/g;
 const COMPUTED = "[]";
 const RELIES = new Set(["call", "value", "compare"]);
 let script = "";
@@ -21,12 +21,13 @@ function begin(source) {
 function load() {
   const [reads, operands, optional, literals, comparisons] = parse(json);
   const byName = new Map();
-  for (const [name, use, line, column] of reads) {
+  for (const [name, use, line, column, tried, defaultKind, mayRepeat] of reads) {
     if (!byName.has(name)) byName.set(name, []);
-    byName.get(name).push({ use, line, relies: RELIES.has(use), position: `[${line},${column}]` });
+    const position = `[${line},${column}]`;
+    byName.get(name).push({ use, line, relies: RELIES.has(use), position, tried, defaultKind, mayRepeat });
   }
-  const places = operands.map(([use, operand, line, column, clues, anyCase, isLandmark]) => {
-    return { use, operand, clues, anyCase, isLandmark, position: `[${line},${column}]` };
+  const places = operands.map(([use, operand, line, column, clues, anyCase, kind]) => {
+    return { use, operand, clues, anyCase, kind, position: `[${line},${column}]` };
   });
   return (table = { byName, places, optional, literals, comparisons });
 }
@@ -71,6 +72,7 @@ module.exports = {
   running,
   runningLine,
   isOptional: (name) => known().optional.includes(name),
+  isOnlyTested: (name) => known().byName.get(name).every(({ use }) => use === "test"),
   isRead: (name) => known().byName.has(name),
   /** Roughly, whether the script gives some object a field of this name. */
   isGiven: (name) =>

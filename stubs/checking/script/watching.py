@@ -2,18 +2,26 @@
 
 The sandbox notices for itself when a field is not there, and looks the place up in a table that follows the script as a
 comment. It cannot notice that a text is counted or looped over, so those operands are passed through `$seen`.
-Likewise `$number` sees what is made a number, and `$found` or `$parted` whether a pattern matched.
+Likewise `$number` sees what is made a number, and `$found` or `$parted` whether a pattern matched what `$in` saw.
 The sandbox's runtime/watch/uses.js is the other side.
 """
 
 import re
 from collections.abc import Collection
+from typing import Literal, NamedTuple
 
 import msgspec
 from tree_sitter import Node
 
 from stubs.checking.script.tree import TRANSPARENT, ancestors, has_role, operator_of, parent, parse
-from stubs.checking.script.watching_patterns import captures, clues_of_landmark, clues_of_prefix, clues_of_regex
+from stubs.checking.script.watching_patterns import (
+    assumes_layout,
+    captures,
+    clues_of_landmark,
+    clues_of_prefix,
+    clues_of_regex,
+    is_only_layout,
+)
 
 TABLE = b"\n//$uses "
 COMPUTED = "[]"
@@ -25,8 +33,8 @@ PREDICATES = {b"filter", b"find", b"findIndex", b"findLast", b"some", b"every"}
 LISTINGS = {b"Object.keys": "keys", b"Object.values": "keys", b"Object.entries": "keys", b"Array.from": "loop"}
 NUMBER_TESTS = {b"Number.isInteger", b"Number.isFinite", b"Number.isSafeInteger"}
 CONVERSIONS = {b"Number", b"parseFloat", b"parseInt", b"Number.parseFloat", b"Number.parseInt"}
-NO_VALUE = {"spread_element", "comment"}
-LOCATING = {"indexOf", "lastIndexOf", "search"}
+NO_VALUE = {"spread_element", "comment", "super"}
+LOCATING = {"indexOf", "lastIndexOf", "search", "findIndex"}
 MATCHING = LOCATING | {"match", "matchAll", "exec", "test", "startsWith", "split"}
 MATCH_WATCHERS = {"matchAll": b"foundAll", "split": b"parted"}
 ORDER = {"<", "<=", ">", ">="}
@@ -38,12 +46,24 @@ LONE_NAME = re.compile(rb"(?:[\w$]|\??\.(?=[\w$])|(?:\?\.)?\[[^\[\]]+\])++")
 PROBED_FOR = re.compile(rb"undefined|null|false|['\"](?:error|fail)\w*['\"]")
 TEXT_NAME = re.compile(rb"s|str|\w*(?:text|content|source|src|input|line|csv)", re.I)
 LITERAL_TYPES = {"string": "string", "number": "number", "true": "boolean", "false": "boolean"}
+TAKES_WHAT_FOLLOWS = re.compile(rb"\s*(?:\[[1-9]|\.pop\(|\.at\(|\.slice\(1)")
+EMPTY_DEFAULTS = {b"0": "number", b"[]": "list"}
+MOST_GUESSES = 8
 MISSING_VALUE = re.compile(rb"undefined|NaN")
 
 
 def watched(javascript: str, optional: Collection[str]) -> str:
     """No line moves. `optional` names the fields that the script's results are declared to lack at times."""
     return _Uses(javascript.encode()).written(optional)
+
+
+class _Expectation(NamedTuple):
+    """What a pattern expects of a text."""
+
+    clues: list[str]
+    any_case: bool
+    kind: Literal["cut", "landmark", "layout", "search"]
+    """The text is cut at the words, or parted by them; any text of the format fits; or it may rightly find nothing."""
 
 
 class _Uses:
@@ -56,17 +76,17 @@ class _Uses:
         self._copies: set[Node] = set()
         """Object literals such as `{...row, total}`, which are watched like the row."""
         self._conversions: list[tuple[Node, str]] = []
-        self._matchings: list[tuple[Node, str, Node]] = []
-        """Each call of one of MATCHING, with the method and the pattern."""
+        self._matchings: list[tuple[Node, str, Node, Node]] = []
+        """Each call of one of MATCHING, with the method, the pattern and the text."""
         self._regexes: dict[bytes, Node] = {}
         """By the name of the variable that holds it."""
         self._literals: list[str] = []
-        self._comparisons: list[tuple[str, str, int, int]] = []
-        """Each field that is strictly compared with a literal, and the literal's type."""
+        self._comparisons: list[tuple[str, str, int, int, str]] = []
+        """Each field that is strictly compared with a literal, with the literal's type and spelling."""
         self._tested: set[bytes] = set()
         """What the script asks about before it relies on it."""
         self._compared: set[bytes] = set()
-        """The left side of each comparison."""
+        """What is compared with something."""
         self._texts: set[bytes] = set()
         """What it treats as text somewhere."""
         root = parse(text)
@@ -77,14 +97,17 @@ class _Uses:
                 visit(self, node)
 
     def written(self, optional: Collection[str]) -> str:
-        reads = [(name, self._use_of(node, name), *_position(at)) for name, node, at in self._reads]
+        reads = [self._row_for(name, node, at) for name, node, at in self._reads]
         places: list[tuple[object, ...]] = []
         edits: list[tuple[int, int, int, bytes]] = []
 
-        def wrap(node: Node, watcher: bytes, *place: object) -> None:
+        def enclose(node: Node, watcher: bytes) -> None:
             # At one byte, brackets close before others open, and the wider node opens first.
             edits.append((node.start_byte, len(self._text) + 1 - node.end_byte, len(places), b' "".$%s(' % watcher))
             edits.append((node.end_byte, -node.start_byte, -len(places), b",/*$*/%d)" % len(places)))
+
+        def wrap(node: Node, watcher: bytes, *place: object) -> None:
+            enclose(node, watcher)
             places.append(place)
 
         for node, use in self._operands:
@@ -94,18 +117,17 @@ class _Uses:
             wrap(node, b"copy")
         for node, function in self._conversions:
             wrap(node, b"number", function, "", *_position(node))
-        for call, method, given in self._matchings:
+        for call, method, given, text in self._matchings:
             pattern = self._regexes.get(self._of(given), given)
-            landmark = self._landmark(call, method, pattern)
-            clues, any_case = (landmark, True) if landmark else self._clues(call, method, pattern)
-            if clues:
+            if expectation := self._landmark(call, method, pattern) or self._layout(call, method, pattern):
+                enclose(text, b"in")
                 watcher = MATCH_WATCHERS.get(method, b"found")
-                wrap(call, watcher, method, self._ending(pattern), *_position(given), clues, any_case, bool(landmark))
+                wrap(call, watcher, method, self._ending(pattern), *_position(given), *expectation)
         pieces, done = [], 0
         for at, *_, inserted in sorted(edits):
             pieces += [self._text[done:at], inserted]
             done = at
-        declared = list({name for name, *_ in reads if name in optional})
+        declared = list({name for name, *_ in self._reads if name in optional})
         table = msgspec.json.encode((reads, places, declared, self._literals, self._comparisons))
         # To JavaScript these two end a line, and so a comment.
         table = table.replace("\u2028".encode(), rb"\u2028").replace("\u2029".encode(), rb"\u2029")
@@ -137,43 +159,53 @@ class _Uses:
         elif name == "0" and not self._text.endswith(b"new ", 0, node.start_byte):
             self._operands.append((holder, "first"))
         if name in MATCHING and (arguments := parent(node).child_by_field_name("arguments")):
-            pattern = holder if name in ("exec", "test") else arguments.named_child(0)
+            given = arguments.named_child(0)
+            pattern, text = (holder, given) if name in ("exec", "test") else (given, holder)
             # A split that is limited to one piece gives one whether or not it matched.
             is_plain = arguments.named_child_count == 1 or (name == "split" and not self._of(arguments).endswith(b"1)"))
-            if pattern and is_plain and b"?." not in self._of(node):
-                self._matchings.append((parent(node), name, pattern))
+            if pattern and text and text.type not in NO_VALUE and is_plain and b"?." not in self._of(node):
+                self._matchings.append((parent(node), name, pattern, text))
 
     def _regex(self, regex: Node) -> None:
         if parent(regex).type == "variable_declarator":
             self._regexes[self._of(parent(regex).child_by_field_name("name"))] = regex
 
-    def _landmark(self, call: Node, method: str, pattern: Node) -> list[str]:
+    def _landmark(self, call: Node, method: str, pattern: Node) -> _Expectation | None:
         """The words by which the script cuts a text or counts its records, taking for granted that they are there."""
         source = self._of(pattern.child_by_field_name("pattern")).decode()
         if method in LOCATING:
             variable = parent(call).child_by_field_name("name")
             if self._of(variable or call) in self._compared or operator_of(parent(call)) == "~":
-                return []
+                return None
         elif method != "split":
             is_global = method.startswith("match") and b"g" in self._of(pattern.child_by_field_name("flags"))
             if not (is_global and source.startswith("^")) or captures(source):
-                return []
+                return None
         if pattern.type == "string":
             source = re.sub(r"[^\w\\]", r"\\\g<0>", self._key(pattern))
-        return clues_of_landmark(source)
+        if method in LOCATING:
+            is_cut = parent(call).type not in ("return_statement", "pair", "array", "arrow_function")
+        else:
+            is_cut = method == "split" and bool(TAKES_WHAT_FOLLOWS.match(self._text, call.end_byte))
+        if method == "findIndex":
+            return _Expectation([], True, "cut") if is_cut else None
+        clues = clues_of_landmark(source, is_cut=is_cut)
+        return _Expectation(clues, True, "cut" if is_cut else "landmark") if clues else None
 
-    def _clues(self, call: Node, method: str, pattern: Node) -> tuple[list[str], bool]:
-        """The words that the pattern asks for, and whether it takes something out of the text."""
+    def _layout(self, call: Node, method: str, pattern: Node) -> _Expectation | None:
+        """What a pattern assumes, if it takes something out of a text or sifts its lines by how they begin."""
         if method == "split" or method in LOCATING:
-            return [], False
+            return None
         source = self._of(pattern.child_by_field_name("pattern")).decode()
         extracts = captures(source) and method != "test"
         # A test that is made once, or negated, is a guard, and it is usual for that not to match.
         if not extracts and (operator_of(parent(call)) == "!" or not _may_repeat(call)):
-            return [], False
+            return None
         if method == "startsWith" and pattern.type == "string":
-            return clues_of_prefix(self._key(pattern)), False
-        return clues_of_regex(source) if source else [], extracts
+            return _Expectation(clues_of_prefix(self._key(pattern)), False, "search")
+        if not source or not assumes_layout(source):
+            return None
+        return _Expectation(clues_of_regex(source), extracts, "layout" if is_only_layout(source) else "search")
 
     def _key(self, key: Node) -> str:
         return self._of(key).decode().strip("\"'")
@@ -232,9 +264,9 @@ class _Uses:
             field = left.named_children[-1]
             name = self._of(field).decode()
             if name != "length" and not FAILURE.search(name):
-                self._comparisons.append((name, LITERAL_TYPES[right.type], *_position(field)))
+                self._comparisons.append((name, LITERAL_TYPES[right.type], *_position(field), self._key(right)[:100]))
         if operator in EQUALITY or operator in ORDER:
-            self._compared.add(self._of(left))
+            self._compared.add(self._of(right if self._of(left) in (b"0", b"-1") else left))
         if operator in ("&&", "||", "??") or (operator in EQUALITY and self._of(right) in ABSENT):
             self._tested.add(self._of(left))
             if operator == "&&":
@@ -262,6 +294,22 @@ class _Uses:
             return True
         # Brackets would cut an optional chain short.
         return b"?." not in text
+
+    def _row_for(self, name: str, node: Node, at: Node) -> tuple[object, ...]:
+        """A probe also has the names tried with it, the kind of its empty default, and whether it may repeat."""
+        row = (name, use := self._use_of(node, name), *_position(at))
+        if use not in ("test", "default") or node.type != "member_expression" or FAILURE.search(name):
+            return row
+        tries = _whole_chain(node)
+        for _ in range(MOST_GUESSES):
+            above = parent(tries)
+            if above.type in AROUND or operator_of(above) in EQUALITY or operator_of(above) in ("??", "||"):
+                tries = above
+        text = self._of(tries)[:1000]
+        fallback = text.rstrip(b") ").rpartition(b"??" if b"??" in text else b"||")[2].strip()
+        names = [tried.decode() for tried in re.findall(rb"[.\"']([\w$]+)", text)]
+        holder = re.findall(r"[\w$]+", self._of(node.child_by_field_name("object"))[-200:].decode(errors="ignore"))
+        return *row, [tried for tried in names if tried not in holder], EMPTY_DEFAULTS.get(fallback), _may_repeat(node)
 
     def _use_of(self, node: Node, name: str) -> str:
         """`call`, `value` or `compare` if the script relies on the field. Otherwise `test`, `default` or `try`."""

@@ -13,11 +13,12 @@ TOKEN = re.compile(
 )
 WORD = re.compile(r"[^\W\d]{3}")
 LONGEST_PATTERN = 300
+FIELDS_OF_A_RECORD = 3
 
 
 def clues_of_regex(source: str) -> list[str]:
     """The literal pieces of a pattern that assumes a layout, by a capture or an anchor. Other patterns have none."""
-    if len(source) > LONGEST_PATTERN or PICKS_VALUES.search(source) or not (captures(source) or source[0] == "^"):
+    if not _is_plain_layout(source):
         return []
     tokens = (token for token in TOKEN.finditer(source) if not token["bracket"])
     pieces = "".join(token["escaped"] or token["plain"] or "\n" for token in tokens).split("\n")
@@ -25,9 +26,23 @@ def clues_of_regex(source: str) -> list[str]:
     return clues if any(map(WORD.search, clues)) else []
 
 
-def clues_of_landmark(source: str) -> list[str]:
-    """A bare word has none: it is being searched for, and may well be absent."""
-    if not WORD.search(source) or source.lstrip("^").isalnum():
+def is_only_layout(source: str) -> bool:
+    """Whether the pattern takes a line apart, whatever the line says, so that any text of the right format fits it."""
+    has_a_shape = source.startswith("^") and captures(source) and _is_plain_layout(source)
+    return len(CAPTURE.findall(source)) >= FIELDS_OF_A_RECORD or (has_a_shape and not clues_of_regex(source))
+
+
+def assumes_layout(source: str) -> bool:
+    return is_only_layout(source) or _is_plain_layout(source)
+
+
+def _is_plain_layout(source: str) -> bool:
+    return len(source) <= LONGEST_PATTERN and not PICKS_VALUES.search(source) and (captures(source) or source[0] == "^")
+
+
+def clues_of_landmark(source: str, *, is_cut: bool) -> list[str]:
+    """A bare word has none unless the text is cut there: it is being searched for, and may well be absent."""
+    if not WORD.search(source) or (source.lstrip("^").isalnum() and not is_cut):
         return []
     return clues_of_regex("^" + source.replace("(?=", "("))
 

@@ -38,8 +38,27 @@ FAILURES = [
     '{"ok": false, "error": "channel_not_found", "warning": "x"}',
     '{"status": "error", "message": "taken"}',
     '{"result": "Error: no such sheet"}',
+    '{"result": "error", "reason": "stale hash"}',
+    "Fehler: Tabelle gesperrt",
+    "Speichern fehlgeschlagen.",
+    "Erreur : table inconnue",
+    "Impossible de créer le fichier",
+    "No se pudo guardar el archivo",
+    "Erro ao salvar o arquivo",
+    "Errore: tabella bloccata",
+    "Не удалось сохранить файл",
+    "错误\uff1a表不存在",
+    "保存失败",
+    "ファイルの保存に失敗しました",
+    "오류: 권한이 없습니다",
 ]
 SUCCESSES = [
+    "Fehler: 0",
+    "Fehler: keine",
+    "0 fehlgeschlagen",
+    "Aucune erreur : tout va bien",
+    "失败\uff1a0",
+    "已标记为失败",
     "Imported 12 rows, 0 errors",
     "0 errors",
     "Errors: 0",
@@ -141,6 +160,15 @@ async def test_a_write_that_plainly_failed_throws_and_is_listed_as_failed(agent)
     assert await agent.value(f"S.write({wrapped}).catch(e => e.message)") == "Error: no sheet"
     denied = told('{"success": false, "code": "TAKEN"}')
     assert await agent.value(f"S.write({denied}).catch(e => e.data.code)") == "TAKEN"
+
+
+async def test_a_write_that_is_turned_down_in_a_sentence_gets_a_note(agent):
+    for said in ("Document a.docx does not exist", "Sheet 'Q1' not found in the workbook", "Invalid row index: 7"):
+        answer = await agent.answer(f"await S.write({told(said)}); return 1")
+        assert answer["notes"] == [f"line 1: S.write may have failed. It answered: {said}"]
+        assert await agent.answer(f"await S.read({told(said)}); return 1") == {"result": 1}
+    assert not complaint_in(ToolResult.text("Saved 'Page not found.'"), b"{}")
+    assert not complaint_in(ToolResult.text("Created issue Page not found"), b'{"title": "Page not found"}')
 
 
 async def test_a_log_that_begins_with_an_error_is_data(agent):
