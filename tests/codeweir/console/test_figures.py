@@ -14,11 +14,12 @@ from benchmarks.tokens import count_tokens
 from codeweir.console.clients import snippets
 from codeweir.console.pages import memory
 from codeweir.console.pages.runs import timeline
+from codeweir.console.saved_form import as_saved_script
 from gateway.audit.records import CallRecord, RunRecord
 from hosting.text import estimate_tokens
 from stubs.catalog import Catalog
 from stubs.details import details
-from tests.support.gateway import CODEWEIR
+from tests.support.gateway import CODEWEIR, running
 from tests.support.mimir import open_mimir
 
 
@@ -70,3 +71,18 @@ async def test_the_neighbourhood_of_a_hub_is_bounded_and_shows_both_directions(d
     hub, leaf = [await database.read(memory.neighbourhood_of, id) for id in ("n0", "n99")]
     assert (hub.is_cut, len(hub.own_edges), "n98" in hub.nodes) == (True, memory.MOST_NODES, True)
     assert (leaf.is_cut, list(leaf.nodes)) == (False, ["n99", "n98", "n0"])
+
+
+async def test_a_script_gives_the_same_result_once_it_is_in_the_saved_form():
+    async with running(servers=[]) as agent:
+        for script in (
+            "```ts\nconst lines = `one\ntwo`;\nlines // the last\n```",
+            "async function main() { return 7 }",
+            "const result = [1, 2].length;",
+            "if (Date.now()) { 'yes' } else { 'no' }",
+            "const count = async () => 3;\nreturn await count();",
+            "/** Has the form already. */\nexport default async () => 5;",
+        ):
+            saving = json.dumps({"name": "again", "code": as_saved_script(script, "Again.")})
+            await agent.value(f"await Gateway.save({saving})")
+            assert await agent.value("Saved.again()") == await agent.value(script), script

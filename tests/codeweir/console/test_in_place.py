@@ -149,9 +149,11 @@ def test_logging_out_by_the_command_leaves_nothing_private_on_the_screen(server,
     assert not any(private in page.content() for private in (token, "private"))
 
 
-def test_logging_out_works_while_the_gateway_is_down(start, open_page):
+def test_logging_out_cancels_the_link_of_a_start_and_works_while_the_gateway_is_down(start, open_page):
     with start(servers=[]) as server:
-        page = open_page(printed_link(server))
+        codeweir("console", "--log-out", "--config", start.config, env=start.env)
+        expect(open_page(printed_link(server)).get_by_role("status")).to_contain_text("has been used or has expired")
+        page = open_page(new_link(start))
         session = page.evaluate("localStorage.getItem('codeweir-session')")
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
     press(page, "Log out")
