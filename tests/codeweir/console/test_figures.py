@@ -78,6 +78,7 @@ async def test_a_script_gives_the_same_result_once_it_is_in_the_saved_form():
         for script in (
             "```ts\nconst lines = `one\ntwo`;\nlines // the last\n```",
             "async function main() { return 7 }",
+            "async () => { return 'called' }",
             "const result = [1, 2].length;",
             "if (Date.now()) { 'yes' } else { 'no' }",
             "const count = async () => 3;\nreturn await count();",
