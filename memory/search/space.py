@@ -189,10 +189,10 @@ class _Search:
         numbers = self.table.numbers[self.places].tolist()
         index_of = {ids[number]: index for index, number in enumerate(numbers) if number in ids}
         pairs = [(index_of[one], index_of[other]) for one, other in links if one in index_of and other in index_of]
-        scores = own = self._scores()
+        scores = self._scores()
         if borrowing and pairs:
-            own = scores + KEYWORD_SHARE * self._borrowed(seeds[smallest(-scores[seeds], borrowing)], np.array(pairs))
-        return _with_context(own, {seed: scores[seed] for seed in seeds.tolist()}, pairs)
+            scores += KEYWORD_SHARE * self._borrowed(seeds[smallest(-scores[seeds], borrowing)], np.array(pairs))
+        return _with_context(scores, seeds.tolist(), pairs)
 
     def _borrowed(self, seeds: Integers, links: Integers) -> Floats:
         """What each candidate near a seed gains by its neighbours' words. A question has some, its answer the rest."""
@@ -247,17 +247,17 @@ def _reciprocal_rank(rrf: Rrf, bm25: Floats, cosines: Floats, depth: int) -> Sco
     return scores
 
 
-def _with_context(scores: Scores, seeds: Mapping[int, float], links: Iterable[tuple[int, int]]) -> Scores:
-    """Draws the scores near each seed up toward its own, never past it. Seeds and links name indexes of `scores`."""
+def _with_context(scores: Scores, seeds: Iterable[int], links: Iterable[tuple[int, int]]) -> Scores:
+    """Draws the scores near each seed up toward its own, never past it. Seeds and links are indexes into `scores`."""
     neighbours: Mapping[int, set[int]] = defaultdict(set)
     for one, other in links:
         neighbours[one].add(other)
         neighbours[other].add(one)
     raised = scores.copy()
-    for seed, target in seeds.items():
+    for seed in seeds:
         ring = {seed}
         for pull in PULLS:
             ring = {far for near in ring for far in neighbours[near]}
             for index in ring:
-                raised[index] = max(raised[index], scores[index] + pull * (target - scores[index]))
+                raised[index] = max(raised[index], scores[index] + pull * (scores[seed] - scores[index]))
     return raised
