@@ -36,12 +36,6 @@ _OPENING = re.compile(
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
-# Such a sentence may also be the answer to a question, so it is passed on but not thrown.
-_REFUSAL = re.compile(
-    r"(?:invalid|unsupported) \w.*"
-    r"|[^:]{1,200} (?:does not exist|doesn't exist|not found|already exists)(?: in .*|\. .*|\.)?",
-    re.IGNORECASE,
-)
 # "Logged error: ...", "No error: ..." and "Marked as failed" tell of work that was done.
 _TELLS_OF_ONE = re.compile(
     r"\b(?:(?!un)\w{2,}ed|no|none|zero|0|without|last|as|is|to|set|sent|wrote|standard|mean)\s", re.IGNORECASE
@@ -99,10 +93,21 @@ def _in_text(text: str, arguments: bytes) -> Complaint | None:
     if value.keys() == {"result"}:  # as FastMCP wraps a bare value
         inner = value["result"]
         return _in_text(inner if isinstance(inner, str) else msgspec.json.encode(inner).decode(), arguments)
-    if not _is_failure(value) or _echoes(value, arguments):
+    if not _is_failure(value):
+        return _in_items(value, arguments)
+    if _echoes(value, arguments):
         return None
     json = msgspec.json.encode(value)
     return Complaint(json.decode(), json)
+
+
+def _in_items(value: Json, arguments: bytes) -> Complaint | None:
+    """An answer that has an outcome for each file or key that the call named, of which one is a failure."""
+    given = [text for text in _values(msgspec.json.decode(arguments)) if isinstance(text, str)]
+    for key, item in value.items():
+        if key in given and isinstance(item, dict) and (_is_failure(item) or item.get("result") == "error"):
+            return Complaint(f"{msgspec.json.encode(item).decode()} for {key}", is_whole=False)
+    return None
 
 
 def _is_failure(value: Json) -> bool:
@@ -132,8 +137,7 @@ def _in_prose(text: str, arguments: bytes) -> Complaint | None:
     said = text.strip()
     first, *rest = said.splitlines() or [""]
     if not (opening := _OPENING.match(first + "\n")):
-        is_refusal = first == text and _REFUSAL.fullmatch(said) and not _repeats_a_sentence(said, arguments)
-        return Complaint(said, is_whole=False) if is_refusal else None
+        return None
     if _TELLS_OF_ONE.search(opening["kind"] or opening["subject"] or "") or _NOTHING_WRONG.match(first, opening.end()):
         return None
     for given in _values(msgspec.json.decode(arguments)):
@@ -142,11 +146,6 @@ def _in_prose(text: str, arguments: bytes) -> Complaint | None:
             return None  # The tool only repeats what it was given.
     # Files and the output of commands end in a line break, and messages do not.
     return Complaint(said, is_whole=not text.endswith("\n") and all(map(_GOES_ON.match, rest)))
-
-
-def _repeats_a_sentence(said: str, arguments: bytes) -> bool:
-    texts = (given for given in _values(msgspec.json.decode(arguments)) if isinstance(given, str))
-    return any(given in said and _REFUSAL.fullmatch(given) for given in texts)
 
 
 def _values(value: object) -> Iterator[object]:

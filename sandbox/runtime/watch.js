@@ -1,9 +1,10 @@
 // Watches how a script uses what its calls gave, and tells the model what it would have noticed for itself.
 // The checker says how each value is used (watch/uses.js), and the run shows what it was (watch/results.js).
 const { setObjectPrototype } = require("host");
-const { noteVainComparisons } = require("watch/comparisons");
+const { noteVainComparisons, noteVainJoins } = require("watch/comparisons");
 const { explain, onUnparsed } = require("watch/failures");
 const fields = require("watch/fields");
+const { watchLookups } = require("watch/lookups");
 const notes = require("watch/notes");
 const notices = require("watch/notices");
 const { RECORD, watchList, whenMissing } = require("watch/prototypes");
@@ -121,10 +122,20 @@ function notesAbout(resultJson) {
     for (const miss of fields.doubts(notes.holdsEmpty(resultJson))) notes.note(fields.explain(miss), miss.read.position);
     writes.noteWordsIn(resultJson);
   }
-  noteVainComparisons(resultJson);
+  if (results.count() && results.isComplete() && uses.includes("==")) {
+    noteVainComparisons(resultJson);
+    noteVainJoins(resultJson);
+  }
   notices.noteUnheeded(resultJson);
   readings.noteUnread(resultJson);
   return notes.asJson();
+}
+
+/** Gives the script without the checker's table. */
+function begin(source) {
+  const script = uses.begin(source);
+  watchLookups(script);
+  return script;
 }
 
 function alreadyParsed(value) {
@@ -135,11 +146,11 @@ function alreadyParsed(value) {
 
 module.exports = {
   alreadyParsed,
+  begin,
   explain,
   noteResult,
   notesAbout,
   receiving,
-  begin: uses.begin,
   checkArguments: writes.doubtAbout,
   note: notes.note,
 };

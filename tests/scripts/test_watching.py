@@ -691,3 +691,49 @@ async def test_a_value_that_the_rows_spell_otherwise_gets_a_note(agent):
     for status in ("Completed", "complete"):
         assert 'S.get gave the text "completed" in .status' in await only_note(agent, counting(status))
     assert await agent.answer(counting("failed")) == {"result": 0}
+
+
+@pytest.mark.parametrize(
+    "said", ["Document a.docx does not exist", "Paragraph not found (by index or text).", "Invalid row index: 7"]
+)
+async def test_a_call_that_is_turned_down_in_a_sentence_gets_a_note(agent, said):
+    assert await only_note(agent, hidden("return 1", said)) == f"line 1: S.get may have failed. It answered: {said}"
+    assert await agent.answer(hidden("return r", said)) == {"result": said}
+    assert await agent.answer(hidden("return 1", said, "readFile")) == {"result": 1}
+
+
+async def test_columns_that_were_never_parted_show_the_text(agent):
+    use = f'return {LINES}.map(l => l.split("\\t")).filter(cells => cells.length === 2)'
+    assert "Check the format" in await only_note(agent, hidden(use, "a\n1\nb\n2", "readFile"))
+    assert await agent.answer(hidden(use, "a\t1\t2", "readFile")) == {"result": []}
+
+
+async def test_a_probe_of_a_bare_value_in_a_row_gets_a_note(agent):
+    assert ".length never turned up" in await only_note(agent, script("return r.map(x => x.id?.length ?? 0)", ROWS))
+    assert await agent.answer(script("return r.map(x => x.id?.length ?? x.id)", ROWS)) == {"result": [7, 8]}
+
+
+@pytest.mark.parametrize("text", ["Found 2 files:\na\nb", "a\nb\n\nTotal: 2 files\nSize: 4 B"])
+async def test_a_heading_or_total_that_is_counted_as_an_item_gets_a_note(agent, text):
+    use = f"return {LINES}.length"
+    assert "Not every line" in await only_note(agent, hidden(use, text, "listNames"))
+    assert "notes" not in await agent.answer(hidden(use, text, "readFile"))
+    assert await agent.answer(hidden(use, "a\nb", "listNames")) == {"result": 2}
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "new Set(r.orders.map(o => o.user)).has(u.id)",
+        "new Map(r.orders.map(o => [o.user, o])).get(u.id)",
+        "r.orders.map(o => o.user).includes(u.id)",
+        "r.orders.some(o => o.user === u.id)",
+    ],
+)
+async def test_a_join_of_numbers_with_their_text_gets_a_note(agent, test):
+    def joining(user):
+        return script(f"return r.users.filter(u => {test}).length", {"users": [{"id": 7}], "orders": [{"user": user}]})
+
+    assert "the number 7" in await only_note(agent, joining("7"))
+    assert await agent.answer(joining("8")) == {"result": 0}
+    assert await agent.answer(joining(7)) == {"result": 1}

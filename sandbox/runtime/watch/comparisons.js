@@ -7,6 +7,7 @@ const uses = require("watch/uses");
 const MAKES_RECORDS = /CSV|YAML|DOMParser|fromEntries|\.groups|\]\s*=[^=]|typeof/;
 /** Each may take a pass over the results. */
 const MOST_FIELDS = 10;
+const MOST_VALUES = 10_000;
 const typeOf = (value) => (typeof value === "bigint" ? "number" : typeof value);
 
 const plain = (text) => text.toLowerCase().replace(/[-_ ]/g, "").replace(/(?<=\p{L}{3})(?:ed|es|[eds])$/u, "");
@@ -30,7 +31,7 @@ function noteRespelt([name, , line, column, wanted], comparisons) {
 }
 
 function noteVainComparisons(resultJson) {
-  if (!results.count() || !results.isComplete() || !uses.includes("==") || uses.mentions(MAKES_RECORDS)) return;
+  if (uses.mentions(MAKES_RECORDS)) return;
   const hasEmpty = holdsEmpty(resultJson);
   const byField = Map.groupBy(uses.comparisons(), ([name]) => name);
   for (const comparisons of [...byField.values()].slice(0, MOST_FIELDS)) {
@@ -50,4 +51,23 @@ function noteVainComparisons(resultJson) {
   }
 }
 
-module.exports = { noteVainComparisons };
+/** `row.user_id === user.id`, where one is a number and the other is that number as text. */
+function noteVainJoins(resultJson) {
+  for (const [left, right, line, column] of holdsEmpty(resultJson) ? uses.joins().slice(0, MOST_FIELDS) : []) {
+    if (uses.isGiven(left) || uses.isGiven(right)) continue;
+    const [ones, others] = [left, right].map(valuesOf);
+    if (left !== right && !ones.isDisjointFrom(others)) continue;
+    const crossed = (numbers, texts) => numbers.values().find((n) => typeof n === "number" && texts.has(`${n}`));
+    const number = crossed(ones, others) ?? crossed(others, ones);
+    const told = `.${left} is compared with .${right}, but one has the number ${number} and the other "${number}".`;
+    if (number !== undefined) note(told, `[${line},${column}]`);
+  }
+}
+
+function valuesOf(name) {
+  const found = new Set();
+  results.search((holder) => Object.hasOwn(holder, name) && found.add(holder[name]).size > MOST_VALUES);
+  return found;
+}
+
+module.exports = { noteVainComparisons, noteVainJoins };

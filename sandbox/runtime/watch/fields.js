@@ -199,9 +199,11 @@ function defaultsEveryRow({ name, holder, read }) {
   return rows?.every((row) => isObject(row) && Object.keys(row).join() === columns);
 }
 
-/** No probe allows for a list where a record is expected, or the reverse, or for a record that only wraps a text. */
+/** No probe allows for a list where a record is expected, or the reverse, for a bare value, or for a wrapped text. */
 function probesAnotherKind({ name, holder, origin, read }) {
-  if (origin.nested || !isObject(holder) || FAILURE.test(name)) return false;
+  if (FAILURE.test(name)) return false;
+  if (!isObject(holder)) return read.use === "default" && !uses.mentions(/typeof|isArray/);
+  if (origin.nested) return false;
   if (name === "length" || name === "0") return !uses.mentions(/isArray/);
   if (read.use !== "default") return false;
   if (isArray(holder)) return holder.length > 0 && !uses.mentions(/isArray/);

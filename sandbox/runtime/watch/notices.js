@@ -9,6 +9,7 @@ const { parse } = JSON;
 const { split } = String.prototype;
 const ENDING_CHARS = 300;
 const SHORTEST_NOTICE = 8;
+const MOST_LISTINGS = 20;
 const CUT_FLAGS = ["truncated", "is_truncated", "isTruncated"];
 const CUT_NOTICE =
   /(?:\n\W*(?:\w+>)?|[[(]\W*)(?:content|output|results?|response) (?:\w+ )?truncated\b.*\s*$|\[\W*truncated\b.*\]\s*$/i;
@@ -23,6 +24,13 @@ const TESTS_EMPTINESS =
   /\.trim\(\)(?:\.length|\s*(?:[!=]=|\?|\)\s*[{a-z]))|[!=]=\s*(?:""|'')|\.length\s*(?:>|[!=]==?)\s*0/;
 const EXPECTS_NOTHING = /["'`/^]no |found["'`/]/i;
 const SIFTS_LINES = /\.filter\(.*\.(?:startsWith|endsWith|includes|test|match)\(/;
+const REFUSAL =
+  /^(?:Invalid |Unsupported |[^:\n]{1,200} (?:does not exist|not found|already (?:exists|done|\w+ed))(?:$|\.| \(| in ))[^\n]*$/;
+const HANDLES_REFUSAL = /not exist|not found|already |invalid|unsupported/i;
+const SPLITS_LINES = /\.split\((?:["'`]\\n["'`]|\/(?:\\r\?)?\\n\+?\/)\)/;
+const CHOOSES_LINES = /\.(?:startsWith|endsWith|includes|test|match|exec|slice|shift|pop|find)\(|\.length\s*-|\.\.\./;
+/** A first line that ends in a colon, or a last paragraph that sums up. */
+const NO_ITEM = /^(.{1,100}:)\n+.|\n\n((?:Total|Found|Showing|Page)\b.*)(?:\n.+)?\s*$/;
 const BATCH = /multi|batch|bulk/i;
 const FAILED_SECTION = /(?:^|\n-{3,}\n+)(.{1,300}: (?:Error|Failed)\b.*)/;
 const FAILED_ITEMS = ["errors", "failed", "failures"];
@@ -34,6 +42,8 @@ let cut;
 let incomplete;
 /** The same for the first batch of which an item failed. */
 let failed;
+/** The first answer that turns its call down in a sentence. */
+let refused;
 /** The call that gave each sentence or bare heading which stands for an empty list. */
 const nothings = new Map();
 /** Those of them that the script split into lines and then sifted, which leaves none. */
@@ -74,7 +84,10 @@ function onText(text, result) {
   if (notice) onCut(result, notice[0].replace(/\s+/g, " ").trim());
   const section = isBatch(result) && FAILED_SECTION.exec(text);
   if (section) failed ??= { result, words: section[1] };
-  if (text.length >= ENDING_CHARS || !meansNothing(text.trim()) || uses.mentions(EXPECTS_NOTHING)) return;
+  if (text.length >= ENDING_CHARS) return;
+  const mayRefuse = text.includes(" not ") || text.includes(" already ") || text[0] === "I" || text[0] === "U";
+  if (mayRefuse && !refused && REFUSAL.test(text) && !results.givesAFile(result)) refused = { result, words: text };
+  if (!meansNothing(text.trim()) || uses.mentions(EXPECTS_NOTHING)) return;
   // A call whose answer is dropped was made to change something.
   if (NOTHING_FOUND.test(text.trim()) && isDropped(result)) {
     note(`${result.name} may have done nothing. It answered: ${text.trim()}`, result.position);
@@ -98,6 +111,17 @@ function watchedSplit(separator, limit) {
   return Reflect.apply(split, this, [separator, limit]);
 }
 
+/** A listing may have a heading or a total, which a script that takes every line for an item counts too. */
+function noteLinesThatAreNoItems(resultJson) {
+  if (!uses.mentions(SPLITS_LINES) || uses.mentions(CHOOSES_LINES)) return;
+  for (const { result, text } of results.texts().take(MOST_LISTINGS)) {
+    const [, heading, total] = (results.givesAListing(result) && NO_ITEM.exec(text)) || [];
+    const line = heading ?? total;
+    if (!line || resultJson.includes(line)) continue;
+    return note(`Not every line that ${result.name} gave is an item: one is ${results.quoted(line)}.`, result.position);
+  }
+}
+
 /** There is no need if the model is about to read the server's own words. */
 function noteUnheeded(resultJson) {
   if (failed && !uses.mentions(HANDLES_FAILURE) && !/error|fail/i.test(resultJson)) {
@@ -107,6 +131,10 @@ function noteUnheeded(resultJson) {
     const { result, words } = incomplete;
     note(`${result.name} gave only a part of its answer. It says: ${words.slice(0, 300)}`, result.position);
   }
+  if (refused && !uses.mentions(HANDLES_REFUSAL) && !HANDLES_REFUSAL.test(resultJson)) {
+    note(`${refused.result.name} may have failed. It answered: ${refused.words}`, refused.result.position);
+  }
+  if (uses.includes(".split(")) noteLinesThatAreNoItems(resultJson);
   if (!cut && !nothings.size) return;
   for (const [text, result] of nothings) {
     const isMisread = !sifted.has(text) && uses.mentions(TESTS_EMPTINESS) && !resultJson.includes(text);

@@ -12,7 +12,6 @@ const ERROR = /^\W*(?:\w+ )?(?:error|exception|failed)\b/i;
 const NAMES_TEXT = /(?:text|content|body|str|string|source|code|markdown|html|raw|message|doc|file|diff)s?$/i;
 const NAMES_LIST = /(?:[^su]s|list|found)$/i;
 const LISTS = /\.(?:list|search|find|query|getAll)|(?:[^su]s|List|Query|Log|History|Branch)$/;
-const GIVES_A_LISTING = /\.(?:list|search|find|query|getAll)|(?:List|Query|Tree|Rows)$/;
 const READS_TEXT = /\.(?:read|cat|tail)$|\.(?:read|get|tail)\w*(?:File|Logs?|Text)$/;
 const OVER_CHARACTERS = "this goes over its characters";
 const EFFECTS = {
@@ -59,7 +58,7 @@ function judgeText(text, { use, operand, position }) {
   const isData = looksLikeData(text);
   const isError = ERROR.test(text.slice(0, EDGE_CHARS));
   const isWhole = origin.field === undefined;
-  const isListing = !isWhole && WRAPS_TEXT.test(origin.field) && GIVES_A_LISTING.test(origin.result.name);
+  const isListing = !isWhole && WRAPS_TEXT.test(origin.field) && results.givesAListing(origin.result);
   if (!isData && !isError && !isWhole && !isListing && use !== "keys") return; // ordinary text in a field
   const namesText = NAMES_TEXT.test(operand) || (isWhole && READS_TEXT.test(origin.result.name) && !isData);
   const told = `${results.gave(origin, text)}. That is text, not data, so ${EFFECTS[use]}.`;

@@ -6,10 +6,13 @@ const results = require("watch/results");
 const uses = require("watch/uses");
 
 const { parseFloat } = globalThis;
-const GIVES_A_DOCUMENT = /\.(?:read|cat|tail|head|fetch|download)|(?:File|Logs|Text|Contents?|Markdown|Diff\w*)$/;
+/** These give a document in the server's own rendering. */
+const RENDERS = /\.(?:fetch|download)|(?:Text|Contents?|Markdown)$/;
+const WHOLLY_EMPTY = /^(?:"\w+":|null|""|[0[\]{},])*$/;
 const MEANT_AS_NUMBER = /^\s*(?:=|[^\w\s]{0,3} ?\d)/;
 const IN_THOUSANDS = /^\s*-?\d{1,3}(?:,\d{3})+(?![\d,])/;
 const TESTS_NUMBERS = /isNaN|isFinite|is(?:Safe)?Integer/;
+const LONGEST_EMPTY = 1000;
 const MOST_LOOKS = 20;
 const MOST_LINES = 1000;
 
@@ -97,13 +100,15 @@ function lineWith(place) {
 }
 
 /** Whether a pattern that found nothing leaves it open that the text has another format than the script assumed. */
-function leavesFormatOpen({ kind, clues }, { result, text }) {
+function leavesFormatOpen({ kind, clues }, { result, text }, isWhollyEmpty) {
   if (kind === "cut") return true;
   if (kind === "landmark" || !text.trim() || meansNothing(text.trim())) return false;
   if (kind === "layout") return true;
   // A document may well lack what is sought, and a text that has the pattern's label merely has other values.
   const label = clues[0]?.match(/\w+\W?/)?.[0];
-  return !GIVES_A_DOCUMENT.test(result.name) && !(label && text.includes(label));
+  const isVerbatim = results.givesAFile(result) || result.name.includes("Diff");
+  const mayLackIt = isVerbatim || (RENDERS.test(result.name) && !isWhollyEmpty);
+  return !mayLackIt && !(label && text.includes(label));
 }
 
 /** `header.indexOf("Amount")` gave -1, and the script went on with that. */
@@ -115,7 +120,9 @@ function noteAbsentItem({ kind, operand, position, text: list }) {
 }
 
 /** A search that fails leaves something empty in the answer, but a cut that fails leaves a piece that looks whole. */
-function noteVainPatterns(hasEmpty, hasFalse) {
+function noteVainPatterns(resultJson) {
+  const [hasEmpty, hasFalse] = [holdsEmpty(resultJson), resultJson.includes("false")];
+  const isWhollyEmpty = resultJson.length < LONGEST_EMPTY && WHOLLY_EMPTY.test(resultJson);
   const tried = matched.flatMap((hasMatched, index) => ({ ...uses.place(index), hasMatched, text: subjects[index] }));
   const originOf = ({ text }) => (typeof text === "string" && text ? results.textAround(text) : undefined);
   const held = tried.filter((place) => place.hasMatched);
@@ -137,7 +144,7 @@ function noteVainPatterns(hasEmpty, hasFalse) {
     if (near) {
       const told = `${near.result.name} gave the line ${results.quoted(near.line)}`;
       note(`${place.operand} never matched, though ${told}.`, place.position);
-    } else if (origin && !shown.has(origin.result) && leavesFormatOpen(place, origin)) {
+    } else if (origin && !shown.has(origin.result) && leavesFormatOpen(place, origin, isWhollyEmpty)) {
       if (place.kind !== "cut" && held.slice(0, MOST_LOOKS).some((other) => vouchesFor(other, place, origin))) continue;
       shown.add(origin.result);
       const told = `${origin.result.name} gave ${results.beginning(origin.text)}`;
@@ -148,11 +155,8 @@ function noteVainPatterns(hasEmpty, hasFalse) {
 
 /** Mostly beside an answer that holds something empty, since the script may have had another way to read the text. */
 function noteUnread(resultJson) {
-  const hasVainPattern = matched.includes(false);
-  if (!refused && !hasVainPattern) return;
-  const isEmpty = holdsEmpty(resultJson);
-  if (hasVainPattern) noteVainPatterns(isEmpty, resultJson.includes("false"));
-  if (!refused || !isEmpty) return;
+  if (matched.includes(false)) noteVainPatterns(resultJson);
+  if (!refused || !holdsEmpty(resultJson)) return;
   const { origin, text, line, after } = refused;
   const wasMended = results.latest(({ name, number }) => name === "JSON.parse" && number === after + 1);
   if (wasMended || resultJson.includes(JSON.stringify(text.slice(0, 40)).slice(1, -1))) return;

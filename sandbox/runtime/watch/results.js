@@ -6,6 +6,8 @@ const MOST_KEPT_BYTES = 4 * 2 ** 20;
 const ENTRY_BYTES = 200;
 const QUOTED_CHARS = 70;
 const SAMPLE_CHARS = 200;
+const READS_A_FILE = /\.(?:read|cat|tail|head)|(?:File(?:Contents?)?|Logs)$/;
+const LISTING = /\.(?:list|search|find|query|getAll)|(?:List|Query|Tree|Rows)$/;
 const LISTED_FIELDS = 12;
 
 /** Oldest first. Each is `{value, name, text, blocks, number, size}`. */
@@ -176,6 +178,8 @@ module.exports = {
   turnedUp,
   whole,
   count: () => count,
+  givesAFile: ({ name }) => READS_A_FILE.test(name),
+  givesAListing: ({ name }) => LISTING.test(name),
   isComplete: () => kept.length === count,
   latest: (test, among = kept.length) => kept.slice(-among).findLast(test),
 };

@@ -7,7 +7,7 @@ const INSERTED = / ""\.\$(?:seen|copy|number|found|foundAll|parted|in)\(|,\/\*\$
 const COMPUTED = "[]";
 const RELIES = new Set(["call", "value", "compare"]);
 let script = "";
-let json = "[[],[],[],[],[]]";
+let json = "[[],[],[],[],[],[]]";
 let table;
 
 /** Gives the script without its table. */
@@ -19,7 +19,7 @@ function begin(source) {
 
 /** Read on first use, which an ordinary run never comes to. */
 function load() {
-  const [reads, operands, optional, literals, comparisons] = parse(json);
+  const [reads, operands, optional, literals, comparisons, joins] = parse(json);
   const byName = new Map();
   for (const [name, use, line, column, tried, defaultKind, mayRepeat] of reads) {
     if (!byName.has(name)) byName.set(name, []);
@@ -29,7 +29,7 @@ function load() {
   const places = operands.map(([use, operand, line, column, clues, anyCase, kind]) => {
     return { use, operand, clues, anyCase, kind, position: `[${line},${column}]` };
   });
-  return (table = { byName, places, optional, literals, comparisons });
+  return (table = { byName, places, optional, literals, comparisons, joins });
 }
 const known = () => table ?? load();
 
@@ -78,6 +78,7 @@ module.exports = {
   isGiven: (name) =>
     /^\w+$/.test(name) && new RegExp(`\\b${name}\\s*(:|=[^=>])|[{,]\\s*${name}\\s*[,}](?!\\s*[)=])`).test(script),
   comparisons: () => known().comparisons,
+  joins: () => known().joins,
   literals: () => known().literals,
   includes: (text) => script.includes(text),
   mentions: (pattern) => pattern.test(script),

@@ -47,6 +47,7 @@ PROBED_FOR = re.compile(rb"undefined|null|false|['\"](?:error|fail)\w*['\"]")
 TEXT_NAME = re.compile(rb"s|str|\w*(?:text|content|source|src|input|line|csv)", re.I)
 LITERAL_TYPES = {"string": "string", "number": "number", "true": "boolean", "false": "boolean"}
 TAKES_WHAT_FOLLOWS = re.compile(rb"\s*(?:\[[1-9]|\.pop\(|\.at\(|\.slice\(1)")
+PARTS_COLUMNS = re.compile(r"(?:\\[ts|]|[ ,;:=|*+\[\]]){1,20}")
 EMPTY_DEFAULTS = {b"0": "number", b"[]": "list"}
 MOST_GUESSES = 8
 MISSING_VALUE = re.compile(rb"undefined|NaN")
@@ -83,6 +84,8 @@ class _Uses:
         self._literals: list[str] = []
         self._comparisons: list[tuple[str, str, int, int, str]] = []
         """Each field that is strictly compared with a literal, with the literal's type and spelling."""
+        self._joins: list[tuple[str, str, int, int]] = []
+        """Each two fields that are strictly compared."""
         self._tested: set[bytes] = set()
         """What the script asks about before it relies on it."""
         self._compared: set[bytes] = set()
@@ -128,7 +131,7 @@ class _Uses:
             pieces += [self._text[done:at], inserted]
             done = at
         declared = list({name for name, *_ in self._reads if name in optional})
-        table = msgspec.json.encode((reads, places, declared, self._literals, self._comparisons))
+        table = msgspec.json.encode((reads, places, declared, self._literals, self._comparisons, self._joins))
         # To JavaScript these two end a line, and so a comment.
         table = table.replace("\u2028".encode(), rb"\u2028").replace("\u2029".encode(), rb"\u2029")
         return b"".join([*pieces, self._text[done:], TABLE, table]).decode()
@@ -194,9 +197,11 @@ class _Uses:
 
     def _layout(self, call: Node, method: str, pattern: Node) -> _Expectation | None:
         """What a pattern assumes, if it takes something out of a text or sifts its lines by how they begin."""
+        source = self._of(pattern.child_by_field_name("pattern")).decode()
+        if method == "split" and PARTS_COLUMNS.fullmatch(self._key(pattern) if pattern.type == "string" else source):
+            return _Expectation([], False, "layout") if _may_repeat(call) else None
         if method == "split" or method in LOCATING:
             return None
-        source = self._of(pattern.child_by_field_name("pattern")).decode()
         extracts = captures(source) and method != "test"
         # A test that is made once, or negated, is a guard, and it is usual for that not to match.
         if not extracts and (operator_of(parent(call)) == "!" or not _may_repeat(call)):
@@ -265,6 +270,9 @@ class _Uses:
             name = self._of(field).decode()
             if name != "length" and not FAILURE.search(name):
                 self._comparisons.append((name, LITERAL_TYPES[right.type], *_position(field), self._key(right)[:100]))
+        if operator in ("===", "!==") and left.type == right.type == "member_expression":
+            one, other = (self._of(side.named_children[-1]).decode() for side in (left, right))
+            self._joins.append((one, other, *_position(left)))
         if operator in EQUALITY or operator in ORDER:
             self._compared.add(self._of(right if self._of(left) in (b"0", b"-1") else left))
         if operator in ("&&", "||", "??") or (operator in EQUALITY and self._of(right) in ABSENT):

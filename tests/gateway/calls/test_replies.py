@@ -162,13 +162,12 @@ async def test_a_write_that_plainly_failed_throws_and_is_listed_as_failed(agent)
     assert await agent.value(f"S.write({denied}).catch(e => e.data.code)") == "TAKEN"
 
 
-async def test_a_write_that_is_turned_down_in_a_sentence_gets_a_note(agent):
-    for said in ("Document a.docx does not exist", "Sheet 'Q1' not found in the workbook", "Invalid row index: 7"):
-        answer = await agent.answer(f"await S.write({told(said)}); return 1")
-        assert answer["notes"] == [f"line 1: S.write may have failed. It answered: {said}"]
-        assert await agent.answer(f"await S.read({told(said)}); return 1") == {"result": 1}
-    assert not complaint_in(ToolResult.text("Saved 'Page not found.'"), b"{}")
-    assert not complaint_in(ToolResult.text("Created issue Page not found"), b'{"title": "Page not found"}')
+def test_a_failure_of_one_item_that_the_call_named_is_a_complaint():
+    said = '{"a.txt": {"result": "ok"}, "b.txt": {"result": "error", "reason": "stale hash", "hash": "f3"}}'
+    complaint = complaint_in(ToolResult.text(said), b'{"files": [{"path": "a.txt"}, {"path": "b.txt"}]}')
+    assert "stale hash" in complaint.text
+    assert not complaint.is_whole
+    assert not complaint_in(ToolResult.text(said), b"{}")
 
 
 async def test_a_log_that_begins_with_an_error_is_data(agent):
