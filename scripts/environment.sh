@@ -23,6 +23,6 @@ install() {
     echo "Setting up $venv. This takes a minute or two, once." >&2
     "$python" -m venv "$venv" >&2
   fi
-  once "codeweir${1:+-$1}" "pyproject.toml assets/package-lock.json assets/copies.toml assets/engine/*.* assets/engine/patches/*" \
+  once "codeweir${1:+-$1}" "pyproject.toml assets/package-lock.json assets/copies.toml assets/engine/*.*" \
     "$venv/bin/pip" install --quiet --editable "$root${1:+[$1]}"
 }

@@ -1,4 +1,4 @@
-"""Compiles QuickJS-NG, our patches to it and the driver into one WebAssembly module.
+"""Compiles QuickJS-NG, as it is published, and the driver into one WebAssembly module.
 
 The source and the compiler are pinned, and no path or date gets in, so every build gives the same bytes. A paused run
 relies on that: it goes on only in the very module that paused it.
@@ -14,15 +14,15 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-import patch_ng
 import ziglang
 
 HERE = Path(__file__).resolve().parent
 ZIG = Path(ziglang.__file__).parent
-SOURCES = ("driver.c", "dtoa.c", "libregexp.c", "libunicode.c")
+# The driver is first, so that the linker has its `sbrk` before it looks for one in libc.
+SOURCES = ("driver.c", "quickjs.c", "dtoa.c", "libregexp.c", "libunicode.c")
 FLAGS = (
     *("-target", "wasm32-wasi", "-mexec-model=reactor", "-msimd128", "-O2", "-s", "-DNDEBUG", "-D_GNU_SOURCE"),
-    *("-include", "bytes.h", "-fno-stack-protector", "-Wl,-z,stack-size=1048576"),
+    *("-include", "settings.h", "-fno-stack-protector", "-Wl,-z,stack-size=1048576"),
     "-fno-delete-null-pointer-checks",  # the driver wipes its memory from address 0
 )
 LIBC_LICENCES = (
@@ -36,7 +36,7 @@ LIBC_LICENCES = (
 
 def build(destination: Path) -> None:
     """Does nothing if `destination` was built from these same files."""
-    inputs = [path.read_bytes() for path in sorted(HERE.rglob("*.*")) if path.suffix != ".pyc"]
+    inputs = [path.read_bytes() for path in sorted(HERE.glob("*.*"))]
     digest = hashlib.sha256(b"".join([version("ziglang").encode(), *inputs])).hexdigest()
     stamp = destination / f"built-from-{digest[:24]}"
     if stamp.exists():
@@ -44,11 +44,10 @@ def build(destination: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         fetch_source(folder)
-        apply_patches(folder)
         compile_module(folder)
         shutil.rmtree(destination, ignore_errors=True)
         destination.mkdir(parents=True)
-        shutil.copyfile(folder / "quickjs.wasm", destination / "quickjs.wasm")
+        shutil.copyfile(folder / "quickjs.wasm", destination / "quickjs-ng.wasm")
         (destination / "LICENSE").write_bytes(licences(folder))
     stamp.touch()
 
@@ -61,12 +60,6 @@ def fetch_source(folder: Path) -> None:
             path = Path(member.name)
             if path.parent.name == "upstream-quickjs" and (file := archive.extractfile(member)):
                 (folder / path.name).write_bytes(file.read())
-
-
-def apply_patches(folder: Path) -> None:
-    for path in sorted((HERE / "patches").glob("*.patch")):
-        if not patch_ng.fromfile(str(path)).apply(root=str(folder)):
-            raise SystemExit(f"{path.name} does not fit this version of QuickJS-NG.")
 
 
 def compile_module(folder: Path) -> None:

@@ -3,7 +3,8 @@
 // Linear memory:   16  the mailbox, which sandbox/engine/instance.py reads and writes
 //                1024  the inbox, for a small input
 //               1 MiB  the C stack grows down from here; above are the static data and the heap
-#include "quickjs.c" // whole, for its internals and so that the compiler may inline it
+#include "cutils.h"
+#include "quickjs.h"
 
 #define EXPORT(name) __attribute__((export_name(#name))) name
 #define IMPORT(name) __attribute__((import_module("host"), import_name(#name))) host_##name
@@ -17,20 +18,21 @@
 // Room for most scripts, so that the memory need not grow and the instance can be reset.
 #define ROOMY_PAGES 512
 
+static JSRuntime *runtime;
 static JSContext *context;
 static JSValue step_function, rejection_function;
 
 static void track_rejection(JSContext *ctx, JSValue promise, JSValue reason, bool handled, void *opaque) {
     // The stack may be full, and a rejection must be noted all the same.
-    JS_SetMaxStackSize(ctx->rt, SCRIPT_STACK_BYTES + SPARE_STACK_BYTES);
-    if (JS_IsException(JS_Call(ctx, rejection_function, JS_UNDEFINED, 2, (JSValue[]){promise, js_int32(handled)})))
+    JS_SetMaxStackSize(runtime, SCRIPT_STACK_BYTES + SPARE_STACK_BYTES);
+    JSValue given[] = {promise, JS_NewBool(ctx, handled)};
+    if (JS_IsException(JS_Call(ctx, rejection_function, JS_UNDEFINED, 2, given)))
         __builtin_trap();
-    JS_SetMaxStackSize(ctx->rt, SCRIPT_STACK_BYTES);
+    JS_SetMaxStackSize(runtime, SCRIPT_STACK_BYTES);
 }
 
 static void put_output(JSValue value) {
-    Text text = text_of(context, value);
-    mailbox->output = text;
+    mailbox->output = text_of(context, value);
     JS_FreeValue(context, value);
 }
 
@@ -54,8 +56,9 @@ void EXPORT(boot)(void) {
     heap_top = (uintptr_t)&__heap_end;
     _initialize();
     __builtin_wasm_memory_grow(0, ROOMY_PAGES);
-    context = JS_NewContext(JS_NewRuntime2(&heap_functions, NULL));
-    JS_SetMaxStackSize(context->rt, SCRIPT_STACK_BYTES);
+    runtime = JS_NewRuntime2(&heap_functions, NULL);
+    context = JS_NewContext(runtime);
+    JS_SetMaxStackSize(runtime, SCRIPT_STACK_BYTES);
 
     JSValue given[countof(runtime_functions)];
     for (int i = 0; i < countof(given); i++)
@@ -68,8 +71,8 @@ void EXPORT(boot)(void) {
         step_function = JS_GetPropertyUint32(context, taken, 0);
         rejection_function = JS_GetPropertyUint32(context, taken, 1);
     }
-    JS_SetHostPromiseRejectionTracker(context->rt, track_rejection, NULL);
-    JS_RunGC(context->rt);
+    JS_SetHostPromiseRejectionTracker(runtime, track_rejection, NULL);
+    JS_RunGC(runtime);
     leave();
 }
 
@@ -87,8 +90,8 @@ void EXPORT(step)(void) {
     mailbox->output = (Text){0};
     mailbox->log_size = 0;
     if (mailbox->collect_at)
-        JS_SetGCThreshold(context->rt, mailbox->collect_at);
-    JSValue where[] = {js_int32((uintptr_t)input), js_int32(mailbox->input_size)};
+        JS_SetGCThreshold(runtime, mailbox->collect_at);
+    JSValue where[] = {JS_NewInt32(context, (uintptr_t)input), JS_NewInt32(context, mailbox->input_size)};
     JSValue report = JS_Call(context, step_function, JS_UNDEFINED, 2, where);
     if (!JS_IsException(report))
         put_output(report);

@@ -1,5 +1,6 @@
 // The arguments of sandbox/runtime/boot.js, which says what each does. Only the runtime can call them.
-#include <sys/random.h>
+#include <ctype.h>
+#include <unistd.h>
 
 #include "mailbox.h"
 
@@ -48,12 +49,12 @@ static bool holds_long_integer(Text json) {
     enum { LONG = 16 };
     // Any run of 16 digits covers one of every sixteenth byte, so only those are looked at first.
     for (size_t at = LONG - 1; at < json.size; at += LONG) {
-        if (!is_digit(json.bytes[at]))
+        if (!isdigit(json.bytes[at]))
             continue;
         size_t from = at;
-        while (from > 0 && is_digit(json.bytes[from - 1]))
+        while (from > 0 && isdigit(json.bytes[from - 1]))
             from--;
-        while (is_digit(json.bytes[at]))
+        while (isdigit(json.bytes[at]))
             at++;
         // After a dot the digits are a fraction, and after a quote they are text.
         if (at - from >= LONG && (from == 0 || (json.bytes[from - 1] != '.' && json.bytes[from - 1] != '"')))
@@ -64,11 +65,11 @@ static bool holds_long_integer(Text json) {
 
 FUNCTION(has_long_integer) {
     if (JS_IsNumber(argv[0]))
-        return js_bool(holds_long_integer(text_at(argv)));
+        return JS_NewBool(ctx, holds_long_integer(text_at(argv)));
     Text json = text_of(ctx, argv[0]);
     bool found = holds_long_integer(json);
     JS_FreeCString(ctx, json.bytes);
-    return js_bool(found);
+    return JS_NewBool(ctx, found);
 }
 
 FUNCTION(evaluate) {
@@ -82,7 +83,7 @@ FUNCTION(evaluate) {
 FUNCTION(drain) {
     JSContext *of_job;
     int status;
-    while ((status = JS_ExecutePendingJob(ctx->rt, &of_job)) > 0) {
+    while ((status = JS_ExecutePendingJob(JS_GetRuntime(ctx), &of_job)) > 0) {
     }
     return status ? JS_EXCEPTION : JS_UNDEFINED;
 }
@@ -108,7 +109,7 @@ FUNCTION(ask) {
 }
 
 FUNCTION(clock) {
-    return js_number(js__gettimeofday_us() / 1e3);
+    return JS_NewNumber(ctx, js__gettimeofday_us() / 1e3);
 }
 
 // SplitMix64, on a state that the host seeds at every step.
@@ -116,18 +117,18 @@ FUNCTION(random) {
     uint64_t x = mailbox->random_state += 0x9e3779b97f4a7c15;
     x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
     x = (x ^ x >> 27) * 0x94d049bb133111eb;
-    return js_number(((x ^ x >> 31) >> 11) * 0x1p-53);
+    return JS_NewNumber(ctx, ((x ^ x >> 31) >> 11) * 0x1p-53);
 }
 
 FUNCTION(random_word) {
     int32_t word;
     if (getentropy(&word, sizeof word))
         __builtin_trap();
-    return js_int32(word);
+    return JS_NewInt32(ctx, word);
 }
 
 FUNCTION(promise_state) {
-    return js_int32(JS_PromiseState(ctx, argv[0]));
+    return JS_NewInt32(ctx, JS_PromiseState(ctx, argv[0]));
 }
 
 FUNCTION(promise_result) {
@@ -140,7 +141,7 @@ FUNCTION(make_absent) {
 }
 
 FUNCTION(set_object_prototype) {
-    JS_SetClassProto(ctx, JS_CLASS_OBJECT, js_dup(argv[0]));
+    JS_SetClassProto(ctx, JS_GetClassID(argv[0]), JS_DupValue(ctx, argv[0]));
     return JS_UNDEFINED;
 }
 
@@ -170,38 +171,6 @@ FUNCTION(work) {
     return bytes;
 }
 
-// Deeper data is left to the runtime, which can tell a circle and say where it is.
-#define MOST_PLAIN_DEPTH 32
-
-static bool is_plain(JSValue value, JSValue *prototypes, int depth) {
-    int tag = JS_VALUE_GET_NORM_TAG(value);
-    if (tag == JS_TAG_FLOAT64)
-        return fabs(JS_VALUE_GET_FLOAT64(value)) <= MAX_SAFE_INTEGER;
-    if (tag != JS_TAG_OBJECT)
-        return tag == JS_TAG_INT || tag_is_string(tag) || tag == JS_TAG_BOOL || tag == JS_TAG_NULL || tag == JS_TAG_UNDEFINED;
-    if (depth == MOST_PLAIN_DEPTH)
-        return false;
-    JSObject *object = JS_VALUE_GET_OBJ(value);
-    if (object->class_id == JS_CLASS_ARRAY && object->fast_array) {
-        for (uint32_t i = 0; i < object->u.array.count; i++)
-            if (!is_plain(object->u.array.u.values[i], prototypes, depth + 1))
-                return false;
-        return true;
-    }
-    JSShape *shape = object->shape;
-    bool is_literal = shape->proto == JS_VALUE_GET_OBJ(prototypes[0]) || shape->proto == JS_VALUE_GET_OBJ(prototypes[1]);
-    if (object->class_id != JS_CLASS_OBJECT || !is_literal)
-        return false;
-    for (int i = 0; i < shape->prop_count; i++)
-        if (get_shape_prop(shape)[i].flags & JS_PROP_TMASK || !is_plain(object->prop[i].u.value, prototypes, depth + 1))
-            return false;
-    return true;
-}
-
-FUNCTION(is_plain) {
-    return js_bool(is_plain(argv[0], argv + 1, 0));
-}
-
 static JSCFunction *const runtime_functions[] = {
     runtime_parse,
     runtime_text,
@@ -218,5 +187,4 @@ static JSCFunction *const runtime_functions[] = {
     runtime_make_absent,
     runtime_set_object_prototype,
     runtime_work,
-    runtime_is_plain,
 };

@@ -39,9 +39,10 @@ static size_t checked(size_t size) {
 
 static void *heap_malloc(void *opaque, size_t size) { return malloc(checked(size)); }
 static void *heap_realloc(void *opaque, void *block, size_t size) { return realloc(block, checked(size)); }
+static void heap_free(void *opaque, void *block) { free(block); }
 // QuickJS has checked the product for overflow.
 static void *heap_calloc(void *opaque, size_t count, size_t size) { return calloc(1, checked(count * size)); }
 
 static const JSMallocFunctions heap_functions = {
-    heap_calloc, heap_malloc, js_def_free, heap_realloc, js__malloc_usable_size,
+    heap_calloc, heap_malloc, heap_free, heap_realloc, js__malloc_usable_size,
 };

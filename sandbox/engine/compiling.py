@@ -15,7 +15,7 @@ from wasmtime import _ffi as ffi
 
 HERE = Path(__file__).parent
 BUILT = HERE.parent / "_vendor" / "engine"
-WASM = BUILT / "quickjs.wasm"
+WASM = BUILT / "quickjs-ng.wasm"
 PRECOMPILED = BUILT / "compiled"
 # Enough that QuickJS meets its own limit first, which a script can catch.
 WASM_STACK_BYTES = 6 * 2**20

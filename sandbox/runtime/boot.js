@@ -1,4 +1,4 @@
-// Runs once a process; every guest starts from the memory that it leaves. Its arguments come from assets/engine/functions.c.
+// Runs once a process; every guest starts from the memory that it leaves. Its arguments are the C driver's.
 (function (
   parse, // (address, size): the JSON there, which a NUL must follow
   text, // (address, size): the UTF-8 there
@@ -15,7 +15,6 @@
   makeAbsent, // (function): makes it falsy and of type "undefined", though it can still be called
   setObjectPrototype, // (prototype): plain objects are made with it from now on
   work, // (request, string or Uint8Array, wantsText): the answer from library/requests.py; throws a string
-  isPlain, // (value, prototype, prototype): whether it is surely only JSON's values, in objects of those prototypes
 ) {
   "use strict";
   // Modules see these as they were at the start, whatever a script or a namespace has since been named.
@@ -64,7 +63,6 @@
     makeAbsent,
     setObjectPrototype,
     work,
-    isPlain,
   };
   const loaded = { __proto__: null, host };
 

@@ -1,5 +1,5 @@
 // Results and arguments as JSON. What JSON cannot hold is converted, or refused with its name and path.
-const { isPlain, promiseState, promiseResult } = require("host");
+const { promiseState, promiseResult } = require("host");
 const { RECORD, getPrototypeOf } = require("watch/prototypes");
 
 const { stringify, rawJSON, isRawJSON } = JSON;
@@ -10,8 +10,6 @@ const nativeToString = PLAIN.toString;
 const OBJECT_TEXT = "[object Object]";
 const ASKED_BY_NAME = /^.*\n\s*at (?:call|apply) /;
 const MOST_DEPTH = 500;
-/** The engine's look at a value is quick, but one that fails is made again for each part, down to this depth. */
-const MOST_LOOKS = 3;
 const { MAX_SAFE_INTEGER, MIN_SAFE_INTEGER } = Number;
 const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;
 
@@ -79,7 +77,6 @@ function convert(value, depth) {
 
 function convertObject(value, depth) {
   if (depth > MOST_DEPTH) throw new Refusal(`nested more than ${MOST_DEPTH} deep`, "Flatten it.");
-  if (depth < MOST_LOOKS && !PLAIN.toJSON && isPlain(value, PLAIN, RECORD)) return value;
   const array = isArray(value);
   let copy = value;
   let key;

@@ -220,7 +220,8 @@ def test_everything_that_it_stored_is_read_back(setup, first_release, ledger):
 
         today(setup, "approvals", "approve", had.pause)
         assert "engine was upgraded" in execute(server, token=had.token, resume=had.pause)
-        assert (ledger.entries, setup.key_file.read_text()) == (["first"], LEDGER_KEY)
+        execute(server, "await Ledger.write({entry: 'today'})", had.token)
+        assert (ledger.entries, setup.key_file.read_text()) == (["first", "today"], LEDGER_KEY)
 
         with as_script(server.base, had.session) as console:
             assert "The harbour" in console.get("memory").raise_for_status().text

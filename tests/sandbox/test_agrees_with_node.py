@@ -93,6 +93,9 @@ EVERYDAY = [
     "/^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$/.test(globalThis.crypto.randomUUID())",
     "[globalThis.crypto.getRandomValues(new Uint16Array(33)).some(Boolean), performance.now() >= 0]",
     "JSON.parse('{\"a\": [1, 1e21, 0.30000000000000004, 10000000000000000]}', (key, value) => value)",
+    "JSON.parse('[0, -12.5, 1E+2, 0.1e-6, 5e-324, 2e-324, 2.2250738585072011e-308, 1.7976931348623157e308, 1e309]')",
+    "[Object.is(JSON.parse('-0'), -0), JSON.parse('0.12345678901234567890123456789012345678901234567890')]",
+    "Array.from({length: 2000}, (_, n) => (n - 999) / 7 * 1e-3).every((n) => JSON.parse(`${n}`) === n)",
 ]
 
 
