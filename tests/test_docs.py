@@ -1,6 +1,8 @@
 """The manual's scripts run, its configurations load, its commands parse and its links lead somewhere."""
 
+import asyncio
 import json
+import os
 import re
 import shlex
 from pathlib import Path
@@ -9,11 +11,13 @@ import click
 import pytest
 from markdown_it import MarkdownIt
 
+from benchmarks.guide_tokens import QUERY, shop_servers
 from codeweir.cli.main import main
 from gateway.config.loading import BUILTINS, load_config
-from tests.support.gateway import running
+from tests.support.gateway import codeweir, running
 
 ROOT = Path(__file__).parents[1]
+GUIDE = ROOT / "docs" / "guide.md"
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
@@ -30,17 +34,58 @@ def blocks(*languages):
     ]
 
 
-@pytest.mark.parametrize("script", blocks("ts"))
+def fences(page, language):
+    return [token.content for token in tokens(page) if token.type == "fence" and token.info == language]
+
+
+@pytest.mark.parametrize("script", [each for each in blocks("ts") if each.values[0] not in fences(GUIDE, "ts")])
 async def test_a_script_runs_on_the_bundled_servers(script):
     async with running(servers=BUILTINS) as agent:
         assert await agent.value(script) is not None
 
 
-async def test_the_readmes_script_gives_the_answer_shown():
-    script, answer = [token.content for token in tokens(ROOT / "README.md") if token.type == "fence"][:2]
-    assert script == (ROOT / "examples" / "remember.ts").read_text()
-    async with running(servers=BUILTINS) as agent:
-        assert await agent.answer(script) == json.loads(answer)
+def shown(output, page=GUIDE):
+    """Whether the page has these whole lines, apart from a pause's id and a time."""
+
+    def steady(text):
+        return re.sub(r"p_[0-9a-f]{12}|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", "*", text)
+
+    assert output.strip()
+    return steady(f"\n{output.strip()}\n") in steady(page.read_text())
+
+
+async def test_the_guides_jobs_give_what_it_and_the_readme_show(tmp_path):
+    overdue, report, save, reuse = fences(GUIDE, "ts")
+    files = [(ROOT / "examples" / "guide" / f"{name}.ts").read_text() for name in ("overdue", "report", "save")]
+    assert files == [overdue, report, save]
+    assert fences(ROOT / "README.md", "ts") == [overdue]
+    shop = tmp_path / "shop"
+    shop.mkdir()
+    async with running(servers=shop_servers(shop), **json.loads(fences(GUIDE, "json")[0])) as agent:
+        assert shown(await agent.failure(overdue.replace("createEntities", "createEntity")))
+        answer = await agent.text("execute", code=overdue)
+        assert shown(answer) and shown(answer, ROOT / "README.md")
+        assert shown("\n".join((await agent.text("list_functions", query=QUERY)).splitlines()[:2]))
+
+        paused = await agent.text("execute", code=report)
+        assert shown(paused) and not (shop / "overdue.md").exists()
+        pause_id = json.loads(paused)["paused"]
+        for command in (["list"], ["approve", pause_id]):
+            assert shown((await asyncio.to_thread(codeweir, "approvals", *command)).stdout)
+        assert shown(await agent.text("execute", resume=pause_id))
+        assert "Hotel owes 2611" in (shop / "overdue.md").read_text()
+
+        for script in (save, reuse):
+            assert shown(await agent.text("execute", code=script))
+
+
+def test_an_import_says_what_the_guide_shows(tmp_path):
+    (tmp_path / ".claude.json").write_text(
+        json.dumps({"mcpServers": {name: {"command": "npx"} for name in ("files", "memory")}})
+    )
+    folders = {"HOME": str(tmp_path), "CODEWEIR_CONFIG_DIR": str(tmp_path / ".config" / "codeweir")}
+    done = codeweir("import", "--user", cwd=tmp_path, env=os.environ | folders)
+    assert shown(done.stdout.replace(str(tmp_path), "/home/you")), done.stdout
 
 
 @pytest.mark.parametrize("text", blocks("json"))
@@ -55,7 +100,7 @@ def test_a_configuration_loads(text, tmp_path, monkeypatch):
 def test_commands_and_their_options_exist(page):
     spans = [child for token in tokens(page) for child in (token, *(token.children or ()))]
     lines = [
-        line
+        line.removeprefix("$ ")
         for span in spans
         if span.type in ("fence", "code_block", "code_inline")
         for line in span.content.splitlines()

@@ -215,9 +215,13 @@ def import_servers(sources: tuple[str, ...], only: tuple[str, ...], config_path:
             except ConfigError as error:
                 lines.append(f"Skipped {name}: {error}")
     if draft.document is not before:
-        stash.notes.append(
-            f"Wrote {path}. Check it with `codeweir list`; `codeweir reload` applies it to running gateways."
-        )
+        which = f" --config {shlex.quote(str(config_path))}" if config_path else " --user" if user else ""
+        stash.notes += [
+            f"Wrote {path}. Check it with `codeweir list{which}`; "
+            f"`codeweir reload{which}` applies it to running gateways.",
+            "Once they work here, take them out of the client: "
+            "the calls that it makes by itself do not pass the gateway's policy.",
+        ]
     click.echo("\n".join(lines + stash.notes))
     _mention_stdio(draft, config_path)
 
