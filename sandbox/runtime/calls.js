@@ -89,6 +89,8 @@ function toolFunction(name) {
 function caller(name, raw) {
   const quotedName = quote(name);
   const label = raw ? `${name}.raw` : name;
+  // A call in a loop comes from the same place each time.
+  let lastStack, position;
   return (args, value) => {
     // The one function that takes two arguments.
     if (name === "Gateway.keep" && typeof args !== "object") args = { name: args, value };
@@ -104,7 +106,8 @@ function caller(name, raw) {
     if (pretended) return pretendedCall(name, key);
     const call = withResolvers();
     const id = ++lastId;
-    const position = positionOf(`${error.stack}`);
+    const stack = `${error.stack}`;
+    if (stack !== lastStack) position = positionOf((lastStack = stack));
     const more = raw || doubt ? `,${raw},${quote(doubt || null)}` : "";
     queued += `${queued && ","}[${id},${quotedName},${position},${json},[${floats.length ? floats : ""}]${more}]`;
     open[id] = { call, error, name, key, position, raw };
