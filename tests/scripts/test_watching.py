@@ -737,3 +737,26 @@ async def test_a_join_of_numbers_with_their_text_gets_a_note(agent, test):
     assert "the number 7" in await only_note(agent, joining("7"))
     assert await agent.answer(joining("8")) == {"result": 0}
     assert await agent.answer(joining(7)) == {"result": 1}
+
+
+@pytest.mark.parametrize("use", ["30 + r.v", "r.v + 30", "[r, r].reduce((sum, x) => sum + x.v, 0)"])
+async def test_a_number_in_text_that_is_joined_for_added_gets_a_note(agent, use):
+    assert "joined by +, not added" in await only_note(agent, script(f"return {use}", {"v": "12.5"}))
+    assert "notes" not in await agent.answer(script(f"return {use}", {"v": 12.5}))
+
+
+@pytest.mark.parametrize("use", ["[r.v, r.id, 1 + 1]", "(+r.v).toFixed(2)", "`${+r.v * 10}`", '"0" + r.v'])
+async def test_a_number_that_is_meant_as_text_gets_none(agent, use):
+    assert "notes" not in await agent.answer(script(f"return {use}", {"v": "12", "id": "3012"}))
+
+
+async def test_a_choice_of_words_in_another_layout_gets_a_note(agent):
+    use = "return [...r.matchAll(/\\[(ERROR|WARN)\\] (\\w+)/g)]"
+    assert '"10:01 WARN db"' in await only_note(agent, hidden(use, "10:00 INFO api\n10:01 WARN db", "readFile"))
+    assert await agent.answer(hidden(use, "10:00 [INFO] api\n", "readFile")) == {"result": []}
+
+
+async def test_a_gap_that_a_table_spells_out_gets_a_note(agent):
+    use = f'return {LINES}.map(l => l.split("|")).filter(cells => !cells[2].trim())'
+    assert "a cell reads NaT" in await only_note(agent, hidden(use, "| a | 1 |\n| b | NaT |"))
+    assert await agent.answer(hidden(use, "| a | 1 |\n| b | 2 |")) == {"result": []}

@@ -12,6 +12,11 @@ const WHOLLY_EMPTY = /^(?:"\w+":|null|""|[0[\]{},])*$/;
 const MEANT_AS_NUMBER = /^\s*(?:=|[^\w\s]{0,3} ?\d)/;
 const IN_THOUSANDS = /^\s*-?\d{1,3}(?:,\d{3})+(?![\d,])/;
 const TESTS_NUMBERS = /isNaN|isFinite|is(?:Safe)?Integer/;
+const IS_NUMBER = /^-?\d+(?:\.\d+)?$/;
+const QUOTED_NUMBER = /"(-?\d[\d.]{1,60})"(?!:)/g;
+const FORMATS_NUMBERS = /toFixed|pad(?:Start|End)|\.join\(|String\(|BigInt|["'`]\s*\+|\+\s*["'`]|`(?:\$\{[^}]*\}\.?)+`/;
+const SPELT_GAP = /\| (NaN|NaT) \|/;
+const MOST_JOINED = 3;
 const LONGEST_EMPTY = 1000;
 const MOST_LOOKS = 20;
 const MOST_LINES = 1000;
@@ -79,18 +84,18 @@ function onUnparsed(text) {
   if (origin) refused = { origin, text, line: uses.runningLine(true), after: results.count() };
 }
 
+const anyLineOf = (clue) => `(?:${clue.split("\n").map(RegExp.escape).join("|")})`;
 const isLandmark = ({ kind }) => kind === "cut" || kind === "landmark";
 
 /** The first line of a listing that has all of a pattern's words, the first of them at the start of a word. */
-function lineWith(place) {
-  const { clues, anyCase } = place;
-  const [first, ...others] = clues.map((clue) => new RegExp(RegExp.escape(clue), anyCase ? "i" : ""));
+function lineWith({ clues, kind }, anyCase) {
+  const [first, ...others] = clues.map((clue) => new RegExp(anyLineOf(clue), anyCase ? "i" : ""));
   const start = new RegExp(`(?<!\\w)${first.source}`, `g${first.flags}`);
   for (const { result, text } of results.texts()) {
     if (!text.includes("\n")) continue;
     for (const { index } of text.matchAll(start).take(MOST_LINES)) {
       // A text of one record begins with the words that would part it from another.
-      if (place.kind === "landmark" && !index) continue;
+      if (kind === "landmark" && !index) continue;
       const from = Math.max(index - 200, 0);
       const line = text.slice(from, index).split("\n").at(-1) + text.slice(index, index + 200).split("\n")[0];
       if (others.every((clue) => clue.test(line))) return { result, line };
@@ -113,7 +118,7 @@ function leavesFormatOpen({ kind, clues }, { result, text }, isWhollyEmpty) {
 
 /** `header.indexOf("Amount")` gave -1, and the script went on with that. */
 function noteAbsentItem({ kind, operand, position, text: list }) {
-  if (kind !== "cut" || !results.count()) return;
+  if (kind !== "cut") return;
   const show = (item) => (results.isObject(item) ? results.describe(item) : String(item));
   const items = list.slice(0, MOST_LOOKS).map(show);
   note(`${operand} was not found, so its index is -1. The list: ${results.beginning(items.join(", "))}.`, position);
@@ -139,7 +144,7 @@ function noteVainPatterns(resultJson) {
       noteAbsentItem(place);
       continue;
     }
-    const near = place.clues.length && lineWith(place);
+    const near = place.clues.length && (lineWith(place, false) ?? (place.anyCase && lineWith(place, true)));
     const origin = !near && (hasEmpty || place.kind === "cut") && originOf(place);
     if (near) {
       const told = `${near.result.name} gave the line ${results.quoted(near.line)}`;
@@ -153,8 +158,34 @@ function noteVainPatterns(resultJson) {
   }
 }
 
+/** A number in the answer that is a result's number, given as text, with another run into it by `+`. */
+function noteJoinedNumbers(resultJson) {
+  if (uses.mentions(FORMATS_NUMBERS)) return;
+  for (const [, joined] of resultJson.matchAll(QUOTED_NUMBER).take(MOST_JOINED)) {
+    const isEnd = (text) => {
+      if (typeof text !== "string" || text.length >= joined.length || !IS_NUMBER.test(text)) return false;
+      if (joined.startsWith(text) && IS_NUMBER.test(joined.slice(text.length))) return true;
+      return joined.endsWith(text) && /\d$/.test(joined.slice(0, -text.length));
+    };
+    if (uses.includes(joined) || results.someText((text) => text.includes(joined))) continue;
+    const part = results.search((holder) => Object.values(holder).find(isEnd));
+    if (part) return note(`"${joined}" was joined by +, not added: ${results.gave(results.originOf(part), part)}.`);
+  }
+}
+
+/** Tables that come by way of Python spell an empty cell. */
+function noteSpeltGaps() {
+  if (uses.mentions(/Na[NT]|Number\(|parse(?:Int|Float)/)) return;
+  const table = results.texts().take(MOST_LOOKS).find(({ text }) => SPELT_GAP.test(text));
+  const [, word] = table ? SPELT_GAP.exec(table.text) : [];
+  if (word) note(`${table.result.name} gave a table in which a cell reads ${word}, not "".`, table.result.position);
+}
+
 /** Mostly beside an answer that holds something empty, since the script may have had another way to read the text. */
 function noteUnread(resultJson) {
+  if (!results.count()) return;
+  if (uses.includes("+") && results.isComplete()) noteJoinedNumbers(resultJson);
+  if (uses.includes('split("|")') && holdsEmpty(resultJson)) noteSpeltGaps();
   if (matched.includes(false)) noteVainPatterns(resultJson);
   if (!refused || !holdsEmpty(resultJson)) return;
   const { origin, text, line, after } = refused;

@@ -4,6 +4,7 @@ import re
 
 # Such a pattern picks among values, as /status=[45]\d\d/ does, so to find none is an answer like any other.
 PICKS_VALUES = re.compile(r"(?<!\\)\||\(\?<?[=!]|\{\d+,|\[(?![^\]]*0-9)[^\]]*\d")
+CHOICE_OF_WORDS = re.compile(r"(?<!\\)\((?:\?:)?([A-Za-z]{3,}(?:\|[A-Za-z]{3,})+)\)(?![?*])")
 CAPTURE = re.compile(r"(?<!\\)\((?!\?:)")
 TOKEN = re.compile(
     r"""(?P<bracket> \((?:\?:|\?<\w+>)? | \)(?![?*]) )
@@ -17,12 +18,16 @@ FIELDS_OF_A_RECORD = 3
 
 
 def clues_of_regex(source: str) -> list[str]:
-    """The literal pieces of a pattern that assumes a layout, by a capture or an anchor. Other patterns have none."""
+    """The literal pieces of a pattern that assumes a layout, by a capture or an anchor. Other patterns have none.
+
+    A choice of words is one clue, with a line for each.
+    """
     if not _is_plain_layout(source):
         return []
-    tokens = (token for token in TOKEN.finditer(source) if not token["bracket"])
+    choices = [words.replace("|", "\n") for words in CHOICE_OF_WORDS.findall(source)]
+    tokens = (token for token in TOKEN.finditer(CHOICE_OF_WORDS.sub(".", source)) if not token["bracket"])
     pieces = "".join(token["escaped"] or token["plain"] or "\n" for token in tokens).split("\n")
-    clues = [piece.strip() for piece in pieces if any(map(str.isalnum, piece))]
+    clues = choices + [piece.strip() for piece in pieces if any(map(str.isalnum, piece))]
     return clues if any(map(WORD.search, clues)) else []
 
 
@@ -37,7 +42,9 @@ def assumes_layout(source: str) -> bool:
 
 
 def _is_plain_layout(source: str) -> bool:
-    return len(source) <= LONGEST_PATTERN and not PICKS_VALUES.search(source) and (captures(source) or source[0] == "^")
+    if len(source) > LONGEST_PATTERN or PICKS_VALUES.search(CHOICE_OF_WORDS.sub(".", source)):
+        return False
+    return captures(CHOICE_OF_WORDS.sub(".", source)) or source[0] == "^"
 
 
 def clues_of_landmark(source: str, *, is_cut: bool) -> list[str]:
