@@ -1,7 +1,7 @@
 // Watches how a script uses what its calls gave, and tells the model what it would have noticed for itself.
 // The checker says how each value is used (watch/uses.js), and the run shows what it was (watch/results.js).
 const { setObjectPrototype } = require("host");
-const { noteVainComparisons, noteVainJoins } = require("watch/comparisons");
+const { noteComparisons } = require("watch/comparisons");
 const { explain, onUnparsed } = require("watch/failures");
 const fields = require("watch/fields");
 const { watchLookups } = require("watch/lookups");
@@ -122,10 +122,7 @@ function notesAbout(resultJson) {
     for (const miss of fields.doubts(notes.holdsEmpty(resultJson))) notes.note(fields.explain(miss), miss.read.position);
     writes.noteWordsIn(resultJson);
   }
-  if (results.count() && results.isComplete() && uses.includes("==")) {
-    noteVainComparisons(resultJson);
-    noteVainJoins(resultJson);
-  }
+  noteComparisons(resultJson);
   notices.noteUnheeded(resultJson);
   readings.noteUnread(resultJson);
   return notes.asJson();

@@ -760,3 +760,35 @@ async def test_a_gap_that_a_table_spells_out_gets_a_note(agent):
     use = f'return {LINES}.map(l => l.split("|")).filter(cells => !cells[2].trim())'
     assert "a cell reads NaT" in await only_note(agent, hidden(use, "| a | 1 |\n| b | NaT |"))
     assert await agent.answer(hidden(use, "| a | 1 |\n| b | 2 |")) == {"result": []}
+
+
+async def test_guesses_that_leave_a_value_undefined_get_a_note(agent):
+    use = "return r.map(x => ({ at: x.line ?? x.row }))"
+    assert ".row never turned up" in await only_note(agent, script(use, ROWS))
+    assert await agent.answer(script(use, [{"line": None}, {"row": 2}])) == {"result": [{}, {"at": 2}]}
+
+
+async def test_a_message_in_place_of_the_data_gets_a_note(agent):
+    block = {"status": "task_not_found", "message": "No such task"}
+    assert "status, message" in await only_note(agent, script("return r.task?.done ?? false", block))
+    assert "notes" not in await agent.answer(script("return r.task?.done ?? r.message", block))
+
+
+async def test_numbers_that_are_ordered_as_text_get_a_note(agent):
+    use = "return r[0].v < r[1].v"
+    assert '"1485" is less than "960"' in await only_note(agent, hidden(use, [{"v": "960"}, {"v": "1485"}]))
+    for pair in (["120", "960"], [960, 1485], ["2026-01-31", "2026-02-01"]):
+        assert await agent.answer(hidden(use, [{"v": v} for v in pair])) == {"result": True}
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("id,paid\n1,false", "CSV.parse(r)"),
+        ("id: 1\npaid: false", f'[Object.fromEntries({LINES}.map(l => l.split(": ")))]'),
+    ],
+)
+async def test_false_as_text_is_not_taken_for_true_in_silence(agent, text, rows):
+    use = f"return {rows}.filter(x => x.paid).length"
+    assert '.paid is the text "false"' in await only_note(agent, hidden(use, text))
+    assert await agent.answer(hidden(use.replace("x.paid", 'x.paid === "true"'), text)) == {"result": 0}

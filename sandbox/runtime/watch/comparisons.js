@@ -1,4 +1,4 @@
-// Finds a comparison that can never hold, such as `row.id === "7"` where every id is a number.
+// Finds a comparison that cannot mean what it seems to, such as `row.id === "7"` where every id is a number.
 const { holdsEmpty, note } = require("watch/notes");
 const results = require("watch/results");
 const uses = require("watch/uses");
@@ -8,6 +8,8 @@ const MAKES_RECORDS = /CSV|YAML|DOMParser|fromEntries|\.groups|\]\s*=[^=]|typeof
 /** Each may take a pass over the results. */
 const MOST_FIELDS = 10;
 const MOST_VALUES = 10_000;
+const DECIMAL = /^-?(?:0|[1-9]\d*)(?:\.\d+)?$/;
+const FALSE = /^false$/i;
 const typeOf = (value) => (typeof value === "bigint" ? "number" : typeof value);
 
 const plain = (text) => text.toLowerCase().replace(/[-_ ]/g, "").replace(/(?<=\p{L}{3})(?:ed|es|[eds])$/u, "");
@@ -52,16 +54,49 @@ function noteVainComparisons(resultJson) {
 }
 
 /** `row.user_id === user.id`, where one is a number and the other is that number as text. */
-function noteVainJoins(resultJson) {
-  for (const [left, right, line, column] of holdsEmpty(resultJson) ? uses.joins().slice(0, MOST_FIELDS) : []) {
-    if (uses.isGiven(left) || uses.isGiven(right)) continue;
-    const [ones, others] = [left, right].map(valuesOf);
-    if (left !== right && !ones.isDisjointFrom(others)) continue;
-    const crossed = (numbers, texts) => numbers.values().find((n) => typeof n === "number" && texts.has(`${n}`));
-    const number = crossed(ones, others) ?? crossed(others, ones);
-    const told = `.${left} is compared with .${right}, but one has the number ${number} and the other "${number}".`;
-    if (number !== undefined) note(told, `[${line},${column}]`);
+function vainJoin(left, right) {
+  const [ones, others] = [left, right].map(valuesOf);
+  if (left !== right && !ones.isDisjointFrom(others)) return undefined;
+  const crossed = (numbers, texts) => numbers.values().find((n) => typeof n === "number" && texts.has(`${n}`));
+  const number = crossed(ones, others) ?? crossed(others, ones);
+  return number === undefined ? undefined : `one has the number ${number} and the other "${number}"`;
+}
+
+/** `a.price < b.price`, where both are numbers given as text. */
+function orderOfTexts(left, right) {
+  const texts = [...valuesOf(left).union(valuesOf(right))];
+  if (!texts.every((text) => typeof text === "string" && DECIMAL.test(text))) return undefined;
+  const at = texts.sort().findIndex((text, index) => +text > +texts[index + 1]);
+  return at < 0 ? undefined : `both are text, in which "${texts[at]}" is less than "${texts[at + 1]}"`;
+}
+
+function noteFieldsCompared(resultJson) {
+  for (const [left, right, line, column, isForOrder] of uses.joins().slice(0, MOST_FIELDS)) {
+    if ((!isForOrder && !holdsEmpty(resultJson)) || uses.isGiven(left) || uses.isGiven(right)) continue;
+    const fault = isForOrder ? orderOfTexts(left, right) : vainJoin(left, right);
+    if (fault) note(`.${left} is compared with .${right}, but ${fault}.`, `[${line},${column}]`);
   }
+}
+
+/** A field that was taken out of a text is text, and "false" then counts as true. */
+function noteFalseAsText() {
+  if (uses.mentions(/["'`/^](?:true|false)\b|(?:True|False|TRUE|FALSE)/)) return;
+  const compared = new Set(uses.comparisons().map(([name]) => name));
+  const flags = uses.flags().filter((name) => /^\w+$/.test(name) && !compared.has(name) && !uses.isGiven(name));
+  for (const name of flags.slice(0, MOST_FIELDS)) {
+    const inRow = (row) => Object.hasOwn(row, name) && typeof row[name] === "string" && FALSE.test(row[name]);
+    const inLine = uses.includes("fromEntries") && results.textAround(`\n${name}: false`);
+    if (!inLine && !results.search(inRow)) continue;
+    note(`.${name} is the text "false", which counts as true.`, uses.readsOf(name)[0].position);
+  }
+}
+
+/** Each is looked for only if the script has its marks, which spares an ordinary run the checker's table. */
+function noteComparisons(resultJson) {
+  if (!results.count() || !results.isComplete()) return;
+  if (uses.includes("==")) noteVainComparisons(resultJson);
+  if (uses.hasJoins()) noteFieldsCompared(resultJson);
+  if (uses.includes("CSV") || uses.includes("fromEntries")) noteFalseAsText();
 }
 
 function valuesOf(name) {
@@ -70,4 +105,4 @@ function valuesOf(name) {
   return found;
 }
 
-module.exports = { noteVainComparisons, noteVainJoins };
+module.exports = { noteComparisons };

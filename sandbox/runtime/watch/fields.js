@@ -12,6 +12,7 @@ const THEN_ONE_IN = 256;
 const INDEX = /^\d+$/;
 const WRAPS_TEXT = /^(?:content|result|text)$/;
 const FAILURE = /err|warn|fail/i;
+const ABOUT_THE_CALL = /^(?:status|message|detail|reason)$/;
 const OFTEN_ABSENT = /next|cursor|more|children|truncated|incomplete/i;
 const NOT_DATA = /(?:^i|_i|I)d$|^(?:ok|success|isError|truncated)$/;
 const KINDS = {
@@ -167,6 +168,8 @@ function isMistake(miss) {
 function probesInVain(miss, hasEmpty) {
   const { name, holder, origin, read } = miss;
   if (!read.tried || !isObject(holder) || isArray(holder) || OFTEN_ABSENT.test(name)) return false;
+  // Nothing follows the last of `a.x ?? a.y`, so the value is undefined.
+  if (read.defaultKind === "none") return !uses.isGiven(name) && read.tried.length > 1 && neverTurnedUp(miss);
   if (uses.isGiven(name) || read.tried.some((other) => Object.hasOwn(holder, other))) return false;
   const isRow = () => origin.nested && results.search((list) => isArray(list) && list.includes(holder));
   // A flag that no row has puts them all on one side, and that need not leave anything empty.
@@ -207,9 +210,15 @@ function probesAnotherKind({ name, holder, origin, read }) {
   if (name === "length" || name === "0") return !uses.mentions(/isArray/);
   if (read.use !== "default") return false;
   if (isArray(holder)) return holder.length > 0 && !uses.mentions(/isArray/);
-  if (rowsPassedOver(holder)) return true;
+  if (rowsPassedOver(holder) || isUnreadMessage(holder)) return true;
   const [field, another] = Object.keys(holder);
   return !another && WRAPS_TEXT.test(field) && typeof holder[field] === "string" && !uses.isRead(field);
+}
+
+/** Such as `{status: "not_found", message}`, in place of the data. */
+function isUnreadMessage(record) {
+  const names = Object.keys(record);
+  return names.length > 0 && names.every((name) => ABOUT_THE_CALL.test(name) && !uses.isRead(name));
 }
 
 /** The field that holds the rows of a record from which the script takes nothing at all. */

@@ -2,6 +2,7 @@
 const { stringify } = JSON;
 const MOST_NOTES = 3;
 const EMPTY = /(?<![\w.])0(?![\w.])|null|\[\]|\{\}|""|NaN|undefined/;
+const SCANNED_CHARS = 20_000;
 const notes = new Map();
 /** Where the errors that were thrown here belong. QuickJS's own position may be a line early. */
 const positions = new WeakMap();
@@ -22,7 +23,7 @@ function fail(text, position) {
 }
 
 /** Whether the script's answer holds something that may stand for "nothing found". */
-const holdsEmpty = (resultJson) => EMPTY.test(resultJson);
+const holdsEmpty = (resultJson) => EMPTY.test(resultJson.slice(0, SCANNED_CHARS));
 
 function asJson() {
   if (!notes.size) return "";

@@ -29,8 +29,8 @@ const REFUSAL =
 const HANDLES_REFUSAL = /not exist|not found|already |invalid|unsupported/i;
 const SPLITS_LINES = /\.split\((?:["'`]\\n["'`]|\/(?:\\r\?)?\\n\+?\/)\)/;
 const CHOOSES_LINES = /\.(?:startsWith|endsWith|includes|test|match|exec|slice|shift|pop|find)\(|\.length\s*-|\.\.\./;
-/** A first line that ends in a colon, or a last paragraph that sums up. */
-const NO_ITEM = /^(.{1,100}:)\n+.|\n\n((?:Total|Found|Showing|Page)\b.*)(?:\n.+)?\s*$/;
+const HEADING = /^(.{1,100}:)\n+./;
+const TOTAL = /\n\n((?:Total|Found|Showing|Page)\b.*)(?:\n.+)?\s*$/;
 const BATCH = /multi|batch|bulk/i;
 const FAILED_SECTION = /(?:^|\n-{3,}\n+)(.{1,300}: (?:Error|Failed)\b.*)/;
 const FAILED_ITEMS = ["errors", "failed", "failures"];
@@ -115,8 +115,8 @@ function watchedSplit(separator, limit) {
 function noteLinesThatAreNoItems(resultJson) {
   if (!uses.mentions(SPLITS_LINES) || uses.mentions(CHOOSES_LINES)) return;
   for (const { result, text } of results.texts().take(MOST_LISTINGS)) {
-    const [, heading, total] = (results.givesAListing(result) && NO_ITEM.exec(text)) || [];
-    const line = heading ?? total;
+    if (!results.givesAListing(result)) continue;
+    const line = (HEADING.exec(text.slice(0, ENDING_CHARS)) ?? TOTAL.exec(text.slice(-ENDING_CHARS)))?.[1];
     if (!line || resultJson.includes(line)) continue;
     return note(`Not every line that ${result.name} gave is an item: one is ${results.quoted(line)}.`, result.position);
   }

@@ -16,6 +16,7 @@ const IS_NUMBER = /^-?\d+(?:\.\d+)?$/;
 const QUOTED_NUMBER = /"(-?\d[\d.]{1,60})"(?!:)/g;
 const FORMATS_NUMBERS = /toFixed|pad(?:Start|End)|\.join\(|String\(|BigInt|["'`]\s*\+|\+\s*["'`]|`(?:\$\{[^}]*\}\.?)+`/;
 const SPELT_GAP = /\| (NaN|NaT) \|/;
+const SCANNED_CHARS = 20_000;
 const MOST_JOINED = 3;
 const LONGEST_EMPTY = 1000;
 const MOST_LOOKS = 20;
@@ -161,24 +162,25 @@ function noteVainPatterns(resultJson) {
 /** A number in the answer that is a result's number, given as text, with another run into it by `+`. */
 function noteJoinedNumbers(resultJson) {
   if (uses.mentions(FORMATS_NUMBERS)) return;
-  for (const [, joined] of resultJson.matchAll(QUOTED_NUMBER).take(MOST_JOINED)) {
+  for (const [, joined] of resultJson.slice(0, SCANNED_CHARS).matchAll(QUOTED_NUMBER).take(MOST_JOINED)) {
     const isEnd = (text) => {
       if (typeof text !== "string" || text.length >= joined.length || !IS_NUMBER.test(text)) return false;
       if (joined.startsWith(text) && IS_NUMBER.test(joined.slice(text.length))) return true;
       return joined.endsWith(text) && /\d$/.test(joined.slice(0, -text.length));
     };
-    if (uses.includes(joined) || results.someText((text) => text.includes(joined))) continue;
-    const part = results.search((holder) => Object.values(holder).find(isEnd));
-    if (part) return note(`"${joined}" was joined by +, not added: ${results.gave(results.originOf(part), part)}.`);
+    const part = !uses.includes(joined) && results.search((holder) => Object.values(holder).find(isEnd));
+    if (!part || results.someText((text) => text.includes(joined))) continue;
+    return note(`"${joined}" was joined by +, not added: ${results.gave(results.originOf(part), part)}.`);
   }
 }
 
 /** Tables that come by way of Python spell an empty cell. */
 function noteSpeltGaps() {
   if (uses.mentions(/Na[NT]|Number\(|parse(?:Int|Float)/)) return;
-  const table = results.texts().take(MOST_LOOKS).find(({ text }) => SPELT_GAP.test(text));
-  const [, word] = table ? SPELT_GAP.exec(table.text) : [];
-  if (word) note(`${table.result.name} gave a table in which a cell reads ${word}, not "".`, table.result.position);
+  for (const { result, text } of results.texts().take(MOST_LOOKS)) {
+    const word = SPELT_GAP.exec(text.slice(0, SCANNED_CHARS))?.[1];
+    if (word) return note(`${result.name} gave a table in which a cell reads ${word}, not "".`, result.position);
+  }
 }
 
 /** Mostly beside an answer that holds something empty, since the script may have had another way to read the text. */

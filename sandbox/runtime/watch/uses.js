@@ -60,6 +60,8 @@ function running(reads) {
   return reads.reduce((best, read) => (distance(read) < distance(best) ? read : best));
 }
 
+const isCondition = ({ use }) => use === "test" || use === "compare";
+
 const nativeToString = (() => {}).toString;
 const asWritten = (source) => source.replace(INSERTED, "");
 Object.getPrototypeOf(nativeToString).toString = function toString() {
@@ -78,6 +80,10 @@ module.exports = {
   isGiven: (name) =>
     /^\w+$/.test(name) && new RegExp(`\\b${name}\\s*(:|=[^=>])|[{,]\\s*${name}\\s*[,}](?!\\s*[)=])`).test(script),
   comparisons: () => known().comparisons,
+  /** The fields that may be taken for true or false as they are. */
+  flags: () => [...known().byName].filter(([, reads]) => reads?.some(isCondition)).map(([name]) => name),
+  /** They are the table's last list, so this needs no parsing. */
+  hasJoins: () => !json.endsWith("[]]"),
   joins: () => known().joins,
   literals: () => known().literals,
   includes: (text) => script.includes(text),

@@ -12,6 +12,7 @@ const MISSING_VALUE = /undefined|NaN(?![a-z])/g;
 /** With these a script can come by the words honestly, though neither it nor a result spells them. */
 const MAKES_WORDS =
   /typeof(?![^\n;,]*[=!]=)|atob|Buffer|Decoder|decodeURI|fromBase64|fromCharCode|DOMParser|zlib|toLowerCase|\.message/;
+const LONG_CHARS = 1000;
 const MOST_LOOKS = 100;
 const READS_A_FILE = /read|file|cat$|download|content|text/i;
 const HOLDS_A_FILE = /content|text|body|data|source/i;
@@ -102,7 +103,11 @@ function madeWord(text) {
   return undefined;
 }
 
-const mayHoldWord = (json) => json.includes("undefined") || json.includes("NaN");
+/** On a long text QuickJS's `split` finds a word many times faster than its `includes`. */
+function mayHoldWord(json) {
+  if (json.length < LONG_CHARS) return json.includes("undefined") || json.includes("NaN");
+  return json.split("undefined", 2).length > 1 || json.split("NaN", 2).length > 1;
+}
 
 /** Why these arguments must not go to a function that writes, if so. */
 function doubtAbout(args, json) {

@@ -84,8 +84,8 @@ class _Uses:
         self._literals: list[str] = []
         self._comparisons: list[tuple[str, str, int, int, str]] = []
         """Each field that is strictly compared with a literal, with the literal's type and spelling."""
-        self._joins: list[tuple[str, str, int, int]] = []
-        """Each two fields that are strictly compared."""
+        self._joins: list[tuple[str, str, int, int, bool]] = []
+        """Each two fields that are strictly compared, and whether that is for their order."""
         self._tested: set[bytes] = set()
         """What the script asks about before it relies on it."""
         self._compared: set[bytes] = set()
@@ -270,9 +270,9 @@ class _Uses:
             name = self._of(field).decode()
             if name != "length" and not FAILURE.search(name):
                 self._comparisons.append((name, LITERAL_TYPES[right.type], *_position(field), self._key(right)[:100]))
-        if operator in ("===", "!==") and left.type == right.type == "member_expression":
+        if operator in {"===", "!==", *ORDER} and left.type == right.type == "member_expression":
             one, other = (self._of(side.named_children[-1]).decode() for side in (left, right))
-            self._joins.append((one, other, *_position(left)))
+            self._joins.append((one, other, *_position(left), operator in ORDER))
         if operator in EQUALITY or operator in ORDER:
             self._compared.add(self._of(right if self._of(left) in (b"0", b"-1") else left))
         if operator in ("&&", "||", "??") or (operator in EQUALITY and self._of(right) in ABSENT):
@@ -317,7 +317,9 @@ class _Uses:
         fallback = text.rstrip(b") ").rpartition(b"??" if b"??" in text else b"||")[2].strip()
         names = [tried.decode() for tried in re.findall(rb"[.\"']([\w$]+)", text)]
         holder = re.findall(r"[\w$]+", self._of(node.child_by_field_name("object"))[-200:].decode(errors="ignore"))
-        return *row, [tried for tried in names if tried not in holder], EMPTY_DEFAULTS.get(fallback), _may_repeat(node)
+        is_last_guess = operator_of(parent(node)) == "??" and node.end_byte == tries.end_byte and use == "default"
+        default = "none" if is_last_guess else EMPTY_DEFAULTS.get(fallback)
+        return *row, [tried for tried in names if tried not in holder], default, _may_repeat(node)
 
     def _use_of(self, node: Node, name: str) -> str:
         """`call`, `value` or `compare` if the script relies on the field. Otherwise `test`, `default` or `try`."""
