@@ -764,7 +764,7 @@ async def test_a_gap_that_a_table_spells_out_gets_a_note(agent):
 
 async def test_guesses_that_leave_a_value_undefined_get_a_note(agent):
     use = "return r.map(x => ({ at: x.line ?? x.row }))"
-    assert ".row never turned up" in await only_note(agent, script(use, ROWS))
+    assert ".row never turned up" in await only_note(agent, script(use, [{"line": None}]))
     assert await agent.answer(script(use, [{"line": None}, {"row": 2}])) == {"result": [{}, {"at": 2}]}
 
 

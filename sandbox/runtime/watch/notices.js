@@ -25,7 +25,7 @@ const TESTS_EMPTINESS =
 const EXPECTS_NOTHING = /["'`/^]no |found["'`/]/i;
 const SIFTS_LINES = /\.filter\(.*\.(?:startsWith|endsWith|includes|test|match)\(/;
 const REFUSAL =
-  /^(?:Invalid |Unsupported |[^:\n]{1,200} (?:does not exist|not found|already (?:exists|done|\w+ed))(?:$|\.| \(| in ))[^\n]*$/;
+  /^(?:Invalid |Unsupported |[^:\n]{1,200} (?:does not exist|not found|already (?:exists|done))(?:$|\.| \(| in )).*$/;
 const HANDLES_REFUSAL = /not exist|not found|already |invalid|unsupported/i;
 const SPLITS_LINES = /\.split\((?:["'`]\\n["'`]|\/(?:\\r\?)?\\n\+?\/)\)/;
 const CHOOSES_LINES = /\.(?:startsWith|endsWith|includes|test|match|exec|slice|shift|pop|find)\(|\.length\s*-|\.\.\./;
