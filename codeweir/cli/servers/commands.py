@@ -198,7 +198,8 @@ def import_servers(sources: tuple[str, ...], only: tuple[str, ...], config_path:
     names = [str(entry.settings.get("name")) for _, entry in found]
     if not names:
         raise UserError(
-            f"Found no servers for {', '.join(sources or CLIENTS)}. Name a file that has `mcpServers` or `servers`."
+            f"Found no servers for {', '.join(sources or CLIENTS)}. Name a file that has `mcpServers` or `servers`, "
+            "or add a server with `codeweir add`."
         )
     if absent := [name for name in only if name not in names]:
         raise UserError(f"Found no server {', '.join(absent)}. There are: {', '.join(names)}.")
@@ -235,7 +236,10 @@ def reload(config_path: Path | None, user: bool) -> None:
     if path is None:
         raise UserError("There is no configuration file to apply. Make one with `codeweir init`, or pass --config.")
     if not _reload_gateways(path):
-        raise UserError(f"No running gateway uses {path}. Pass the --config and CODEWEIR_DATA_DIR that it has.")
+        raise UserError(
+            f"No running gateway uses {path}. One that starts later will read it as it is now. "
+            "To reach one that is running, pass the --config and CODEWEIR_DATA_DIR that it has."
+        )
 
 
 @click.command()
