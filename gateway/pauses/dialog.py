@@ -43,8 +43,11 @@ def decision_in(answer: Json, pause: Pause) -> Decision | None:
         case {"action": "decline"} | {"action": "accept", "content": {"approve": False}}:
             return Decision(approve=False)
         case {"action": "accept", "content": {"approve": True} as content}:
-            boxes = {n: content.get(f"call_{n}", True) for n in range(1, len(pause.calls) + 1)}
-            named = positions_in(str(content["only"]), pause) if content.get("only") else boxes.keys()
+            fields = {n: f"call_{n}" for n in range(1, len(pause.calls) + 1)}
+            # A client may leave out the boxes that are at their default. One that sends ticks leaves out the unticked.
+            if_absent = not any(content.get(field) is True for field in fields.values())
+            boxes = {n: content.get(field, if_absent) for n, field in fields.items()}
+            named = boxes.keys() if content.get("only") in (None, "") else positions_in(str(content["only"]), pause)
             if named and all(isinstance(ticked, bool) for ticked in boxes.values()):
                 only = [n for n in named if boxes[n]]
                 return Decision(approve=bool(only), only=only, rest=content.get("scope") == REST_OF_RUN)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import getitem
 from typing import TYPE_CHECKING
 
@@ -26,7 +26,7 @@ from gateway.settings.config import Limits
 from hosting.caller import PROFILES_BY_RIGHTS, Caller, Profile
 from hosting.errors import UserError
 from hosting.lazy import LazyDatabase, Queries
-from hosting.serving.questions import IF_LOST
+from hosting.serving.questions import IF_LOST, UNTIL
 from hosting.text import cut
 from hosting.toolset import Request, ToolResult
 
@@ -37,6 +37,8 @@ else:
     audit_store, stored_pauses = Queries("gateway.audit.store"), Queries("gateway.pauses.stored_pauses")
 
 ALREADY_RESUMED = "The run was already resumed, and is never resumed twice."
+# While a dialog is open, how often to look for a decision made elsewhere.
+DECISION_POLL_S = 1
 
 log = logging.getLogger(__name__)
 
@@ -170,14 +172,23 @@ class Pauses:
         """If the client does not decide, the run stays paused and can be decided elsewhere."""
         if request.elicit is None or (parameters := await asyncio.to_thread(question, pause)) is None:
             return
+        parameters |= {IF_LOST: how_to_resume(pause.id), UNTIL: partial(self._until_settled, pause.id)}
         try:
-            decision = decision_in(await request.elicit(parameters | {IF_LOST: how_to_resume(pause.id)}), pause)
+            decision = decision_in(await request.elicit(parameters), pause)
         except Exception as error:
             log.warning("The client could not ask about %s: %s", pause.id, error)
             return
         if decision is not None:
             by = CLIENT_OF + pause.caller
             await self._database.write(stored_pauses.decide_in_client, pause.id, by=by, **decision._asdict())
+
+    async def _until_settled(self, pause_id: str) -> None:
+        """Returns once the pause has been decided or cancelled, in any process, or has expired."""
+        while True:
+            await asyncio.sleep(DECISION_POLL_S)
+            with contextlib.suppress(UserError):
+                if not await self._database.read(stored_pauses.is_waiting, pause_id):
+                    return
 
     async def _require_rights(self, pause: Pause, caller: Caller) -> None:
         """A weaker token of the same account would spend the approval on a run that it cannot finish."""

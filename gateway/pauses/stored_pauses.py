@@ -50,6 +50,10 @@ def waiting_ids(connection: Connection) -> list[str]:
     return list(connection.scalars(select(pauses.c.id).where(*_waiting()).order_by(pauses.c.created_at, pauses.c.id)))
 
 
+def is_waiting(connection: Connection, pause_id: str) -> bool:
+    return connection.scalar(select(pauses.c.id).where(pauses.c.id == pause_id, *_waiting())) is not None
+
+
 def decided(connection: Connection, limit: int) -> list[Pause]:
     """The latest decisions, newest first, without their arguments."""
     columns = (column for column in SUMMARY if column.name != "calls")

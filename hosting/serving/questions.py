@@ -9,6 +9,11 @@ from hosting.toolset import Json
 
 IF_LOST = "codeweir/ifLost"
 """A key that a handler may add to its question: what to tell a client whose answer finds the call gone."""
+UNTIL = "codeweir/until"
+"""Another such key: an async function that returns once no answer is needed, whereupon the question is withdrawn.
+
+The new revision has no way to withdraw a question, so there it is never called.
+"""
 
 
 def checked_answer(result: Json | None) -> Json:
@@ -17,11 +22,12 @@ def checked_answer(result: Json | None) -> Json:
 
 
 def wire_question(question: Json) -> Json:
-    return {"method": "elicitation/create", "params": {key: question[key] for key in question if key != IF_LOST}}
+    params = {key: value for key, value in question.items() if key not in (IF_LOST, UNTIL)}
+    return {"method": "elicitation/create", "params": params}
 
 
 class Questions:
-    """The questions that wait for an answer. If the client goes, they count as dismissed."""
+    """The questions that wait for an answer. If the client goes, or one is withdrawn, it counts as dismissed."""
 
     def __init__(self) -> None:
         self._open: dict[tuple[str | None, Id | None], asyncio.Future[Json | None]] = {}
@@ -32,13 +38,18 @@ class Questions:
         # Random, so that an answer meant for another process is never taken for the answer to this.
         id = secrets.randbits(31)
         answer = self._open[session, id] = asyncio.get_running_loop().create_future()
+        withdrawal = notification("notifications/cancelled", {"requestId": id})
+        needless = asyncio.create_task(until() if callable(until := question.get(UNTIL)) else asyncio.Event().wait())
         try:
             await send(encode({"jsonrpc": "2.0", "id": id, **wire_question(question)}))
-            await asyncio.wait([answer, gone], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([answer, gone, needless], return_when=asyncio.FIRST_COMPLETED)
+            if not (answer.done() or gone.done()):
+                await send(withdrawal)
         except asyncio.CancelledError:
-            await send(notification("notifications/cancelled", {"requestId": id}))
+            await send(withdrawal)
             raise
         finally:
+            needless.cancel()
             del self._open[session, id]
         return checked_answer(answer.result() if answer.done() else None)
 

@@ -38,6 +38,8 @@ addEventListener("submit", (event) => {
 });
 addEventListener("keydown", (event) => {
   if (event.key === "Escape") dismissMessages();
+  // Enter on a box would send its form, and so approve the very call that the person meant to untick.
+  if (event.key === "Enter" && event.target.matches("[type=checkbox]")) event.preventDefault();
   if (event.key === "/" && byId("search") && !event.target.matches("input, textarea, select")) {
     event.preventDefault();
     byId("search").select();

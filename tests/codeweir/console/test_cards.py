@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-import queue
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import pytest
 from mcp_types import ElicitResult
@@ -13,6 +13,7 @@ from tests.support import clients
 from tests.support.console import execute, printed_link, visit
 from tests.support.ledger import Ledger
 from tests.support.upstreams import quirky
+from tests.support.waiting import eventually
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -74,6 +75,8 @@ def test_of_three_writes_two_are_made_though_a_card_arrives_meanwhile(server, pa
     other = execute(server, "await Ledger.erase({})")["paused"]
     expect(page.locator(f"#{other}")).to_be_visible()
     expect(card.get_by_label("2. Ledger.write")).to_be_focused()
+    card.get_by_label("1. Ledger.write").press("Enter")
+    assert card.locator("form").get_attribute("aria-busy") is None
     press(card, "Approve only those ticked")
     assert execute(server, resume=pause) == {"result": ["fulfilled", "rejected", "fulfilled"]}
     assert server.ledger.entries == ["a", "c"]
@@ -84,15 +87,13 @@ def test_of_three_writes_two_are_made_though_a_card_arrives_meanwhile(server, pa
     expect(page.locator(f"#decided-{other}")).to_contain_text("Not yet resumed")
 
 
-@pytest.mark.parametrize(
-    ("mode", "in_dialog", "made"), [("legacy", "cancel", ["a", "b"]), ("2026-07-28", "accept", ["b"])]
-)
-def test_a_dialog_that_races_the_console_overrides_none_of_its_refusals(server, page, mode, in_dialog, made):
-    answers = queue.Queue()
+@pytest.mark.parametrize(("mode", "made"), [("legacy", ["a", "b"]), ("2026-07-28", ["b"])])
+def test_a_dialog_that_races_the_console_is_withdrawn_or_else_overrides_no_refusal(server, page, mode, made):
+    opened, in_dialog = threading.Event(), Future()
 
     async def person(*_):
-        action = await asyncio.to_thread(answers.get, timeout=60)
-        return ElicitResult(action=action, content={"approve": True, "call_1": False} if action == "accept" else None)
+        opened.set()
+        return await asyncio.wait_for(asyncio.wrap_future(in_dialog), 90)
 
     async def agent():
         async with clients.connected(server.url, mode=mode, elicitation_callback=person) as client:
@@ -100,11 +101,15 @@ def test_a_dialog_that_races_the_console_overrides_none_of_its_refusals(server, 
 
     with ThreadPoolExecutor() as pool:
         answer = pool.submit(asyncio.run, agent())
+        assert opened.wait(60)
         visit(page, f"{server.base}/approvals")
         card = page.locator(".pause", has_text="3 calls")
         card.get_by_label("3. Ledger.write").uncheck()
         press(card, "Approve only those ticked")
-        answers.put(in_dialog)
+        if mode == "legacy":
+            eventually(in_dialog.cancelled)
+        else:
+            in_dialog.set_result(ElicitResult(action="accept", content={"approve": True, "call_1": False}))
         assert answer.result(60)["result"][2] == "rejected"
     assert server.ledger.entries == made
 

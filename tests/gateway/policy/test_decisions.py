@@ -105,7 +105,7 @@ async def test_a_real_client_of_each_era_picks_calls_and_grants_the_rest(ledger,
     with started(write_config(tmp_path, servers=[ledger.server()], policy=POLICY)) as gateway:
         for mode in ("legacy", "2026-07-28"):
             ledger.path.write_text("")
-            answers = [{"approve": True, "call_1": True, "call_2": False}, REST]
+            answers = [{"approve": True, "call_1": True, "call_2": False, "call_3": True}, REST]
 
             async def person(*_, answers=answers):
                 return ElicitResult(action="accept", content=answers.pop(0))
@@ -128,10 +128,16 @@ async def test_a_client_that_says_yes_to_everything_gains_no_grant(agent):
     assert len(asked) == 3
 
 
+async def test_a_box_that_a_client_leaves_out_beside_ticked_ones_is_unticked(agent, ledger):
+    for boxes in ({"call_1": True, "call_3": True}, {"call_2": False}):
+        assert await answering(agent, {"approve": True} | boxes).value(THREE) == TWO_OF_THREE
+    assert ledger.entries == ["a", "c"] * 2
+
+
 async def test_many_calls_are_picked_by_number_and_a_slip_decides_nothing(agent, ledger):
     code = "await Promise.allSettled([...Array(12).keys()].map((n) => Ledger.write({entry: String(n + 1)})))"
     pause = (await agent.answer(code))["paused"]
-    for slip in ("13", "0", "all but 2", "3-1", ","):
+    for slip in ("13", "0", "all but 2", "3-1", ",", 0, []):
         assert (await answering(agent, {"approve": True, "only": slip}).answer(resume=pause))["paused"] == pause
     await answering(agent, {"approve": True, "only": "1, 10-12"}).answer(resume=pause)
     assert ledger.entries == ["1", "10", "11", "12"]
