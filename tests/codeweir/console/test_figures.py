@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from benchmarks.discovery import load_servers
 from benchmarks.tokens import count_tokens
 from codeweir.console.clients import snippets
-from codeweir.console.pages import memory
+from codeweir.console.neighbourhood import MOST_NODES, neighbourhood_of
 from codeweir.console.pages.runs import timeline
 from codeweir.console.saved_form import as_saved_script
 from gateway.audit.records import CallRecord, RunRecord
@@ -68,8 +68,8 @@ async def test_the_neighbourhood_of_a_hub_is_bounded_and_shows_both_directions(d
         await mimir.memory_batch("add_nodes", nodes=[{"properties": {"id": f"n{n}"}} for n in range(100)])
         pairs = [("n0", f"n{n}") for n in range(1, 98)] + [("n98", "n0"), ("n99", "n98")]
         await mimir.memory_batch("add_edges", edges=[{"source": a, "target": b, "type": "calls"} for a, b in pairs])
-    hub, leaf = [await database.read(memory.neighbourhood_of, id) for id in ("n0", "n99")]
-    assert (hub.is_cut, len(hub.own_edges), "n98" in hub.nodes) == (True, memory.MOST_NODES, True)
+    hub, leaf = [await database.read(neighbourhood_of, id) for id in ("n0", "n99")]
+    assert (hub.is_cut, len(hub.own_edges), "n98" in hub.nodes) == (True, MOST_NODES, True)
     assert (leaf.is_cut, list(leaf.nodes)) == (False, ["n99", "n98", "n0"])
 
 
@@ -81,6 +81,10 @@ async def test_a_script_gives_the_same_result_once_it_is_in_the_saved_form():
             "async () => { return 'called' }",
             "const result = [1, 2].length;",
             "if (Date.now()) { 'yes' } else { 'no' }",
+            "async function main() { return 8 }\nmain().then(console.log).catch(console.error);",
+            "const twice = () => 2;\ntwice",
+            "export const n: number = 4;\nexport default function () { return n }",
+            'const { basename } = await import("node:path");\nvoid basename("a/b")',
             "const count = async () => 3;\nreturn await count();",
             "/** Has the form already. */\nexport default async () => 5;",
         ):
