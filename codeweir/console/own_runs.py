@@ -17,7 +17,7 @@ from hosting.caller import LOCAL, Caller
 PLAYGROUND_CALLER = Caller(LOCAL.name, "web\N{NO-BREAK SPACE}console")
 
 
-def is_own(run: RunRecord) -> bool:
+def is_own(run: RunRecord | Pause) -> bool:
     return (run.caller, run.agent) == (PLAYGROUND_CALLER.name, PLAYGROUND_CALLER.agent)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
@@ -46,7 +47,7 @@ class Templates:
             "gist": gist,
         }
         self._environment.filters |= {name: after_masking(change) for name, change in rewriting.items()}
-        self._environment.filters |= {change.__name__: change for change in (counted, size, duration, when, indented)}
+        self._environment.filters |= {f.__name__: f for f in (counted, size, duration, since, when, indented)}
         self._environment.filters |= card_filters(masker)
         self._environment.tests["hiding_something"] = could_deceive
 
@@ -87,6 +88,10 @@ def duration(ms: float) -> str:
     if ms < 999.5:
         return f"{ms:.1f} ms" if ms < 10 else f"{ms:.0f} ms"
     return f"{ms / 1000:.1f} s" if ms < 120_000 else f"{ms / 60_000:,.0f} min"
+
+
+def since(moment: float) -> str:
+    return duration(max(time.time() - moment, 0) * 1000)
 
 
 def when(moment: float | str) -> Markup:

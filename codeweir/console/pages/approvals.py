@@ -1,15 +1,15 @@
 """Approvals: the calls that wait for a person, and the latest decisions."""
 
-import hashlib
 import re
 from functools import partial
 
 from sqlalchemy import Connection
 from starlette.responses import JSONResponse, Response
 
-from codeweir.console.own_runs import PLAYGROUND_CALLER
+from codeweir.console.own_runs import is_own
 from codeweir.console.page_request import PageRequest
 from codeweir.console.pages import playground
+from codeweir.console.paging import Paging
 from gateway.pauses import stored_pauses
 from gateway.pauses.asking import Pause
 from hosting.errors import UserError
@@ -20,17 +20,15 @@ DECISIONS_SHOWN = 10
 
 async def show(request: PageRequest) -> Response:
     """Arguments may be large and never change, so a poll reads them only when the list of pauses has changed."""
-    ids, start = await request.database.read(stored_pauses.waiting_ids), int(request.number("from"))
-    start = start if start < len(ids) else 0
+    ids = await request.database.read(stored_pauses.waiting_ids)
+    paging = Paging.of(request, SHOWN, len(ids))
     decided = await request.database.read(stored_pauses.decided, DECISIONS_SHOWN)
-    version = hashlib.sha256(f"{start}{ids}{[(p.id, p.decided_at, _sequel(p)) for p in decided]}".encode()).hexdigest()
-    if version in request.http.headers.get("If-None-Match", ""):
+    version = request.version_of(paging, ids, [(each.id, each.decided_at, _sequel(each)) for each in decided])
+    if request.has(version):
         return Response(status_code=304)
-    waiting = await request.database.read(_find_each, ids[start : start + SHOWN])
-    response = await request.render(
-        "approvals.html", waiting=waiting, total=len(ids), start=start, page=SHOWN, decided=decided, sequel=_sequel
-    )
-    response.headers["ETag"] = f'"{version}"'
+    waiting = await request.database.read(_find_each, paging.cut(ids))
+    response = await request.render("approvals.html", waiting=waiting, paging=paging, decided=decided, sequel=_sequel)
+    response.headers["ETag"] = version
     return response
 
 
@@ -47,7 +45,7 @@ async def decide(request: PageRequest, *, approve: bool) -> Response:
     pause = await request.database.write(
         stored_pauses.decide, request.text("id"), approve=approve, by="console", only=only, rest=rest
     )
-    if (pause.caller, pause.agent) == (PLAYGROUND_CALLER.name, PLAYGROUND_CALLER.agent):
+    if is_own(pause):
         return await playground.go_on(request, pause.id)  # as no agent will resume it
     return await request.notice(f"{pause.outcome_in_words} The agent can now resume it.")
 

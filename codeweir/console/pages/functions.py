@@ -8,6 +8,7 @@ from functools import lru_cache
 from starlette.responses import Response
 
 from codeweir.console.page_request import PageRequest
+from codeweir.console.paging import Paging
 from gateway.tools import Listing
 from hosting.caller import LOCAL
 from hosting.text import estimate_tokens
@@ -19,7 +20,7 @@ JSON_CHARS_A_TOKEN = 4.5
 
 
 async def show(request: PageRequest) -> Response:
-    tools, query, start = request.gateway.tools, request.text("q"), int(request.number("from"))
+    tools, query = request.gateway.tools, request.text("q")
     view = await request.gateway.catalogs.for_browsing(LOCAL)
     catalog, namespace = view.catalog, request.text("namespace")
     if query:
@@ -38,8 +39,7 @@ async def show(request: PageRequest) -> Response:
         catalog=catalog,
         denied=len(view.denied),
         found=found,
-        start=start,
-        page=PAGE,
+        paging=Paging.of(request, PAGE, len(found)),
         chosen=catalog.functions.get(name),
         answer=answer,
         answer_tokens=estimate_tokens(answer),

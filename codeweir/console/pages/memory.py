@@ -2,7 +2,7 @@
 
 import asyncio
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, func, select
 from starlette.responses import Response
 
 from codeweir.console.matches import MOST_HITS, Weighed, matches_among
@@ -14,7 +14,9 @@ from hosting.toolset import Json
 from memory.graph import nodes, queries, retrieval, todos
 from memory.graph.documents import prose_of, text_of
 from memory.graph.model import Node, own_properties
-from memory.search.contents import contents_of
+from memory.graph.tables import graph_terms
+from memory.graph.terms import term
+from memory.search import contents
 
 PAGE = 30
 LISTS_A_PAGE = 12
@@ -32,9 +34,7 @@ async def show(request: PageRequest) -> Response:
         return await _render(request, "lists.html", await request.database.read(_lists, request))
     if request.text("tab") == "plans":
         return await _show_plans(request)
-    if request.text("q"):
-        return await _show_matches(request)
-    return await _render(request, "memory.html", await request.database.read(_newest, request))
+    return await _show_nodes(request)
 
 
 def label(node: Node) -> str:
@@ -52,19 +52,28 @@ async def _render(request: PageRequest, template: str, values: Json) -> Response
     return await request.render(template, label=label, excerpt=excerpt, **values)
 
 
-def _newest(connection: Connection, request: PageRequest) -> Json:
-    counts, node_type = contents_of(connection, nodes.SPACE).counts, request.text("type")
+async def _show_nodes(request: PageRequest) -> Response:
+    """Until the graph changes, a poll neither counts its nodes again nor searches, which may cost a call to a model."""
+    version = request.version_of(await request.database.read(contents.version_of, nodes.SPACE))
+    if request.has(version):
+        return Response(status_code=304)
+    counts = await request.database.read(contents.count_by_kind, nodes.SPACE)
+    values = await _matching(request) if request.text("q") else await request.database.read(_newest, request, counts)
+    response = await _render(request, "memory.html", values | {"counts": counts})
+    if not (values["matches"] and values["matches"].incomplete):
+        response.headers["ETag"] = version
+    return response
+
+
+def _newest(connection: Connection, request: PageRequest, counts: dict[str, int]) -> Json:
+    node_type = request.text("type")
     paging = Paging.of(request, PAGE, counts.get(node_type, 0) if node_type else sum(counts.values()))
     found: list[tuple[Node, Json]] = [(node, {}) for node in queries.newest(connection, node_type, paging.start, PAGE)]
-    return {"found": found, "paging": paging, "counts": counts, "matches": None}
+    return {"found": found, "paging": paging, "matches": None}
 
 
-async def _show_matches(request: PageRequest) -> Response:
-    """A poll does not search again until the graph has changed, since each search may cost a call to a model."""
+async def _matching(request: PageRequest) -> Json:
     query, node_type = request.text("q"), request.text("type")
-    contents = await request.database.read(contents_of, nodes.SPACE)
-    if request.has(version := request.version_of(contents)):
-        return Response(status_code=304)
     arguments = {"query": query, "types": node_type and [node_type], "limit": MOST_HITS}
     answer = await retrieval.search_hits((await request.console.backend()).graph, arguments)
     hits, however_far = map(_weighed, answer["results"]), bool(request.text("all"))
@@ -73,11 +82,7 @@ async def _show_matches(request: PageRequest) -> Response:
     shown = paging.cut(matches.found)
     by_id = await request.database.read(nodes.get_many, [hit["id"] for hit in shown])
     found = [(by_id[hit["id"]], hit) for hit in shown if hit["id"] in by_id]
-    values = {"found": found, "paging": paging, "counts": contents.counts, "matches": matches}
-    response = await _render(request, "memory.html", values)
-    if not matches.incomplete:
-        response.headers["ETag"] = version
-    return response
+    return {"found": found, "paging": paging, "matches": matches}
 
 
 def _weighed(hit: Json) -> Weighed:
@@ -97,9 +102,13 @@ def _lists(connection: Connection, request: PageRequest) -> Json:
         todo_list = _existing(connection, list_id, "todo list")
         paging = Paging.of(request, TODOS_A_PAGE, todos.list_page(connection, todo_list, 0, 0)["total"])
         return {"lists": [todos.list_page(connection, todo_list, paging.start, TODOS_A_PAGE)], "paging": paging}
-    paging = Paging.of(request, LISTS_A_PAGE, contents_of(connection, nodes.SPACE).counts.get("todoList", 0))
+    paging = Paging.of(request, LISTS_A_PAGE, _count_of_type(connection, "todoList"))
     lists = queries.newest(connection, "todoList", paging.start, LISTS_A_PAGE)
     return {"lists": [todos.list_page(connection, each, 0, TODOS_IN_A_CARD) for each in lists], "paging": paging}
+
+
+def _count_of_type(connection: Connection, node_type: str) -> int:
+    return connection.scalar(select(func.count()).where(graph_terms.c.term == term("type", node_type))) or 0
 
 
 async def _show_plans(request: PageRequest) -> Response:

@@ -21,7 +21,7 @@ from memory.personal.account_rows import space_of
 from memory.personal.items import KINDS, MEMORY, REPLACED, STATUSES
 from memory.personal.rights import Conflict, NotFound
 from memory.personal.store import PersonalMemory
-from memory.search.contents import contents_of
+from memory.search import contents
 
 PAGE = 25
 PROFILES: dict[Profile, str] = {"propose": "Read and propose", "read": "Read only", "agent": "Read and write"}
@@ -52,7 +52,7 @@ async def show(request: PageRequest) -> Response:
         items = (await personal.memories(owner, PAGE, paging.start))[tab]
         return await render("memories.html", items=items, paging=paging, matches=None)
     # A poll does not search again until something has changed, since each search may cost a call to a model.
-    version = request.version_of(totals, await request.database.read(contents_of, space_of(owner.name)))
+    version = request.version_of(totals, await request.database.read(contents.version_of, space_of(owner.name)))
     if request.has(version):
         return Response(status_code=304)
     matches = await _matches(request, personal, owner)

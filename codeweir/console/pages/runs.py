@@ -10,6 +10,7 @@ from starlette.responses import Response
 from codeweir.console.answers import in_lines
 from codeweir.console.own_runs import OwnRun, is_own
 from codeweir.console.page_request import PageRequest
+from codeweir.console.paging import Paging
 from gateway.audit import store, summaries
 from gateway.audit.log import KEPT_CHARS
 from gateway.audit.records import CallRecord, RunOutcome, RunRecord
@@ -39,16 +40,13 @@ async def _show_one(request: PageRequest, run_id: str) -> Response:
     run = await _find(request, run_id)
     own = await request.database.read(OwnRun.read, run) if is_own(run) else None
     calls = await request.database.read(store.calls_of, run_id)
-    start = int(request.number("from"))
-    bars = timeline(run, calls)[start : start + CALLS_A_PAGE]
+    paging = Paging.of(request, CALLS_A_PAGE, len(calls))
     return await request.render(
         "run.html",
         run=run,
         own=own,
-        bars=bars,
-        total=len(calls),
-        start=start,
-        page=CALLS_A_PAGE,
+        bars=paging.cut(timeline(run, calls)),
+        paging=paging,
         readable=_readable,
         KEPT_CHARS=KEPT_CHARS,
     )

@@ -10,6 +10,7 @@ from starlette.responses import Response
 from codeweir.console.own_runs import PLAYGROUND_CALLER
 from codeweir.console.page_request import PageRequest
 from codeweir.console.pages.playground import script_of_run
+from codeweir.console.paging import Paging
 from codeweir.console.saved_form import as_saved_script
 from gateway.saved import saved_rows
 from hosting.caller import Caller
@@ -43,16 +44,15 @@ async def show(request: PageRequest) -> Response:
         script = read_saved(row.name, row.code) if row.caller else shared[key_of(row.name)]
         return ListedScript(script, row.caller, row.saved_at)
 
-    start = int(request.number("from"))
-    start = start if start < len(every) else 0
+    paging = Paging.of(request, PAGE, len(every))
     chosen = None
     if name := request.text("name"):
         wanted = (request.text("caller"), key_of(name))
         if (found := next((each for each in every if (each.caller, key_of(each.name)) == wanted), None)) is None:
             raise HTTPException(404, "That script is no longer saved.")
         chosen = await asyncio.to_thread(read, found)
-    listed = await asyncio.to_thread(lambda: [read(each) for each in every[start : start + PAGE]])
-    return await request.render("scripts.html", listed=listed, chosen=chosen, start=start, page=PAGE, total=len(every))
+    listed = await asyncio.to_thread(lambda: [read(each) for each in paging.cut(every)])
+    return await request.render("scripts.html", listed=listed, chosen=chosen, paging=paging)
 
 
 async def save(request: PageRequest) -> Response:
