@@ -31,6 +31,6 @@ def _marked(text: str) -> Markup:
     return Markup().join(Markup("<mark>{}</mark>").format(part) if spelt else part for spelt, part in runs)
 
 
-def _folded(argument: Argument) -> Fold:
+def _folded(argument: Argument) -> list[Fold]:
     whole = argument.folded(SHOWN_WHOLE)
-    return argument.folded(SHOWN_OF_THE_LONGER) if whole.hidden else whole
+    return argument.folded(SHOWN_OF_THE_LONGER) if whole[-1].hidden and not argument.sign else whole

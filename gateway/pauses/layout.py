@@ -19,6 +19,7 @@ MOST_ROWS = 3000
 MOST_NAME_CHARS = 200
 # Past this, the rest of a text is one last piece.
 MOST_LINES = 5000
+CONTEXT_LINES = 3
 
 _NEW_FOR_OLD = {"old": "new", "Old": "New", "original": "new", "search": "replace", "find": "replace"}
 _OLD = re.compile("|".join(_NEW_FOR_OLD))
@@ -40,7 +41,7 @@ class Line(NamedTuple):
 
 
 class Fold(NamedTuple):
-    """A text in two parts. A long line may be in both."""
+    """A stretch of a text: lines that are shown, then lines that are not. A long line may be in both."""
 
     shown: list[Line]
     hidden: list[Line]
@@ -70,6 +71,8 @@ class Argument:
     """`-` for the old side of an edit, and `+` for the new."""
     changed: set[int] = field(default_factory=set)
     """The lines, from 0, that the other side of an edit lacks."""
+    places: set[int] = field(default_factory=set)
+    """Those, and the lines at which the other side has more."""
 
     @classmethod
     def about(cls, preview: str) -> "Argument":
@@ -99,18 +102,24 @@ class Argument:
         ending = "" if is_ended or self.is_json else ", no final newline"
         return f"{counted(count + (not is_ended), 'line')}{', CRLF' * self.has_crlf}{ending}"
 
-    def folded(self, room: Room) -> Fold:
-        fold, chars_left = Fold([], []), room.chars
-        for index, text in enumerate(self.lines if self.text else ()):
+    def folded(self, room: Room) -> list[Fold]:
+        """A text that does not fit shows its start, and a side of an edit the places where it changes."""
+        lines = self.lines if self.text else []
+        fits = len(lines) <= room.lines and len(self.text) <= room.chars
+        near = () if fits else {at + step for at in self.places for step in range(-CONTEXT_LINES, CONTEXT_LINES + 1)}
+        folds, (lines_left, chars_left) = [Fold([], [])], room
+        for index, text in enumerate(lines):
             line = Line(index + 1, text, self.sign if index in self.changed else "")
-            if index >= room.lines or chars_left <= 0:
-                fold.hidden.append(line)
+            if lines_left <= 0 or chars_left <= 0 or (near and index not in near):
+                folds[-1].hidden.append(line)
                 continue
-            fold.shown.append(line._replace(text=text[:chars_left]))
+            if folds[-1].hidden:
+                folds.append(Fold([], []))
+            folds[-1].shown.append(line._replace(text=text[:chars_left]))
             if len(text) > chars_left:
-                fold.hidden.append(line._replace(text=text[chars_left:]))
-            chars_left -= len(text)
-        return fold
+                folds[-1].hidden.append(line._replace(text=text[chars_left:]))
+            lines_left, chars_left = lines_left - 1, chars_left - len(text)
+        return folds
 
 
 Row = tuple[Argument, ...]
@@ -189,6 +198,8 @@ def _compared(old: Argument, new: Argument) -> tuple[Argument, Argument]:
     numbers: dict[str, int] = {}
     sides = ([numbers.setdefault(line, len(numbers)) for line in side.lines] for side in (old, new))
     for step in Indel.editops(*sides):
+        old.places.add(step.src_pos)
+        new.places.add(step.dest_pos)
         if step.tag == "delete":
             old.changed.add(step.src_pos)
         else:

@@ -69,11 +69,11 @@ def _argument(argument: Argument, room: Room, whole: str) -> Iterator[str]:
         yield _on_one_line(argument)
         return
     yield f"{visible(argument.name)}: ({argument.extent})"
-    fold = argument.folded(room)
-    for line in fold.shown:
-        yield from (f"{line.sign or '│'} {part}" for part in spelt_out(line.text).split("\n"))
-    if fold.hidden:
-        yield _not_shown(fold.summary, whole)
+    for fold in argument.folded(room):
+        for line in fold.shown:
+            yield from (f"{line.sign or '│'} {part}" for part in spelt_out(line.text).split("\n"))
+        if fold.hidden:
+            yield _not_shown(fold.summary, whole)
 
 
 def _not_shown(what: str, whole: str) -> str:

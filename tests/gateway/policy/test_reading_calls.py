@@ -49,6 +49,16 @@ def test_an_edit_shows_its_old_text_with_its_new():
     ]
 
 
+def test_a_long_edit_is_folded_around_its_changes():
+    old = [f"line {n}" for n in range(3000)]
+    new = [*old[:1000], "rm -rf /", *old[1000:2000], "changed", *old[2001:]]
+    lines = [line.strip() for line in asked({"oldText": "\n".join(old), "newText": "\n".join(new)})]
+    assert [line for line in lines if line[0] in "-+"] == ["- line 2000", "+ rm -rf /", "+ changed"]
+    assert lines.count("│ line 999") == 2
+    hidden = [int(line.split()[3].replace(",", "")) for line in lines if "NOT SHOWN" in line]
+    assert sum(hidden) + sum(line[0] in "│-+" for line in lines) == len(old) + len(new)
+
+
 def test_values_that_read_from_the_right_never_share_a_line():
     assert asked({"to": ["אבי", "דן"]})[1:] == ['   to[0]: "אבי"', '   to[1]: "דן"']
 
