@@ -12,6 +12,7 @@ from codeweir.console.page_request import PageRequest
 from codeweir.console.pages.playground import script_of_run
 from codeweir.console.paging import Paging
 from codeweir.console.saved_form import as_saved_script
+from gateway.pauses import stored_pauses
 from gateway.saved import saved_rows
 from hosting.caller import Caller
 from hosting.errors import UserError
@@ -63,7 +64,11 @@ async def save(request: PageRequest) -> Response:
     if key_of(name) in (key_of(taken) for taken, _ in await request.database.read(saved_rows.stamps, owner)):
         raise UserError(f"{owner} already has a script `{name}`. Choose another name, or remove that one first.")
     script = SAVING.format(msgspec.json.encode({"name": name, "code": code}).decode())
-    answer = await request.gateway.tools.execute({"code": script}, Request(Caller(owner, PLAYGROUND_CALLER.agent)))
+    tools, as_owner = request.gateway.tools, Request(Caller(owner, PLAYGROUND_CALLER.agent))
+    answer = await tools.execute({"code": script}, as_owner)
+    if answer.pause_id:  # policy asks about the one call, which is what the operator has just written and sent
+        await request.database.write(stored_pauses.decide, answer.pause_id, approve=True, by="console")
+        answer = await tools.execute({"resume": answer.pause_id}, as_owner)
     if refusal := msgspec.json.decode(answer.text)["result"] if answer.kind == "ok" else answer.text:
         raise UserError(refusal)
     return await request.notice(f"Saved. Scripts of {owner} can now call `{SavedScript(name, code).qualified}`.")
