@@ -1,6 +1,7 @@
 """In a real browser: a page keeps what the person is doing, says when it is stale, and ends with its login."""
 
 import json
+import os
 
 import pytest
 from playwright.sync_api import expect
@@ -18,14 +19,15 @@ from tests.support.console import (
     visit,
     write,
 )
-from tests.support.gateway import codeweir, started
+from tests.support.gateway import codeweir, started, write_config
 from tests.support.ledger import Ledger
+from tests.support.waiting import eventually
 
 
 @pytest.fixture(scope="module")
 def server(start):
     servers = [{"name": "mimesis", "builtin": "mimesis"}, Ledger(start.folder).server()]
-    with start(servers=servers, signup="open", policy=[{"match": "Ledger.erase", "action": "ask"}]) as server:
+    with start(servers=servers, policy=[{"match": "Ledger.erase", "action": "ask"}]) as server:
         server.session = spend(server.base, printed_link(server)).headers[SESSION]
         yield server
 
@@ -35,10 +37,6 @@ def page(server, open_page):
     page = open_page(**logged_in(server.base, server.session))
     page.clock.install()
     return page
-
-
-def new_link(start):
-    return codeweir("console", "--config", start.config, env=start.env).stdout.strip()
 
 
 def propose(server, *texts):
@@ -116,50 +114,41 @@ def test_a_failed_poll_is_shown_until_one_succeeds_and_an_error_until_a_success(
     expect(page.get_by_role("alert")).to_be_empty()
 
 
-def test_a_page_of_an_account_whose_login_has_ended_does_not_act_for_the_operator(server, start, open_page):
-    page = open_page(new_link(start))
-    visit(page, f"{server.base}/personal?tab=login")
-    form = page.get_by_role("form", name="Sign up")
-    for label, value in {"User name": "bob", "Email": "bob@example.com", "Password": "long enough, surely"}.items():
-        form.get_by_label(label).fill(value)
-    press(page, "Sign up")
-    page.get_by_role("link", name="Memories").click()
-    page.get_by_label("Something to remember").fill("Belongs to bob.")
-    page.route("**/approvals/count", lambda route: route.abort())  # so that no poll notices first
-    assert codeweir("account", "lock", "bob", "--config", start.config, env=start.env).returncode == 0
-    press(page, "Remember")
-    expect(page.get_by_role("status")).to_contain_text("Log in first")
-    with as_script(server.base, server.session) as operator:
-        assert "Belongs to bob" not in operator.get("personal?tab=memories").text
+def test_each_way_of_logging_out_leaves_nothing_private_and_no_way_back_in(open_page, tmp_path):
+    """On a gateway of its own, as it ends every session."""
+    servers, memory = [{"name": "mimesis", "builtin": "mimesis"}], {"embeddings": {"enabled": False}}
+    config, env = write_config(tmp_path, servers=servers, memory=memory), {"CODEWEIR_DATA_DIR": str(tmp_path / "data")}
 
+    def console(*options):
+        return codeweir("console", *options, "--config", config, env=os.environ | env).stdout.strip()
 
-def test_logging_out_by_the_command_leaves_nothing_private_on_the_screen(server, start, page):
-    """It ends the module's session too, so it comes after the tests that use it."""
-    visit(page, f"{server.base}/personal?tab=tokens")
-    page.get_by_label("The agent's name").fill("scribe")
-    press(page, "Create token")
-    token = page.locator("#new-token").text_content()
-    go_to(page, "Playground")
-    write(page, '"private " + "answer"')
-    press(page, "Run")
-    expect(page.locator("#answer .result")).to_have_text("private answer")
-    codeweir("console", "--log-out", "--config", start.config, env=start.env)
-    hasten_poll(page)
-    expect(page.get_by_role("heading", level=1)).to_have_text("Open the Codeweir console")
-    assert not any(private in page.content() for private in (token, "private"))
+    with started(config, env=env) as server:
+        console("--log-out")
+        page = open_page(printed_link(server))
+        expect(page.get_by_role("status")).to_contain_text("has been used or has expired")
 
+        page.goto("about:blank")
+        visit(page, console())
+        visit(page, f"{server.base}/personal?tab=tokens")
+        page.get_by_label("The agent's name").fill("scribe")
+        press(page, "Create token")
+        token = page.locator("#new-token").text_content()
+        go_to(page, "Playground")
+        write(page, '"private " + "answer"')
+        press(page, "Run")
+        expect(page.locator("#answer .result")).to_have_text("private answer")
+        console("--log-out")
+        expect(page.get_by_role("heading", level=1)).to_have_text("Open the Codeweir console")
+        assert not any(private in page.content() for private in (token, "private"))
 
-def test_logging_out_cancels_the_link_of_a_start_and_works_while_the_gateway_is_down(start, open_page):
-    with start(servers=[]) as server:
-        codeweir("console", "--log-out", "--config", start.config, env=start.env)
-        expect(open_page(printed_link(server)).get_by_role("status")).to_contain_text("has been used or has expired")
-        page = open_page(new_link(start))
+        page.goto("about:blank")
+        visit(page, console())
         session = page.evaluate("localStorage.getItem('codeweir-session')")
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
     press(page, "Log out")
     expect(page.locator("#page")).to_have_text("You are logged out")
 
-    with started(start.config, port=int(server.base.rpartition(":")[2]), env=start.env) as server:
+    with started(config, port=int(server.base.rpartition(":")[2]), env=env) as server:
         expect(page.get_by_role("heading", level=1)).to_have_text("Open the Codeweir console")
         with as_script(server.base, session) as old:
-            assert old.get("runs").status_code == 401
+            eventually(lambda: old.get("runs").status_code == 401)

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from codeweir.console.pages.personal import ACTIONS
 from tests.support.console import SESSION, as_script, execute, hasten_poll, logged_in, press, printed_link, spend, visit
 from tests.support.embeddings import EmbeddingServer
-from tests.support.gateway import codeweir
+from tests.support.gateway import codeweir, started, write_config
 from tests.support.waiting import eventually
 
 BUNDLED = [{"name": name, "builtin": name} for name in ("mimir", "mimesis")]
@@ -109,6 +109,37 @@ def test_every_match_is_on_one_page_and_an_address_past_the_end_gets_the_last(op
     assert f"1\N{EN DASH}{size} of {total}" in first and 'id="next"' in first and 'id="next"' not in last
     assert len({*listed(first), *listed(last)}) == total
     assert listed(beyond) == listed(last)
+
+
+def test_lists_and_their_todos_have_pages(server, operator):
+    last = run(
+        server,
+        """let id;
+        for (let n = 0; n < 13; n++) id = (await Mimir.todoList({ operation: "create", title: `Shelf ${n}` })).list.id;
+        const todos = [...Array(201).keys()].map((n) => `jar-${n}`);
+        const nodes = todos.map((id) => ({ type: "todo", properties: { id, title: "Jar" } }));
+        await Mimir.memoryBatch({ operation: "add_nodes", nodes });
+        const edges = todos.map((target) => ({ source: id, target, type: "contains" }));
+        await Mimir.memoryBatch({ operation: "add_edges", edges });
+        return id;""",
+    )
+    for address, name, size, total in (("", r">(Shelf \d+)<", 12, 13), (f"&list={last}", r"=(jar-\d+)", 200, 201)):
+        first, second, beyond = (
+            re.findall(name, operator.get(f"memory?tab=lists{address}&from={start}").text) for start in (0, size, 9000)
+        )
+        assert (len(first), len({*first, *second}), beyond) == (size, total, second)
+
+
+def test_the_newest_nodes_are_sent_again_only_when_one_has_changed(server, operator):
+    for change in (
+        'Mimir.memoryNode({operation: "add", type: "seed", properties: {id: "pip", title: "Pip"}})',
+        'Mimir.memoryNode({operation: "update", id: "pip", properties: {sown: 3}})',
+        DELETE.replace("ID", "pip"),
+    ):
+        unchanged = {"If-None-Match": operator.get("memory").headers["ETag"]}
+        assert operator.get("memory", headers=unchanged).status_code == 304
+        run(server, f"await {change}")
+        assert operator.get("memory", headers=unchanged).status_code == 200
 
 
 def test_a_files_match_shows_its_lines_with_their_numbers(server, operator, tmp_path):
@@ -269,7 +300,16 @@ def test_an_ended_login_to_an_account_never_falls_back_to_the_operators_memory(s
         own = logins.filter(has_text="this browser").locator("code").text_content()
         assert "Authentication" not in elsewhere.get("personal?tab=tokens").text
         assert elsewhere.post("personal/require-tokens", json={}).status_code == 401
+        # The login ends between the press and its request, so that no poll can notice first.
+        held = []
+        page.route("**/create-token", lambda route: held.append(route))
+        page.get_by_label("The agent's name").fill("scribe")
+        with page.expect_request("**/create-token"):
+            press(page, "Create token")
         assert elsewhere.post("personal/revoke-token", json={"id": own}).is_success
+        with page.expect_response("**/create-token") as refused:
+            eventually(lambda: page.title() and held)[0].continue_()
+        assert refused.value.status == 401
     expect(page.get_by_role("main")).to_contain_text("Log in first")
     with as_script(server.base, page.evaluate("localStorage.getItem('codeweir-session')")) as ended:
         fields = {"text": "Belongs to bob.", "agent": "scribe", "profile": "agent"}
@@ -280,8 +320,18 @@ def test_an_ended_login_to_an_account_never_falls_back_to_the_operators_memory(s
     expect(page.get_by_role("main")).to_contain_text("What agents know about local")
 
 
-def test_revoking_tells_the_truth_and_authentication_can_be_turned_on(server, page):
-    """It shuts out the agent that the other tests use, so it comes last."""
+@pytest.fixture
+def own_server(tmp_path):
+    config = write_config(tmp_path, servers=BUNDLED, memory={"embeddings": {"enabled": False}})
+    with started(config, env={"CODEWEIR_DATA_DIR": str(tmp_path / "data")}) as server:
+        yield server
+
+
+def test_revoking_tells_the_truth_and_authentication_can_be_turned_on(own_server, open_page):
+    """On a gateway of its own, as it shuts out every agent that has no token."""
+    server, page = own_server, open_page(printed_link(own_server))
+    page.clock.install()
+    page.on("dialog", lambda dialog: dialog.accept())
     main, status = page.get_by_role("main"), page.get_by_role("status")
     visit(page, f"{server.base}/personal?tab=tokens")
     for agent in ("kept", "revoked"):

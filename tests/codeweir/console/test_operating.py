@@ -48,7 +48,8 @@ def server(start):
         {"name": "pets", "openapi": "pets.json", "url": "http://127.0.0.1:9"},
         {"name": "chatty", "connect_timeout_s": 600} | chatty,
     ]
-    with start(servers=servers, scripts="scripts", policy=[{"match": "Ledger.erase", "action": "ask"}]) as server:
+    policy = [{"match": name, "action": "ask"} for name in ("Ledger.erase", "Gateway.save")]
+    with start(servers=servers, scripts="scripts", policy=policy) as server:
         server.session, server.ledger = spend(server.base, printed_link(server)).headers[SESSION], ledger
         yield server
 
@@ -150,9 +151,12 @@ def test_an_answer_is_readable_and_its_figures_are_true(server, page):
     expect(answer).to_contain_text("· 587 B kept out of context")
 
     run(page, '\nthrow new Error("late");')
-    page.clock.run_for(1000)  # the check that typing began comes after the answer
-    page.wait_for_load_state("networkidle")
-    expect(page.locator(".cm-lintRange-error")).to_contain_text(["throw"])
+    marked = page.locator(".cm-lintRange-error")
+    expect(marked).to_contain_text(["throw"])
+    page.keyboard.type(" ")
+    expect(marked).to_have_count(0)
+    page.keyboard.press("Backspace")  # so that a check of the same script comes after the answer
+    expect(marked).to_contain_text(["throw"])
 
 
 def test_a_playground_run_goes_on_however_it_is_decided_and_its_answer_stays(server, start, page):
@@ -201,6 +205,7 @@ def test_a_filter_agrees_with_its_tile_and_a_running_run_is_stopped(server, page
     other = page.context.new_page()
     visit(other, f"{server.base}/runs?caller=web+console&outcome=running")
     expect(other.locator("tbody tr").get_by_role("button")).to_have_text(["Stop"])
+    expect(other.locator("tbody tr")).to_contain_text(re.compile(r"\d (ms|s)\b"))
     press(page, "Stop")
     expect(page.locator("#answer .result")).to_contain_text("cancelled")
     assert "late" not in server.ledger.entries

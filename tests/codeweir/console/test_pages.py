@@ -195,6 +195,21 @@ def test_a_running_plan_shows_its_tasks_and_workers_as_they_change(server, page)
     expect(main).to_contain_text("33%")
     expect(page.locator(".tasks .status")).to_have_text(["completed", "in progress", "in progress"])
 
+    execute(
+        server,
+        """for (let n = 0; n < 10; n++) {
+          const { list } = await Mimir.todoList({ operation: "create", title: `Later ${n}` });
+          await Mimir.todo({ operation: "create", title: "Wait", list_id: list.id });
+          await Mimir.mimirExecute({ todo_list_id: list.id });
+        }""",
+    )
+    titles = page.locator("#plans h2")
+    expect(titles).to_have_text([f"Later {n}" for n in reversed(range(10))])
+    page.get_by_role("link", name="Next").click()
+    expect(titles).to_have_text(["Release"])
+    visit(page, f"{server.base}/memory?tab=plans&from=9000")
+    expect(titles).to_have_text(["Release"])
+
 
 def test_a_server_is_logged_in_to_with_oauth_or_a_key(server, page):
     def row(name):
