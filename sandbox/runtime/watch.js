@@ -119,7 +119,8 @@ JSON.stringify = function (value, replacer, space) {
 /** The `notes` member of the last report, with its comma, or nothing. */
 function notesAbout(resultJson) {
   if (fields.last()) {
-    for (const miss of fields.doubts(notes.holdsEmpty(resultJson))) notes.note(fields.explain(miss), miss.read.position);
+    const hasEmpty = notes.holdsEmpty(resultJson);
+    for (const miss of fields.doubts(hasEmpty)) notes.note(fields.explain(miss), miss.read.position);
     writes.noteWordsIn(resultJson);
   }
   noteComparisons(resultJson);

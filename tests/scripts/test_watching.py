@@ -739,7 +739,7 @@ async def test_a_join_of_numbers_with_their_text_gets_a_note(agent, test):
     assert await agent.answer(joining(7)) == {"result": 1}
 
 
-@pytest.mark.parametrize("use", ["30 + r.v", "r.v + 30", "[r, r].reduce((sum, x) => sum + x.v, 0)"])
+@pytest.mark.parametrize("use", ["30 + r.v", "r.v + 30", "Array(40).fill(r).reduce((sum, x) => sum + x.v, 0)"])
 async def test_a_number_in_text_that_is_joined_for_added_gets_a_note(agent, use):
     assert "joined by +, not added" in await only_note(agent, script(f"return {use}", {"v": "12.5"}))
     assert "notes" not in await agent.answer(script(f"return {use}", {"v": 12.5}))

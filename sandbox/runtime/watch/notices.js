@@ -18,7 +18,8 @@ const HANDLES_CUT = /truncated|start_?index|offset|cursor|token\b/i;
 const HANDLES_GAP = /\.(?:incomplete|truncated)\b|[{,]\s*(?:incomplete|truncated)\s*[,}]/;
 const SENTENCE = /^\S+ \S+ .*\.$/s;
 const AWAITS_AS_STATEMENT = /(?:^|[;})]|(?<!\$)\{|else)\s*await\s+$/;
-const NOTHING_FOUND = /^no (?:\w+ ){1,3}(?:(["']).*\1 )?(?:found|matched|available)\b.{0,80}$|^no (?:matches|results)\.?$/i;
+const NOTHING_FOUND =
+  /^no (?:\w+ ){1,3}(?:(["']).*\1 )?(?:found|matched|available)\b.{0,80}$|^no (?:matches|results)\.?$/i;
 const ONLY_HEADING = /^[A-Z]\w* [^\n:]{1,60}:$/;
 const TESTS_EMPTINESS =
   /\.trim\(\)(?:\.length|\s*(?:[!=]=|\?|\)\s*[{a-z]))|[!=]=\s*(?:""|'')|\.length\s*(?:>|[!=]==?)\s*0/;

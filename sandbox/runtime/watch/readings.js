@@ -13,7 +13,7 @@ const MEANT_AS_NUMBER = /^\s*(?:=|[^\w\s]{0,3} ?\d)/;
 const IN_THOUSANDS = /^\s*-?\d{1,3}(?:,\d{3})+(?![\d,])/;
 const TESTS_NUMBERS = /isNaN|isFinite|is(?:Safe)?Integer/;
 const IS_NUMBER = /^-?\d+(?:\.\d+)?$/;
-const QUOTED_NUMBER = /"(-?\d[\d.]{1,60})"(?!:)/g;
+const QUOTED_NUMBER = /"(-?\d[\d.]+)"(?!:)/g;
 const FORMATS_NUMBERS = /toFixed|pad(?:Start|End)|\.join\(|String\(|BigInt|["'`]\s*\+|\+\s*["'`]|`(?:\$\{[^}]*\}\.?)+`/;
 const SPELT_GAP = /\| (NaN|NaT) \|/;
 const SCANNED_CHARS = 20_000;
@@ -170,7 +170,7 @@ function noteJoinedNumbers(resultJson) {
     };
     const part = !uses.includes(joined) && results.search((holder) => Object.values(holder).find(isEnd));
     if (!part || results.someText((text) => text.includes(joined))) continue;
-    return note(`"${joined}" was joined by +, not added: ${results.gave(results.originOf(part), part)}.`);
+    return note(`${results.quoted(joined)} was joined by +, not added: ${results.gave(results.originOf(part), part)}.`);
   }
 }
 

@@ -15,6 +15,9 @@ let kept = [];
 let keptBytes = 0;
 let count = 0;
 let anyFromText = false;
+let anyScalarFromText = false;
+/** The results that are objects and were parsed from text. */
+const parsed = new Map();
 /** The result that each value is the whole of. */
 const wholes = new Map();
 
@@ -33,10 +36,15 @@ function keep(result, beforeForgetting) {
     beforeForgetting();
     [kept, keptBytes, indexed] = [[], 0, 0];
     wholes.clear();
+    parsed.clear();
     textLengths.clear();
   }
   result.number = ++count;
-  anyFromText ||= result.text !== undefined;
+  if (result.text !== undefined) {
+    anyFromText = true;
+    if (typeof result.value === "object" && result.value !== null) parsed.set(result.value, result);
+    else anyScalarFromText = true;
+  }
   kept.push(result);
   keptBytes += result.size + ENTRY_BYTES;
 }
@@ -56,7 +64,8 @@ function mayBeWhole(text) {
 }
 
 function parsedAs(value) {
-  if (!anyFromText) return undefined;
+  if (typeof value === "object" && value !== null) return parsed.get(value);
+  if (!anyScalarFromText) return undefined;
   index();
   const result = wholes.get(value);
   return result?.text === undefined ? undefined : result;
@@ -160,6 +169,7 @@ function gave({ result, field, nested }, value) {
 }
 
 module.exports = {
+  anyScalarFromText: () => anyScalarFromText,
   anyFromText: () => anyFromText,
   beginning,
   describe,

@@ -22,6 +22,7 @@ const MOST_SPOILT = 100;
 const spoilt = [];
 /** The latest result that was parsed from text and then passed whole as an argument. */
 let passedWhole;
+let lastArguments;
 let requoted;
 
 function spoil(text, why) {
@@ -111,9 +112,13 @@ function mayHoldWord(json) {
 
 /** Why these arguments must not go to a function that writes, if so. */
 function doubtAbout(args, json) {
-  passedWhole = undefined;
+  passedWhole = lastArguments = undefined;
   const hasWord = mayHoldWord(json);
-  if (!hasWord && !results.anyFromText() && !fields.last() && !spoilt.length) return undefined;
+  if (!hasWord && !fields.last() && !spoilt.length && !requoted && !results.anyScalarFromText()) {
+    // The ordinary call: nothing can be spoilt, and a result that is passed whole matters only if the call fails.
+    if (results.anyFromText()) lastArguments = args;
+    return undefined;
+  }
   const miss = fields.last() && mistakenValue();
   function doubt(item, key) {
     if (item === undefined) return miss && key !== "args" && `${key} is undefined. ${fields.explain(miss)}`;
@@ -163,5 +168,5 @@ module.exports = {
   onStringified,
   useRaw,
   watchJoins,
-  passedWhole: () => passedWhole,
+  passedWhole: () => passedWhole ?? Object.values(lastArguments ?? {}).map(results.parsedAs).findLast(Boolean),
 };
