@@ -13,6 +13,11 @@ ORDINARY = {
     "Secret Santa.txt": "Ada: socks",
     "Trade secrets.md": "# Trade secrets\n\nKeep the recipe in a safe.",
     "API key rotation.rst": "Rotate it every 90 days, and set `API_KEY=example` in tests.",
+    "Password policy.md": "- 12 characters\n- use 1Password",
+    "Credentials rotation.md": "# Rotation\nquarterly",
+    "Design tokens.md": "- color: #1a2b3c\n- spacing: 4px",
+    "Refresh tokens.md": "They last for 30 days and are signed with ed25519.",
+    "Token limits.txt": "gpt4turbo 128000",
     "docs/secrets.md": (Path(__file__).parents[3] / "docs/secrets.md").read_text(),
 }
 SECRET = {
@@ -24,6 +29,13 @@ SECRET = {
     "secrets/db.md": "admin / hunter",
     "secrets.txt": "The one for the bank is sunshine.",
     "Wifi password at home.md": "# Router\n\n- admin: hunter22",
+    "Secret recovery phrase.md": "abandon ability able about above absent absorb abstract absurd abuse access accident",
+    "password gmail.txt": "Sunshine!",
+    "Password for the safe.md": "4812",
+    "Wifi password.md": "The wifi password is sunflower and it is on the fridge.",
+    "password manager export.html": "<tr><td>bank</td><td>Winter!Tree</td></tr>",
+    "Secret questions.md": "First pet: Rex",
+    "token github ci.md": "3f2a9c1e-7b4d-4e8a-9c21-5d6f7a8b9c0d is the one that we use for the build",
     "token-store.json": "{}",
 }
 
@@ -44,7 +56,7 @@ async def test_notes_about_secrets_are_indexed_and_notes_of_secrets_are_named(mi
     write_files(root, ORDINARY | SECRET)
     done = await mimir.index_folder(path=str(root), wait=True)
     assert set(await indexed(mimir)) == set(ORDINARY)
-    assert "8 named for secrets, and seeming to hold some; 1 secret by name" in done["message"]
+    assert "15 named for secrets, and seeming to hold some; 1 secret by name" in done["message"]
     [watch] = (await mimir.list_folders(skipped=True))["watches"]
     assert {entry["path"] for entry in watch["skipped"]} == set(SECRET)
 
