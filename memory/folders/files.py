@@ -19,7 +19,7 @@ from memory.folders.parsing import ParsedFile, ReadFile
 from memory.folders.tables import folder_files, folder_origins, folder_watches
 from memory.graph import edges, nodes
 from memory.graph.documents import Embedding, text_of
-from memory.graph.model import Change, NewEdge, NewNode, Node, own_properties
+from memory.graph.model import Change, NewEdge, NewNode, Node, new_id, own_properties
 from memory.graph.nodes import SPACE
 from memory.graph.rows import KEYS, rows_for
 from memory.search.embedding import reuse
@@ -53,13 +53,17 @@ class FileWriter:
     def store(self, read_files: Sequence[ReadFile]) -> bool:
         """Says whether a link may now lead elsewhere, as a file or an alias came or went."""
         connection = self._connection
-        ids = origins.node_ids(connection, [file.parsed.path for file in read_files if file.parsed])
+        ids = self._node_ids({file.parsed.path: file.parsed.sketch for file in read_files if file.parsed})
         parsed = {ids[file.parsed.path]: file.parsed for file in read_files if file.parsed}
         before = self._unlist(file.relative for file in read_files)
         self._let_go(before - parsed.keys())
         earlier = origins.of_nodes(connection, parsed)
         self._write_nodes(parsed, earlier)
         arrivals = dict.fromkeys(before, 0.0) | {id: earlier[id].arrived_at for id in before & earlier.keys()}
+        # A wholly new text may be that of a missing file, moved over this one.
+        arrivals |= {
+            id: self._now for id, old in earlier.items() if not renames.are_alike(old.sketch, parsed[id].sketch)
+        }
         embedded = self._embedding != "none"
         origins.save(
             connection,
@@ -75,19 +79,20 @@ class FileWriter:
         ]
         connection.execute(insert(folder_files), rows)
         return before != parsed.keys() or any(
-            file.front_matter.get("aliases") != earlier.get(id, file).front_matter.get("aliases")
+            (file.path, file.front_matter.get("aliases")) != (old.path, old.front_matter.get("aliases"))
             for id, file in parsed.items()
+            for old in [earlier.get(id, file)]
         )
 
     def forget(self, relatives: Iterable[str]) -> Counter[str]:
         """Counts the files and chunks that went, and the files whose nodes were kept."""
         return self._let_go(self._unlist(relatives))
 
-    def follow_renames(self) -> None:
-        """Gives each missing file's node to the new file that has its text."""
+    def follow_renames(self) -> bool:
+        """Gives each missing file's node to the new file that has its text. Says whether one may have moved."""
         connection, columns = self._connection, folder_origins.c
         if not (missing := origins.where(connection, columns.missing_at.is_not(None))):
-            return
+            return False
         recent = columns.missing_at.is_(None), columns.arrived_at > self._now - renames.MOVE_S
         settled: set[str] = set()
         for old, new in renames.likely_moves(missing, origins.where(connection, *recent)):
@@ -97,6 +102,15 @@ class FileWriter:
                     self._take_over(old, new)
                     settled.add(old.node)
                 settled.add(new.node)
+        return bool(settled)
+
+    def _node_ids(self, sketches: dict[str, bytes]) -> dict[str, str]:
+        """By path. A node stays with its path, unless its text has gone to another of these."""
+        ids = origins.node_ids(self._connection, sketches)
+        before = {origin.path: origin for origin in origins.of_nodes(self._connection, ids.values()).values()}
+        moves = renames.displaced(before, sketches)
+        vacated = {old.path: new_id("file") for old in moves.values()}
+        return ids | vacated | {path: old.node for path, old in moves.items()}
 
     def _unlist(self, relatives: Iterable[str]) -> set[str]:
         return {row.node for row in rows_for(self._connection, _FORGET, relatives, watch=self._watch_id) if row.node}

@@ -135,7 +135,7 @@ class FolderSync:
             writer = files.FileWriter(connection, index, watch.id, embedding, began)
             names_changed = writer.store(read) if read else bool(writer.forget(drop))
             if not left:
-                writer.follow_renames()
+                names_changed |= writer.follow_renames()
             return names_changed
 
         names_changed = False

@@ -7,7 +7,7 @@ import re
 import struct
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from memory.folders.origins import Origin
 
@@ -28,19 +28,46 @@ def sketch_of(texts: Iterable[str]) -> bytes:
 
 def likely_moves(missing: Sequence[Origin], arrived: Sequence[Origin]) -> list[tuple[Origin, Origin]]:
     """Pairs of a missing file and a new one that may be the same, likeliest first."""
+    return [(old, new) for old, new in _alike(missing, arrived) if _could_be_moved(old, new)]
+
+
+def are_alike(one: bytes, other: bytes) -> bool:
+    return 4 * len(set(_samples(one)).intersection(_samples(other))) >= ALIKE * max(len(one), len(other))
+
+
+def displaced(before: Mapping[str, Origin], sketches: Mapping[str, bytes]) -> dict[str, Origin]:
+    """For paths that were read together: those that now have the text of another, whose place a third text has taken.
+
+    So it is when two files swap their names, or one is renamed and a new one is made in its place.
+    """
+    left = {
+        path: old for path, old in before.items() if not old.missing_at and not are_alike(old.sketch, sketches[path])
+    }
+    places = [Origin("", path, sketch=sketches[path]) for path in sketches if path in left or path not in before]
+    moves: dict[str, Origin] = {}
+    for old, new in _alike(list(left.values()), places):
+        if new.path not in moves and old not in moves.values() and old.sketch != sketch_of([]):
+            moves[new.path] = old
+    # A file that was only overwritten keeps its node.
+    while taken := moves.keys() & (before.keys() - {old.path for old in moves.values()}):
+        moves = {path: old for path, old in moves.items() if path not in taken}
+    return moves
+
+
+def _alike(olds: Sequence[Origin], news: Sequence[Origin]) -> list[tuple[Origin, Origin]]:
     from rapidfuzz.distance import Postfix, Prefix
 
     holders = defaultdict(list)
-    for number, old in enumerate(missing):
+    for number, old in enumerate(olds):
         for sample in _samples(old.sketch):
             holders[sample].append(number)
     moves = []
-    for new in arrived:
+    for new in news:
         shared = Counter(number for sample in _samples(new.sketch) for number in holders.get(sample, ()))
         for number, count in shared.items():
-            old = missing[number]
+            old = olds[number]
             likeness = 4 * count / max(len(old.sketch), len(new.sketch))
-            if likeness >= ALIKE and _could_be_moved(old, new):
+            if likeness >= ALIKE:
                 nearness = Postfix.similarity(old.path, new.path), Prefix.similarity(old.path, new.path)
                 moves.append(((likeness, nearness), old, new))
     return [(old, new) for _, old, new in sorted(moves, key=lambda move: move[0], reverse=True)]

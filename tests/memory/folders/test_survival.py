@@ -1,10 +1,12 @@
 """What the user adds to a file's node outlives whatever happens to the file."""
 
+import contextlib
 import shutil
 
 import pytest
 from sqlalchemy import delete, update
 
+from memory.folders import folder_sync
 from memory.folders.tables import folder_files, folder_origins
 from tests.support.embeddings import EmbeddingServer
 from tests.support.mimir import becomes, ids, indexed, open_mimir, sqlite_only, write_files
@@ -47,6 +49,12 @@ def file(mimir, root):
     return Annotated(mimir, root)
 
 
+@pytest.fixture
+def unwatched(monkeypatch):
+    """No change is reported, as when a disk is mounted. A scan then sees many changes at once."""
+    monkeypatch.setattr(folder_sync, "_watching", lambda *_: contextlib.nullcontext())
+
+
 async def test_it_follows_a_rename_as_the_folder_is_watched(mimir, root, file):
     await file.start({"a.md": essay("walrus"), "b.md": "other"}, "a.md")
     (root / "a.md").rename(root / "c.md")
@@ -79,6 +87,35 @@ async def test_among_files_of_one_text_it_follows_its_own(root, file):
     assert await file.place() == "new/b/__init__.py"
     (root / "new/b/__init__.py").unlink()
     assert await file.place() is None
+
+
+async def test_it_follows_a_swap_a_chain_and_a_rename_whose_old_name_is_used_again(mimir, root, file, unwatched):
+    async def after(*renames, **new):
+        for old, name in renames:
+            (root / old).rename(root / name)
+        write_files(root, new)
+        place = await file.place()
+        assert await indexed(mimir) == {path.name: path.read_text() for path in root.iterdir()}
+        return place
+
+    await file.start({"a": essay("walrus"), "b": essay("seal", 3), "c": "An otter."}, "a")
+    assert await after(("a", "x"), ("b", "a"), ("x", "b")) == "b"
+    assert await after(("b", "d"), ("c", "b")) == "d"
+    assert await after(("d", "e"), d="A new day.") == "e"
+    assert await after(("e", "d")) == "d"
+    assert await after(("b", "d")) == "d"
+
+
+@sqlite_only
+async def test_a_disk_that_is_mounted_as_the_folder_is_watched_is_read(mimir, root, file, unwatched, monkeypatch):
+    monkeypatch.setattr(folder_sync, "LOOK_FOR_MOUNTS_S", 0.05)
+    await file.start({"disk/a.md": essay("walrus")}, "disk/a.md")
+    disk = (root / "disk").rename(root.parent / "unplugged")
+    (root / "disk").mkdir()
+    assert await file.place() is None
+    disk.replace(root / "disk")
+    await becomes(mimir, {"disk/a.md": essay("walrus")})
+    assert await file.place() == "disk/a.md"
 
 
 async def test_it_waits_without_its_text_for_a_file_that_is_gone_or_left_out(mimir, root, file):
