@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from sqlalchemy import Connection, Text, cast, func, select
 
-from memory.graph.filters import Filters, Lookup
+from memory.graph.filters import Filters, Lookup, Span
 from memory.graph.tables import graph_nodes
 from memory.search.arrays import Integers, integers
 from memory.search.sql import Statement, prefer_indexes
@@ -30,9 +30,24 @@ IN_SPAN = _joined_nodes(_IN_SPAN)
 COUNT_WITH_TERMS = Statement(f"SELECT count(*) FROM (SELECT 1 {_WITH_TERMS} ORDER BY term LIMIT {FEW}) some_nodes")
 
 
-def matching(connection: Connection, filters: Filters) -> Integers:
-    """In no order, and a node may come more than once."""
-    prefer_indexes(connection)
+class IndexReader:
+    """Reads the nodes in a stretch of one of the two indexes."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+
+    def with_terms(self, terms: tuple[int, ...]) -> Integers:
+        return integers(WITH_TERMS(self.connection, terms=list(terms)).scalar())
+
+    def in_span(self, span: Span) -> Integers:
+        return integers(IN_SPAN(self.connection, **span._asdict()).scalar())
+
+
+def matching(connection: Connection, filters: Filters, reader: IndexReader | None = None) -> Integers:
+    """In no order, and a node may come more than once. A search, which has set up the planner, gives its own reader."""
+    if reader is None:
+        prefer_indexes(connection)
+        reader = IndexReader(connection)
     found = None
     if conditions := [*filters.among, *filters.where]:
         joined = func.aggregate_strings(cast(graph_nodes.c.seq, Text), ",")
@@ -41,7 +56,7 @@ def matching(connection: Connection, filters: Filters) -> Integers:
     for lookup in sorted(lookups, key=partial(_rank, connection)) if len(lookups) > 1 else lookups:
         if found is not None and not len(found):
             break
-        holding = _holding(connection, lookup, found)
+        holding = _holding(reader, lookup, found)
         found = holding if found is None else found[np.isin(found, holding)]
     assert found is not None, "there must be at least one filter"
     return found
@@ -54,10 +69,11 @@ def _rank(connection: Connection, lookup: Lookup) -> int:
     return int(COUNT_WITH_TERMS(connection, terms=list(lookup.terms)).scalar_one())
 
 
-def _holding(connection: Connection, lookup: Lookup, candidates: Integers | None) -> Integers:
-    parts = [IN_SPAN(connection, **span._asdict()).scalar() for span in lookup.spans]
+def _holding(reader: IndexReader, lookup: Lookup, candidates: Integers | None) -> Integers:
+    parts = [np.empty(0, np.int64), *map(reader.in_span, lookup.spans)]
     if candidates is not None and len(candidates) * len(lookup.terms) <= FEW:
-        parts += (FEW_WITH_TERM(connection, term=term, nodes=candidates.tolist()).scalar() for term in lookup.terms)
+        few = partial(FEW_WITH_TERM, reader.connection, nodes=candidates.tolist())
+        parts += (integers(few(term=term).scalar()) for term in lookup.terms)
     elif lookup.terms:
-        parts.append(WITH_TERMS(connection, terms=list(lookup.terms)).scalar())
-    return integers(",".join(filter(None, parts)))
+        parts.append(reader.with_terms(tuple(lookup.terms)))
+    return np.concatenate(parts)

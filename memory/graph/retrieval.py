@@ -56,7 +56,7 @@ async def search_nodes(graph: Graph, arguments: Json) -> list[Node]:
     start = int(options.get("offset", 0))
     end = start + int(options.get("limit", 100))
     await graph.catch_up()
-    selection = await selection_of(graph, arguments.get("filters"))
+    selection = selection_of(arguments.get("filters"))
     results = await graph.index.search(
         SPACE,
         arguments["query"],
@@ -81,7 +81,7 @@ async def search_hits(graph: Graph, arguments: Json) -> Json:
     kinds, limit = _kinds(arguments.get("types")), arguments.get("limit", 10)
     fusion = {name: arguments[f"rrf_{name}"] for name in RRF_ARGUMENTS if f"rrf_{name}" in arguments}
     await graph.catch_up()
-    selection = await selection_of(graph, arguments.get("filters"), arguments.get("path"))
+    selection = selection_of(arguments.get("filters"), arguments.get("path"))
     query, terms = arguments["query"], query_terms(arguments["query"][:MAX_QUERY_CHARS])
     names = [] if fusion else file_ranking.identifiers_in(query)
     definitions = await graph.database.read(file_ranking.definitions_of, names) if names else {}

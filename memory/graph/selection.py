@@ -12,29 +12,32 @@ from memory.graph import nodes
 from memory.graph.documents import text_of
 from memory.graph.filters import read_filters
 from memory.graph.paths import files_at, files_outside, folder_of
-from memory.graph.store import Graph
 from memory.graph.tables import graph_edges, graph_nodes
 from memory.search.index import Selection
 
 if TYPE_CHECKING:
     from memory.search.arrays import Integers
+    from memory.search.document_table import DocumentTable
 
 
-async def selection_of(graph: Graph, given: Json | None, path: str | None = None) -> Selection | None:
-    """A mistake in the filters is raised here, even if there is nothing to search."""
+def selection_of(given: Json | None, path: str | None = None) -> Selection | None:
+    """A mistake in the filters is raised by the search, even if there is nothing to search."""
     if not given and not path:
         return None
 
-    def passing(connection: Connection) -> "Integers":
+    def passing(connection: Connection, table: "DocumentTable") -> "Integers":
         import numpy as np
 
+        from memory.graph.kept_matches import KeepingReader
         from memory.graph.matching import matching
 
-        found = [matching(connection, read_filters(connection, given))] if given else []
+        found = (
+            [matching(connection, read_filters(connection, given), KeepingReader(connection, table))] if given else []
+        )
         found += [files_at(connection, path)] if path else []
         return reduce(np.intersect1d, found)
 
-    return Selection(await graph.database.read(passing), _keys_of)
+    return Selection(passing, _keys_of)
 
 
 def files_of_other_folders(connection: Connection, ids: Sequence[str]) -> Selection | None:
@@ -44,7 +47,7 @@ def files_of_other_folders(connection: Connection, ids: Sequence[str]) -> Select
     files = nodes.get_many(connection, file_ids)
     folders = Counter(folder_of(files[id]) for id in file_ids if id in files)
     outside = files_outside(connection, folders.most_common(1)[0][0]) if folders else None
-    return Selection(outside, _keys_of) if outside is not None and len(outside) else None
+    return Selection(lambda *_: outside, _keys_of) if outside is not None and len(outside) else None
 
 
 def _keys_of(id: ColumnElement[str], kind: ColumnElement[str]) -> tuple[ColumnElement[int], ColumnElement[int]]:

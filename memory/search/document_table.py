@@ -72,13 +72,16 @@ class DocumentTable:
         return np.take(wanted, self.kinds)
 
     def selected(self, connection: Connection, selection: Selection) -> Mask:
-        if not len(selection.keys):
-            return np.zeros(len(self.numbers), bool)
         if len(unread := self.numbers[self._keys[0] == UNREAD]):
             self._read_keys(connection, selection.keys_of, unread.tolist())
-        itself, its_whole = np.isin(self._keys, selection.keys)
+        itself, its_whole = np.isin(self._keys, selection.keys(connection, self))
         selected: Mask = itself | its_whole
         return selected
+
+    def keys_written_since(self, version: int) -> Integers:
+        """For a selection, while it is being made: the own keys of the documents that have changed."""
+        keys: Integers = self._keys[0, self.versions > version]
+        return keys
 
     def _read_keys(self, connection: Connection, keys_of: KeysOf, numbers: list[int]) -> None:
         number = documents.c.number

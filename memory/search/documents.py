@@ -57,9 +57,7 @@ NEW_STAMP = Statement(
     "SELECT coalesce(max(stamp), 0) + 1 FROM search_documents WHERE space = :space",
     postgres="SELECT pg_current_xact_id()::text::bigint",
 )
-STORED = Statement(
-    "SELECT id, number, kind, terms, passages_digest FROM search_documents WHERE space = :space AND id IN :ids"
-)
+STORED = Statement("SELECT id, number, kind, passages_digest FROM search_documents WHERE space = :space AND id IN :ids")
 PASSAGES = Statement("SELECT number, document, kind, background, text FROM search_passages WHERE document IN :owners")
 DELETE_PASSAGES = Statement("DELETE FROM search_passages WHERE number IN :numbers")
 DELETE_ALL_PASSAGES = Statement("DELETE FROM search_passages WHERE document IN :owners")
@@ -95,6 +93,7 @@ class Document:
 
 
 def put(connection: Connection, space: str, documents: Iterable[Document]) -> None:
+    """Even a document whose text is the same gets a new stamp, since what filters see of it may have changed."""
     latest = {document.id: document for document in documents}
     stored = {row.id: row for row in STORED(connection, space=space, ids=list(latest))}
     rows = []
@@ -105,8 +104,6 @@ def put(connection: Connection, space: str, documents: Iterable[Document]) -> No
         old = stored.get(document.id)
         if old is None or old.passages_digest != digest:
             reworded.append(document)
-        elif old.terms == terms:
-            continue
         rows.append(
             {"id": document.id, "kind": document.kind, "length": len(words), "terms": terms, "passages_digest": digest}
         )

@@ -73,7 +73,7 @@ class SearchIndex:
             self._tasks.start(self._embedder.fetch_model())
 
     def put(self, connection: Connection, space: str, documents: Iterable[Document]) -> None:
-        """Adds or replaces documents in the caller's transaction. What has not changed costs little."""
+        """Adds or replaces documents in the caller's transaction. Unchanged passages keep their vectors."""
         writing.put(connection, space, documents)
 
     def remove(self, connection: Connection, space: str, ids: Iterable[str]) -> None:
@@ -124,18 +124,25 @@ class SearchIndex:
         meaning = None
         if self._embedder:
             model, vectors = await self._embedder.embed([text[:MAX_PASSAGE_CHARS]])
-            await self._embedder.catch_up(model, space)
             meaning = Meaning(model, vectors[0])
         asked = Query(text, kinds, limit, offset, spare, min_similarity, rrf, context, selection, extras, borrow_words)
 
-        def look(connection: Connection) -> Results:
-            hits, beside, candidates = self._space(space).search(connection, asked, meaning)
+        def look(connection: Connection, has_waited: bool) -> Results | None:
             pending, incomplete = gaps.of_space(connection, meaning.model, space) if meaning else (0, None)
+            if pending and not has_waited:
+                return None
+            hits, beside, candidates = self._space(space).search(connection, asked, meaning)
             return Results(hits, candidates, method, pending, meaning, incomplete, beside)
 
-        # A space is searched by one thread at a time. The others wait here, and leave the database's threads free.
-        async with self._turns.setdefault(space, Turns(1)).taken():
-            return await self._database.read(look)
+        has_waited = False
+        while True:
+            # A space is searched by one thread at a time. The others wait here, and leave the database's threads free.
+            async with self._turns.setdefault(space, Turns(1)).taken():
+                if results := await self._database.read(look, has_waited):
+                    return results
+            assert self._embedder and meaning
+            await self._embedder.catch_up(meaning.model, space)
+            has_waited = True
 
     def similarities(
         self, connection: Connection, space: str, ids: Iterable[str], meaning: Meaning

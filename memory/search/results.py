@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection
 
 if TYPE_CHECKING:
     from memory.search.arrays import Floats, Integers
+    from memory.search.document_table import DocumentTable
 
 Method = Literal["hybrid", "rrf_hybrid", "fulltext"]
 Context = Callable[[Connection, Sequence[str]], Iterable[tuple[str, str]]]
@@ -27,7 +28,8 @@ class Rrf:
 class Selection:
     """The documents that a search may give, by positive numbers that their owner knows them by."""
 
-    keys: "Integers"
+    keys: Callable[[Connection, "DocumentTable"], "Integers"]
+    """Called in the search's transaction, by one thread at a time."""
     keys_of: "KeysOf"
 
 

@@ -104,6 +104,7 @@ class _Search:
         self.bm25: Floats = bm25 * allowed
         self.places: Integers = np.empty(0, np.int64)
         self.cosines: Floats = np.empty(0, np.float32)
+        self.names: dict[int, tuple[str, str]] = {}
 
     def hits(self) -> Found:
         query = self.query
@@ -211,8 +212,9 @@ class _Search:
     def _names(self, candidates: Integers) -> dict[int, tuple[str, str]]:
         """The id and kind of each, unless it has just been removed."""
         index_of = dict(zip(self.table.numbers[self.places[candidates]].tolist(), candidates.tolist(), strict=True))
-        rows = NAMES.tuples(self.connection, numbers=list(index_of))
-        return {index_of[number]: (id, kind) for number, id, kind in rows}
+        if unnamed := [number for number in index_of if number not in self.names]:
+            self.names |= {number: (id, kind) for number, id, kind in NAMES.tuples(self.connection, numbers=unnamed)}
+        return {index: self.names[number] for number, index in sorted(index_of.items()) if number in self.names}
 
 
 def _links_near(connection: Connection, context: Context, ids: list[str]) -> set[tuple[str, str]]:

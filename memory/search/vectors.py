@@ -79,6 +79,17 @@ class SignIndex:
 
     def shortlist(self, connection: Connection, query: Floats, allowed: Mask, size: int) -> Integers:
         self._refresh(connection)
+        wanted = 2 * size + max(SPARES, len(self._owners) // 100)
+        if allowed.all():
+            near = smallest(self._distances(query), wanted)
+        else:
+            near = np.flatnonzero(np.isin(self._owners, self._table.numbers[allowed]))
+            if len(near) > wanted:
+                near = near[smallest(self._distances(query)[near], wanted)]
+        signs = np.ascontiguousarray(self._words[:, near].T).view(np.uint8)
+        return _likeliest(self._owners[near], signs, query, size)
+
+    def _distances(self, query: Floats) -> NDArray[np.uint16]:
         # Where the query is near zero, a sign is mostly noise. The stronger half ranks better than the whole.
         strong = signs_of(np.abs(query) >= np.median(np.abs(query))).view(np.uint64)
         distances = np.zeros(len(self._owners), np.uint16)
@@ -87,14 +98,7 @@ class SignIndex:
             np.bitwise_xor(row, word, out=differing)
             differing &= counted
             distances += np.bitwise_count(differing)
-        wanted = 2 * size + max(SPARES, len(distances) // 100)
-        if allowed.all():
-            near = smallest(distances, wanted)
-        else:
-            eligible = np.flatnonzero(np.isin(self._owners, self._table.numbers[allowed]))
-            near = eligible[smallest(distances[eligible], wanted)]
-        signs = np.ascontiguousarray(self._words[:, near].T).view(np.uint8)
-        return _likeliest(self._owners[near], signs, query, size)
+        return distances
 
     def _refresh(self, connection: Connection) -> None:
         table = self._table

@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from memory.graph import kept_matches
 from memory.search import space
 from tests.support.embeddings import EmbeddingServer
 from tests.support.mimir import Failed, ids, open_mimir, sqlite_only, write_files
@@ -68,7 +69,8 @@ def some_filter(rng):
     )
 
 
-async def test_filters_agree_with_a_plain_reading_as_nodes_change(mimir):
+async def test_filters_agree_with_a_plain_reading_as_nodes_change(mimir, monkeypatch):
+    monkeypatch.setattr(kept_matches, "LONG", 3)
     rng, answered = random.Random(20), 0
     for _ in range(3):
         drafts = [{"properties": some_properties(rng) | {"title": "walrus"}} for _ in range(40)]
@@ -87,6 +89,27 @@ async def test_filters_agree_with_a_plain_reading_as_nodes_change(mimir):
             assert sorted(ids(found)) == sorted(expected), filters
             answered += bool(expected)
     assert answered > 60
+
+
+@pytest.mark.parametrize("max_updated", [200, 0])
+async def test_a_common_filter_sees_at_once_what_another_process_writes(database, mimir, monkeypatch, max_updated):
+    async def found():
+        each = [{"open": True}, {"size": {"$gte": 0}}]
+        return [sorted(ids(await mimir.memory_node("search", query="walrus", filters=one))) for one in each]
+
+    monkeypatch.setattr(kept_matches, "LONG", 1)
+    monkeypatch.setattr(kept_matches, "MAX_UPDATED", max_updated)
+    async with open_mimir(database) as other:
+        a, b, c = [await other.add(id=id, title="walrus", open=True, size=1) for id in "abc"]
+        assert await found() == await found() == [[a, b, c]] * 2
+        # Neither change alters a word that is searched.
+        await other.memory_node("update", id=a, properties={"open": False})
+        await other.memory_node("update", id=b, properties={"size": "1"})
+        assert await found() == await found() == [[b, c], [a, c]]
+        await other.confirmed("memory_node", "delete", id=c)
+        await other.add(title="walrus")
+        await other.memory_node("update", id=a, properties={"open": True})
+        assert await found() == [[a, b], [a]]
 
 
 async def test_created_and_updated_are_filtered_as_times(mimir):
