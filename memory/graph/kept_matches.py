@@ -14,7 +14,7 @@ from memory.graph.matching import IndexReader
 from memory.graph.model import node_from
 from memory.graph.tables import graph_nodes
 from memory.search.arrays import Integers
-from memory.search.document_table import DocumentTable
+from memory.search.results import SeenDocuments
 from memory.search.sql import Statement
 
 # Fewer nodes than this are quick to read again.
@@ -45,7 +45,7 @@ class FieldValues(NamedTuple):
 
 
 # For each table, least recently used first. None marks a field of which a long stretch has been read once.
-_kept = WeakKeyDictionary[DocumentTable, tuple[dict[tuple[int, ...], TermNodes], dict[int, FieldValues | None]]]()
+_kept = WeakKeyDictionary[SeenDocuments, tuple[dict[tuple[int, ...], TermNodes], dict[int, FieldValues | None]]]()
 
 
 class KeepingReader(IndexReader):
@@ -54,7 +54,7 @@ class KeepingReader(IndexReader):
     The nodes that it gives may include removed ones, which have no document to select.
     """
 
-    def __init__(self, connection: Connection, table: DocumentTable) -> None:
+    def __init__(self, connection: Connection, table: SeenDocuments) -> None:
         super().__init__(connection)
         self._table = table
         self._terms, self._fields = _kept.setdefault(table, ({}, {}))

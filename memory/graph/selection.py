@@ -13,11 +13,10 @@ from memory.graph.documents import text_of
 from memory.graph.filters import read_filters
 from memory.graph.paths import files_at, files_outside, folder_of
 from memory.graph.tables import graph_edges, graph_nodes
-from memory.search.index import Selection
+from memory.search.results import SeenDocuments, Selection
 
 if TYPE_CHECKING:
     from memory.search.arrays import Integers
-    from memory.search.document_table import DocumentTable
 
 
 def selection_of(given: Json | None, path: str | None = None) -> Selection | None:
@@ -25,7 +24,7 @@ def selection_of(given: Json | None, path: str | None = None) -> Selection | Non
     if not given and not path:
         return None
 
-    def passing(connection: Connection, table: "DocumentTable") -> "Integers":
+    def passing(connection: Connection, table: SeenDocuments) -> "Integers":
         import numpy as np
 
         from memory.graph.kept_matches import KeepingReader

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from sqlalchemy import ColumnElement, Connection
 
 if TYPE_CHECKING:
     from memory.search.arrays import Floats, Integers
-    from memory.search.document_table import DocumentTable
 
 Method = Literal["hybrid", "rrf_hybrid", "fulltext"]
 Context = Callable[[Connection, Sequence[str]], Iterable[tuple[str, str]]]
@@ -24,11 +23,20 @@ class Rrf:
     min_score: float = 0.01
 
 
+class SeenDocuments(Protocol):
+    """What a process has seen of a space, by which a selection can keep its work between searches."""
+
+    version: int
+    numbers: "Integers"
+
+    def keys_written_since(self, version: int) -> "Integers": ...
+
+
 @dataclass(frozen=True)
 class Selection:
     """The documents that a search may give, by positive numbers that their owner knows them by."""
 
-    keys: Callable[[Connection, "DocumentTable"], "Integers"]
+    keys: Callable[[Connection, SeenDocuments], "Integers"]
     """Called in the search's transaction, by one thread at a time."""
     keys_of: "KeysOf"
 
