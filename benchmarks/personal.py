@@ -6,7 +6,7 @@
     python -m benchmarks.personal vault [--notes 10000]
 
 Each takes `--postgres URL`. LoCoMo is by Maharana and others (ACL 2024), under CC BY-NC 4.0. The briefing was tuned on
-its first five conversations, and on the `tuning` half of the model-labelled cases in `changing_facts/`.
+its first five conversations, and on the `tuning` and `harder` model-labelled cases in `changing_facts/`.
 """
 
 import argparse
@@ -114,10 +114,16 @@ async def recall(options):
             )
 
 
+def read_cases(path):
+    return list(csv.DictReader(path.read_text("utf-8").splitlines(), delimiter="\t"))
+
+
 async def changes(options):
     """All hundred facts and their changes are in one store, at random places among the others. None is a correction."""
     folder, chance = Path(__file__).with_name("changing_facts"), random.Random(0)
-    cases = list(csv.DictReader((folder / "cases.tsv").read_text("utf-8").splitlines(), delimiter="\t"))
+    cases = read_cases(folder / "cases.tsv")
+    if options.part == "harder":
+        cases = [case for case in cases if case["part"] == "tuning"] + read_cases(folder / "harder.tsv")
     times = {text: chance.random() for text in (folder / "others.txt").read_text("utf-8").splitlines()}
     for case in cases:
         times[case["older"]], times[case["newer"]] = sorted([chance.random(), chance.random()])
@@ -220,7 +226,7 @@ if __name__ == "__main__":
     parser.add_argument("--postgres", metavar="URL", help="a server on which to make scratch databases")
     parser.add_argument("--conversations", type=int, default=10)
     parser.add_argument("--skip", type=int, default=0, help="leave out this many conversations at the start")
-    parser.add_argument("--part", choices=["tuning", "held out"], default="held out")
+    parser.add_argument("--part", choices=["tuning", "harder", "held out"], default="held out")
     parser.add_argument("--memories", type=int, default=50_000)
     parser.add_argument("--notes", type=int, default=10_000)
     options = parser.parse_args()

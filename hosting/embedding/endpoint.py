@@ -48,6 +48,9 @@ class EndpointModel:
     async def name(self) -> str:
         return f"{self._model} at {self._endpoint.address}"
 
+    async def is_at_hand(self) -> bool:
+        return True
+
     async def fetch(self) -> None:
         pass
 

@@ -8,6 +8,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +38,7 @@ class LocalModel:
         self._hub_name = hub_name
         self._folder = Path(folder).expanduser() if folder else None
         self._name: str | None = None
+        self._is_at_hand = self._folder is not None
         self._fetching = asyncio.Lock()
         self._loading: asyncio.Task[Encoder] | None = None
 
@@ -44,6 +46,11 @@ class LocalModel:
         if self._name is None:
             self._name = await asyncio.to_thread(_digest, self._folder) if self._folder else self._hub_name
         return self._name
+
+    async def is_at_hand(self) -> bool:
+        with suppress(ValueError):  # a name that is not valid, which `load` reports
+            self._is_at_hand = self._is_at_hand or await asyncio.to_thread(_cached, self._hub_name) is not None
+        return self._is_at_hand
 
     async def fetch(self) -> None:
         await self._files()
@@ -100,17 +107,24 @@ def _open(tokenizer: Path, weights: Path) -> "Encoder":
     return encoder
 
 
-def _fetch(name: str) -> tuple[Path, Path]:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.utils.tqdm import tqdm
+def _cached(name: str) -> tuple[Path, Path] | None:
+    from huggingface_hub import try_to_load_from_cache
 
     tokenizer, weights = (try_to_load_from_cache(name, file) for file in (TOKENIZER, HUB_WEIGHTS))
-    if not (isinstance(tokenizer, str) and isinstance(weights, str)):
-        print(f"Downloading the embedding model {name}. This happens once.", file=sys.stderr, flush=True)
-        _use_our_client()
-        # Left to itself, the client draws its bar on a terminal only.
-        bar: Any = functools.partial(tqdm, disable=False, mininterval=1)
-        tokenizer, weights = (hf_hub_download(name, file, tqdm_class=bar) for file in (TOKENIZER, HUB_WEIGHTS))
+    return (Path(tokenizer), Path(weights)) if isinstance(tokenizer, str) and isinstance(weights, str) else None
+
+
+def _fetch(name: str) -> tuple[Path, Path]:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.utils.tqdm import tqdm
+
+    if files := _cached(name):
+        return files
+    print(f"Downloading the embedding model {name}. This happens once.", file=sys.stderr, flush=True)
+    _use_our_client()
+    # Left to itself, the client draws its bar on a terminal only.
+    bar: Any = functools.partial(tqdm, disable=False, mininterval=1)
+    tokenizer, weights = (hf_hub_download(name, file, tqdm_class=bar) for file in (TOKENIZER, HUB_WEIGHTS))
     return Path(tokenizer), Path(weights)
 
 

@@ -27,6 +27,9 @@ class Model(Protocol):
     async def name(self) -> str:
         """Differs between any two models whose vectors must not be compared."""
 
+    async def is_at_hand(self) -> bool:
+        """Whether there is nothing to download."""
+
     async def fetch(self) -> None:
         """Downloads whatever `load` will need, and loads nothing."""
 

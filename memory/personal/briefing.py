@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -20,17 +21,21 @@ MODES = ("adaptive", "fixed")
 # Shares of the best score. A good match goes first in the profile; below the other, relevance has dropped off.
 GOOD_MATCH = 1 / 3
 DROP_OFF = 1 / 8
-# Past that, `adaptive` still uses this share of its budget, and all of a small one.
+# Past the drop, `adaptive` still uses this share of its budget, and all of a small one.
 ADAPTIVE_SHARE = 3 / 4
 SMALL_BUDGET_CHARS = 1600
-# So many matches come before the sequels of the very best.
+# So many matches come before the sequels of the very best, and so many before what only faintly resembles those.
 FIRST_MATCHES = 10
+MORE_MATCHES = 40
 # How many newer memories one memory brings ahead of itself, and each of those in turn.
 MOST_NEWER = (2, 1)
+# In a small budget, a probable paraphrase waits for spare room, as it may be another fact. One of so many gets none.
+CROWD = 3
 
 PROFILE_HEADING = "## About the user\n"
 RELEVANT_HEADING = "## Relevant memories\n"
 LINE_CHARS = len("-  (YYYY-MM-DD)\n")
+LEGEND = "\n\nWithin a day, a higher # is newer."
 NO_ROOM = "no room in the budget"
 DROPPED_OFF = "relevance dropped off"
 
@@ -65,6 +70,9 @@ class Briefing:
     _sections: dict[str, list[Item]] = field(default_factory=dict)
     _texts: dict[str, str] = field(default_factory=dict)
     _said: dict[str, str] = field(default_factory=dict)
+    _lines_by_day: Counter[str] = field(default_factory=Counter)
+    _puts_off_paraphrases: bool = False
+    _put_off: dict[str, Item] = field(default_factory=dict)
     _chars: int = 0
     _verdicts: dict[str, Json] = field(default_factory=dict)
 
@@ -92,6 +100,8 @@ class Briefing:
     ) -> None:
         """`floor` is the least score that counts as relevant at all. `recent` fills the room that is left."""
         self._relations, self._ranked = relations, {each.memory.id: each for each in ranked}
+        self._puts_off_paraphrases = self._room <= SMALL_BUDGET_CHARS
+        self._chars = len(LEGEND) if self._room > SMALL_BUDGET_CHARS else 0
         room, best = self._room, ranked[0].score if ranked else 0
         relevant = [each for each in ranked if each.score >= max(floor, DROP_OFF * best)]
         good = [each for each in relevant if each.score >= GOOD_MATCH * best]
@@ -100,7 +110,11 @@ class Briefing:
         self._offer([*good_profile, *profile], _Pass(PROFILE_HEADING, room // 3, "profile"))
         matching = _Pass(RELEVANT_HEADING, room, "relevant")
         self._offer((each.memory for each in good[:FIRST_MATCHES]), matching)
-        self._offer(self._changes.sequels, _Pass(RELEVANT_HEADING, room, "may update a best match"))
+        updating = _Pass(RELEVANT_HEADING, room, "may update a best match")
+        self._offer(self._changes.sequels, updating)
+        self._offer((each.memory for each in good[:MORE_MATCHES]), matching)
+        if self._fits(2 * LINE_CHARS, matching):
+            self._offer(self._changes.further_sequels(), updating)
         self._offer((each.memory for each in relevant), matching)
 
         rest = _Pass(RELEVANT_HEADING, room, "fills the budget")
@@ -110,12 +124,17 @@ class Briefing:
         offered = {each.memory.id for each in relevant}
         everything = [*(each.memory for each in ranked), *profile, *recent]
         self._offer([each for each in everything if each.id not in offered], rest)
+        self._puts_off_paraphrases = False
+        self._offer([each for each in self._put_off.values() if len(relations.paraphrases(each)) < CROWD], rest)
 
     def shown(self, *, debug: bool) -> Json:
+        numbers = _numbers_within_days(memory.said for lines in self._sections.values() for memory in lines)
         text = "".join(
-            heading + "".join(self._line(memory, self._is_kept) for memory in lines)
+            heading + "".join(self._line(memory, numbers.get(memory.said)) for memory in lines)
             for heading, lines in self._sections.items()
         ).rstrip("\n")
+        if numbers and len(text + LEGEND) <= self._room:
+            text += LEGEND
         briefing = {
             "briefing": text,
             "memory_ids": [memory.id for lines in self._sections.values() for memory in lines],
@@ -158,15 +177,31 @@ class Briefing:
         if same := later.id if later and self._place(later, how, most_newer) else self._said.get(words):
             self._leave_out(memory, f"repeats {same}")
             return True
+        if newer := self._paraphrase_of(memory):
+            if self._place(newer, how, most_newer):
+                self._put_off[memory.id] = memory
+                self._leave_out(memory, f"probably repeats {newer.id}")
+                return True
+            if how.heading == PROFILE_HEADING:  # the newer one may yet fit below
+                return self._leave_out(memory, how.why_not)
         # It must fit before the newer ones are taken for its sake, and again after.
-        cost = len(self._line(memory, lambda _: True))  # with the mark that it gets if its relatives are kept too
-        if not (self._fits(cost, how) and self._place_newer(memory, how, most_newer) and self._fits(cost, how)):
+        if not (
+            self._fits(self._cost(memory, how), how)
+            and self._place_newer(memory, how, most_newer)
+            and self._fits(cost := self._cost(memory, how), how)
+        ):
             return self._leave_out(memory, how.why_not)
         self._chars += cost + self._heading_chars(how)
+        self._lines_by_day[memory.said[:10]] += 1
         self._sections.setdefault(how.heading, []).append(memory)
         self._said[words] = memory.id
         self._verdicts[memory.id] = {"kept": True, "why": how.why}
         return True
+
+    def _paraphrase_of(self, memory: Item) -> Item | None:
+        """The newest that probably says the same, for as long as room is scarce."""
+        others = self._relations.paraphrases(memory) if self._puts_off_paraphrases else []
+        return max((other for other in others if other.said > memory.said), key=lambda other: other.said, default=None)
 
     def _place_newer(self, memory: Item, how: _Pass, most_newer: Sequence[int]) -> bool:
         """Says whether the memory may follow. A newer one that would take half the budget does not hold it back."""
@@ -179,11 +214,16 @@ class Briefing:
     def _heading_chars(self, how: _Pass) -> int:
         return 0 if how.heading in self._sections else len(how.heading)
 
-    def _line(self, memory: Item, is_shown: Callable[[Item], bool]) -> str:
+    def _cost(self, memory: Item, how: _Pass) -> int:
+        """A day's lines pay for the numbers 1, 2, 3 in turn. The profile, to keep its share, pays for the highest."""
+        if how.heading == PROFILE_HEADING:
+            return len(self._line(memory, self._room // LINE_CHARS))
+        return len(self._line(memory, self._lines_by_day[memory.said[:10]] + 1))
+
+    def _line(self, memory: Item, number: int | None) -> str:
         if memory.id not in self._texts:
             self._texts[memory.id] = as_text(" ".join(memory.text.split()))
-        age = self._changes.age_within_its_day(memory, is_shown)
-        return f"- {self._texts[memory.id]} ({memory.said[:10]}{f', {age}' if age else ''})\n"
+        return f"- {self._texts[memory.id]} ({memory.said[:10]}{f' #{number}' if number else ''})\n"
 
     def _leave_out(self, memory: Item, why: str) -> bool:
         if not self._is_kept(memory):
@@ -192,6 +232,14 @@ class Briefing:
 
     def _is_kept(self, memory: Item) -> bool:
         return memory.id in self._verdicts and self._verdicts[memory.id]["kept"]
+
+
+def _numbers_within_days(times: Iterable[str]) -> dict[str, int]:
+    """For the days that have several times, each one's place from the earliest. A clock time would take more room."""
+    days = defaultdict(list)
+    for time in sorted(set(times)):
+        days[time[:10]].append(time)
+    return {time: number for day in days.values() if len(day) > 1 for number, time in enumerate(day, 1)}
 
 
 def as_text(line: str) -> str:

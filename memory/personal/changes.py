@@ -1,10 +1,10 @@
 """Which memories may have changed which. Only a reader can tell whether they did, so a briefing shows it both."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from memory.personal.items import IMPORTED, Item
+from memory.personal.items import Item
 
 if TYPE_CHECKING:
     from memory.personal.relations import Relations
@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 # A change in other words is looked for only near the best matches, where missing it would give a wrong answer.
 BEST_MATCHES = 3
 NEAREST = 5
+# Where there is room, the search goes on around more matches, and further out.
+FOLLOWED_UP = 5
+FAINTLY_RELATED = 0.1
+MOST_FURTHER = 30
 # With so many variants, a memory is an entry in a log or a list. Only one that matches about as well may outdate it.
 SERIES = 5
 AS_WELL = 0.9
@@ -42,25 +46,28 @@ class Changes:
             if is_near and (rival.similarity or 0) >= (ranked[0].similarity or 0) / 2:
                 self._relate(best[0], rival.memory)
         self.sequels = [
-            other for memory in best for other in relations.nearest(memory, NEAREST) if is_newer(other, memory)
+            other for memory in best for other in relations.nearest(memory, NEAREST) if other.said > memory.said
         ]
         """Newer than one of the best matches, and near it."""
+        self._followed_up = ranked[:FOLLOWED_UP]
+
+    def further_sequels(self) -> list[Item]:
+        """Newer than a good match and faintly like it, as a change in quite other words is. The likeliest first."""
+        pairs = [
+            (match.score * cosine, other)
+            for match in self._followed_up
+            for other, cosine in self._relations.said_after(match.memory, FAINTLY_RELATED)
+        ]
+        likeliest = {other.id: other for _, other in sorted(pairs, key=lambda pair: -pair[0])}
+        return list(likeliest.values())[:MOST_FURTHER]
 
     def newer_than(self, memory: Item) -> list[Item]:
         """The related ones, the newest first."""
-        newer = [other for other in self._related_to(memory).values() if is_newer(other, memory)]
+        newer = [other for other in self._related_to(memory).values() if other.said > memory.said]
         if len(self._related_to(memory)) >= SERIES:
             least = AS_WELL * self._scores.get(memory.id, 0)
             newer = [other for other in newer if self._scores.get(other.id, 0) >= least]
         return sorted(newer, key=lambda other: other.said, reverse=True)
-
-    def age_within_its_day(self, memory: Item, is_shown: Callable[[Item], bool]) -> str | None:
-        """For where the dates of related memories do not tell which is newer."""
-        day = memory.said[:10]
-        others = [other for other in self._related_to(memory).values() if other.said[:10] == day and is_shown(other)]
-        if any(is_newer(other, memory) for other in others):
-            return "older"
-        return "newer" if any(is_newer(memory, other) for other in others) else None
 
     def _relate(self, memory: Item, other: Item) -> None:
         self._related_to(memory)[other.id] = other
@@ -70,9 +77,3 @@ class Changes:
         if memory.id not in self._related:
             self._related[memory.id] = {other.id: other for other in self._relations.variants(memory)}
         return self._related[memory.id]
-
-
-def is_newer(memory: Item, other: Item) -> bool:
-    """The order in which one day's import was read says nothing about the order of events."""
-    both_imported = memory.source_type in IMPORTED and other.source_type in IMPORTED
-    return memory.said[:10] > other.said[:10] if both_imported else memory.said > other.said

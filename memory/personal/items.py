@@ -48,7 +48,9 @@ class Item:
     @property
     def said(self) -> str:
         """When it was last known to be true: a time, or only a date."""
-        return self.said_at or self.source_date or self.created_at
+        # The order in which an import was read says nothing about the order of events.
+        saved = self.created_at[:10] if self.source_type in IMPORTED else self.created_at
+        return self.said_at or self.source_date or saved
 
     def shown(self) -> Json:
         source = {"type": self.source_type, "agent": self.source_agent, "ref": self.source_ref}

@@ -7,12 +7,13 @@ import numpy as np
 
 from memory.personal.account_rows import AccountRows, space_of
 from memory.personal.briefing import Briefing
-from memory.personal.changes import Ranked
+from memory.personal.changes import BEST_MATCHES, FOLLOWED_UP, Ranked
 from memory.personal.items import IMPORTED, Item
 from memory.personal.relations import Relations
 from memory.search import likeness
 from memory.search.arrays import Floats
 from memory.search.index import Hit, Results
+from memory.search.results import Meaning
 
 # The best matches keep their places, and lift what resembles them: a fact's sequel seldom has the prompt's words.
 LEADERS = 3
@@ -24,13 +25,29 @@ SITTING_SEEDS = 5
 PULLS = (1.2, 0.85)
 STRONGEST_PULL = 0.8
 MOST_VECTORS = 500
+# So many memories are fetched from by the opening words of the best matches, and by the meaning of each.
+NEAR_IN_WORDS = 20
+NEAR_IN_MEANING = 30
+OPENING_CHARS = 80
 # With embeddings, any text scores something. This is what unrelated text gets.
 UNRELATED = 0.05
 
 
-def fill(briefing: Briefing, rows: AccountRows, found: Results, near_the_best: Sequence[Hit]) -> None:
-    """`found` answers the prompt, and `near_the_best` the words of its first hits."""
-    stored = rows.memories([hit.id for hit in (*found.hits, *near_the_best)])
+def leads(rows: AccountRows, found: Results) -> tuple[str, list[Meaning]]:
+    """The words and meanings of the best matches. What changed a fact may have nothing in common with the prompt."""
+    ids = [hit.id for hit in found.hits[:FOLLOWED_UP]]
+    openings = " ".join(memory.text[:OPENING_CHARS] for memory in rows.memories(ids[:BEST_MATCHES]).values())
+    if not found.meaning:
+        return openings, []
+    vectors = likeness.by_meaning(rows.connection, space_of(rows.account), ids, found.meaning)
+    return openings, [Meaning(found.meaning.model, vector) for vector in vectors if vector.any()]
+
+
+def fill(
+    briefing: Briefing, rows: AccountRows, found: Results, by_words: Sequence[Hit], by_meaning: Sequence[str]
+) -> None:
+    """`found` answers the prompt, and the others are what following its `leads` found."""
+    stored = rows.memories([hit.id for hit in (*found.hits, *by_words)])
     hits = {hit.id: hit for hit in found.hits if hit.id in stored}
     matches = [stored[id] for id in hits]
     beside = _said_beside(rows, matches[:SITTING_SEEDS])
@@ -39,7 +56,7 @@ def fill(briefing: Briefing, rows: AccountRows, found: Results, near_the_best: S
     has_enough = briefing.mode == "adaptive" and len(pool) >= briefing.reach
     recent = [] if has_enough else rows.newest(briefing.filler)
 
-    compared = _distinct(pool, profile, recent)[:MOST_VECTORS]
+    compared = _distinct(pool, list(rows.memories(by_meaning).values()), profile, recent)[:MOST_VECTORS]
     if found.meaning:
         ids = [memory.id for memory in compared]
         vectors = likeness.by_meaning(rows.connection, space_of(rows.account), ids, found.meaning)

@@ -13,6 +13,7 @@ from memory.search.arrays import Floats
 # Cosines, as MiniLM gives them. No text is left out for its cosine alone.
 THE_SAME = 0.88
 NEARLY_THE_SAME = 0.8
+PARAPHRASE = 0.62
 ALIKE = 0.6
 RELATED = 0.4
 LOOSELY_RELATED = 0.25
@@ -59,6 +60,17 @@ class Relations:
         )
         return max(later, key=_order, default=None)
 
+    def paraphrases(self, memory: Item) -> list[Item]:
+        """Those that probably say the same in other words: close, and with the same names, numbers and people."""
+        return [
+            other
+            for other, cosine in self._near(memory)
+            if cosine >= PARAPHRASE
+            and max(len(other.text), len(memory.text)) <= LONGEST_REWORDED
+            and self._numbers(other.text) == self._numbers(memory.text)
+            and self._wording(other.text).may_paraphrase(self._wording(memory.text))
+        ]
+
     def variants(self, memory: Item) -> list[Item]:
         """Those that say much the same in mostly the same words, as a fact does when one of its details changes."""
         words = self._words(memory.text)
@@ -80,17 +92,28 @@ class Relations:
     def nearest(self, memory: Item, most: int, least: float = LOOSELY_RELATED) -> list[Item]:
         return [other for other, cosine in self._near(memory)[:most] if cosine >= least]
 
+    def said_after(self, memory: Item, least: float) -> list[tuple[Item, float]]:
+        """With their cosines, in no order."""
+        pairs = zip(self._memories, self._cosines(memory).tolist(), strict=True)
+        return [(other, cosine) for other, cosine in pairs if cosine >= least and other.said > memory.said]
+
+    def _cosines(self, memory: Item) -> Floats:
+        cosines = np.zeros(len(self._memories), np.float32)
+        if (row := self._row_of.get(memory.id)) is not None:
+            np.einsum("ij,j", self._vectors, self._vectors[row], out=cosines)
+            cosines[row] = 0
+        return cosines
+
     def _near(self, memory: Item) -> list[tuple[Item, float]]:
         """With their cosines, the nearest first."""
-        if memory.id not in self._nearest and (row := self._row_of.get(memory.id)) is not None:
-            cosines = np.einsum("ij,j", self._vectors, self._vectors[row])
-            cosines[row] = 0
+        if memory.id not in self._nearest:
+            cosines = self._cosines(memory)
             rows = np.argsort(-cosines)[:MOST_COMPARED]
             pairs = zip(rows.tolist(), cosines[rows].tolist(), strict=True)
             self._nearest[memory.id] = [
                 (self._memories[at], cosine) for at, cosine in pairs if cosine >= LOOSELY_RELATED
             ]
-        return self._nearest.get(memory.id, [])
+        return self._nearest[memory.id]
 
 
 def _order(memory: Item) -> tuple[str, str]:

@@ -3,8 +3,12 @@
 import asyncio
 import re
 import time
+from collections.abc import Sequence
 
 from hosting.errors import UserError
+from hosting.toolset import Json
+from memory.personal.account_rows import AccountRows
+from memory.personal.items import Item
 from memory.search.index import Hit, SearchIndex
 from memory.search.terms import query_terms
 
@@ -26,7 +30,7 @@ _CHANGE = re.compile(
 
 
 class SimilarMemories:
-    """By meaning while the model answers in time, and else by keyword: a write never fails for the model's sake."""
+    """By meaning if the model is downloaded and answers in time, and else by keyword."""
 
     def __init__(self, index: SearchIndex, keywords: SearchIndex, wait_s: float) -> None:
         self._wait_s = wait_s
@@ -37,7 +41,7 @@ class SimilarMemories:
     async def near(self, space: str, text: str) -> list[Hit]:
         """The closest first. There are two to spare, for the text itself and for what it says that it replaces."""
         results = None
-        if self._index.embeddings_enabled and time.monotonic() >= self._ask_model_from:
+        if time.monotonic() >= self._ask_model_from and await self._index.has_model():
             try:
                 async with asyncio.timeout(self._wait_s):
                     results = await self._index.search(space, text, limit=MOST + 2)
@@ -47,7 +51,15 @@ class SimilarMemories:
         return results.hits
 
 
-def is_similar(text: str, other: str, cosine: float) -> bool:
+def close_to(saved: Json, near: Sequence[Hit], rows: AccountRows) -> list[Item]:
+    """Those of `near` that are worth naming in the answer to a write."""
+    found = rows.memories([hit.id for hit in near])
+    own = (saved["id"], saved.get("memory_id"), saved.get("replaces"))
+    others = [(found[hit.id], hit.similarity) for hit in near if hit.id in found and hit.id not in own]
+    return [each for each, cosine in others if _is_similar(saved["text"], each.text, cosine)][:MOST]
+
+
+def _is_similar(text: str, other: str, cosine: float) -> bool:
     ours, theirs = set(query_terms(text)), set(query_terms(other))
     least = LEAST_COSINE_OF_A_CHANGE if _CHANGE.search(text) else LEAST_COSINE
     return cosine >= least or 2 * len(ours & theirs) > SHARED_WORDS * (len(ours) + len(theirs))

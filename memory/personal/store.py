@@ -17,7 +17,6 @@ from hosting.toolset import Json
 from memory.graph.model import timestamp
 from memory.personal.account_rows import AccountRows, space_of
 from memory.personal.briefing import DEFAULT_TOKENS, MAX_TOKENS, MODES, Briefing
-from memory.personal.changes import BEST_MATCHES
 from memory.personal.items import (
     KINDS,
     MEMORY,
@@ -31,7 +30,7 @@ from memory.personal.items import (
     within,
 )
 from memory.personal.rights import Action, Conflict, NotFound, account_for
-from memory.personal.similar import WAIT_S, SimilarMemories
+from memory.personal.similar import WAIT_S, SimilarMemories, close_to
 from memory.personal.tables import items
 from memory.personal.writing import PersonalWriter
 from memory.run_records import RunRecords
@@ -44,9 +43,6 @@ MAX_PAGE = 1000
 MAX_OFFSET = 10**9
 # Rows a transaction, so that a long job does not keep other writers waiting.
 BATCH = 500
-# A briefing also considers so many memories that share words with the openings of its best matches.
-NEAR = 20
-OPENING_CHARS = 80
 # For an account that signed itself up.
 QUOTA_ITEMS = 20_000
 QUOTA_CHARS = 10_000_000
@@ -220,9 +216,17 @@ class PersonalMemory:
     ) -> Json:
         account = account_for(caller, action)
         text = await asyncio.to_thread(storable, "text", text)
-        has_any = await self.read(caller, action, lambda rows: rows.newest(1))
-        near = await self._similar.near(space_of(account), text) if has_any else []
-        return await self.write(caller, action, lambda writer: writer.naming(change(writer, text), near))
+        # Saved first, so that a caller who tires of waiting for the model loses nothing.
+        saved = await self.write(caller, action, lambda writer: change(writer, text))
+        try:
+            newest = await self.read(caller, action, lambda rows: rows.newest(2))
+            if any(each.id != saved["id"] for each in newest):
+                near = await self._similar.near(space_of(account), text)
+                if await self.read(caller, action, lambda rows: close_to(saved, near, rows)):
+                    return await self.write(caller, action, lambda writer: writer.naming(saved, near))
+        except UserError as error:
+            log.warning("A text was saved, but not compared with the other memories. %s", error)
+        return saved
 
     async def _listing(self, caller: Caller, name: str, status: str, limit: int, offset: int) -> Json:
         limit, offset = within("limit", limit, 1, MAX_PAGE), within("offset", offset, 0, MAX_OFFSET)
@@ -253,13 +257,12 @@ class PersonalMemory:
         briefing = Briefing(max_tokens, mode)
         found = await self.find(caller, well_formed("prompt", prompt), briefing.reach)
         briefing.incomplete = found.incomplete
-        # What changed a fact may have nothing in common with the prompt, but is likely to share a name with the fact.
-        best_ids = [hit.id for hit in found.hits[:BEST_MATCHES]]
-        best = await self.read(caller, "read", lambda rows: rows.memories(best_ids))
-        openings = " ".join(memory.text[:OPENING_CHARS] for memory in best.values())
-        near_the_best = (await self._keywords.search(space_of(account_for(caller, "read")), openings, limit=NEAR)).hits
         recall = await import_off_loop("memory.personal.recall")
-        await self.read(caller, "read", lambda rows: recall.fill(briefing, rows, found, near_the_best))
+        space = space_of(account_for(caller, "read"))
+        words, meanings = await self.read(caller, "read", lambda rows: recall.leads(rows, found))
+        by_words = (await self._keywords.search(space, words, limit=recall.NEAR_IN_WORDS)).hits
+        by_meaning = await self.index.nearest(space, meanings, recall.NEAR_IN_MEANING) if meanings else []
+        await self.read(caller, "read", lambda rows: recall.fill(briefing, rows, found, by_words, by_meaning))
         return briefing
 
 

@@ -25,12 +25,14 @@ _SYNONYMS = """like likes love loves enjoy enjoys prefer prefers preferred prefe
     hate hates dislike dislikes detest
     daily everyday"""
 # One of these, in only one of two texts, makes them two facts: it denies, dates, adds or is about somebody else.
-_TELLING = """not no never nor without but except only rarely seldom sometimes stopped quit hate if unless maybe might
-    may should must want wants would will was were had did used former ex before after until from than more less and or
-    he she they we his her their our son daughter child kid kids baby wife husband partner mother father mum mom dad
-    sister brother friend boss manager colleague dog cat"""
+_QUALIFIERS = """not no never nor without but except only rarely seldom sometimes stopped quit hate if unless maybe
+    might may should must want wants would will was were had did used former ex before after until from than more less
+    and or"""
+_PEOPLE = """he she they we his her their our son daughter child kid kids baby wife husband partner mother father mum
+    mom dad sister brother friend boss manager colleague dog cat"""
 
-_fillers, _telling = frozenset(_FILLERS.split()), frozenset(_TELLING.split())
+_fillers, _qualifiers = frozenset(_FILLERS.split()), frozenset(_QUALIFIERS.split())
+_telling = _qualifiers | frozenset(_PEOPLE.split())
 _english = frozenset(["i", "my", "user", "the", "is", "have", "has"])
 _usual = {word: line.split()[0] for line in _SYNONYMS.splitlines() for word in line.split()}
 
@@ -76,6 +78,17 @@ class Wording:
             or max(len(ours - theirs), len(theirs - ours)) > most_new
             or (ours - theirs and theirs - ours and len(ours & theirs) < 2)
         )
+
+    def may_paraphrase(self, other: Self) -> bool:
+        """Far looser: "Never serve me peanuts" may paraphrase "I am allergic to peanuts"."""
+        ours, theirs = set(self.stems), set(other.stems)
+        differences = (ours ^ theirs) & (self.telling | other.telling)
+        # Much the same sentence about another thing, as in "I prefer window seats on trains".
+        swaps_a_word = len(ours - theirs) in (1, 2) and len(theirs - ours) in (1, 2) and self._opens_like(other)
+        return differences <= _qualifiers and not swaps_a_word
+
+    def _opens_like(self, other: Self) -> bool:
+        return self.stems[0] == other.stems[0] and self.frame[:3] == other.frame[:3]
 
     def has_all_of(self, other: Self) -> bool:
         return set(self.stems) >= set(other.stems)

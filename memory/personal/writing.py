@@ -11,7 +11,7 @@ from memory.personal.forgetting import forget
 from memory.personal.items import MEMORY, REPLACED, Item, digest_of, memory_id_for, new_candidate_id
 from memory.personal.kinds import kind_of_statement
 from memory.personal.rights import Conflict, actor, is_owner_in_person
-from memory.personal.similar import MOST, is_similar
+from memory.personal.similar import close_to
 from memory.personal.tables import items
 from memory.run_records import RunRecords
 from memory.search.index import Document, Hit, SearchIndex
@@ -101,10 +101,7 @@ class PersonalWriter:
 
     def naming(self, saved: Json, near: Sequence[Hit]) -> Json:
         """Adds to a write's answer the memories that it may repeat or replace."""
-        found = self.rows.memories([hit.id for hit in near])
-        own = (saved["id"], saved.get("memory_id"), saved.get("replaces"))
-        others = [(found[hit.id], hit.similarity) for hit in near if hit.id in found and hit.id not in own]
-        close = [each for each, cosine in others if is_similar(saved["text"], each.text, cosine)][:MOST]
+        close = close_to(saved, near, self.rows)
         self._record(NAMED, close)
         similar = [{"id": each.id, "text": each.text, "created_at": each.created_at} for each in close]
         return saved | {"similar": similar} if similar else saved

@@ -4,8 +4,8 @@ import asyncio
 import functools
 import logging
 import weakref
-from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING, Self
+from collections.abc import Callable, Collection, Iterable
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from sqlalchemy import Connection
 
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from memory.search.space import Space
 
 __all__ = ["Context", "Document", "Hit", "Results", "Rrf", "SearchIndex", "Selection"]
+
+T = TypeVar("T")
 
 SPACES_IN_MEMORY = 256
 MAX_QUERY_CHARS = 20_000
@@ -71,6 +73,10 @@ class SearchIndex:
             log.warning("Search is by keyword alone, since %s.", NO_RUNTIME)
         if self._embedder and self._loop:
             self._tasks.start(self._embedder.fetch_model())
+
+    async def has_model(self) -> bool:
+        """Whether a search can go by meaning without a download first."""
+        return self._embedder is not None and await self._embedder.has_model()
 
     def put(self, connection: Connection, space: str, documents: Iterable[Document]) -> None:
         """Adds or replaces documents in the caller's transaction. Unchanged passages keep their vectors."""
@@ -136,13 +142,20 @@ class SearchIndex:
 
         has_waited = False
         while True:
-            # A space is searched by one thread at a time. The others wait here, and leave the database's threads free.
-            async with self._turns.setdefault(space, Turns(1)).taken():
-                if results := await self._database.read(look, has_waited):
-                    return results
+            if results := await self._in_turn(space, functools.partial(look, has_waited=has_waited)):
+                return results
             assert self._embedder and meaning
             await self._embedder.catch_up(meaning.model, space)
             has_waited = True
+
+    async def nearest(self, space: str, meanings: Iterable[Meaning], size: int) -> list[str]:
+        """The ids of about `size` documents around each, in no order. Far quicker than a search, and less exact."""
+        return await self._in_turn(space, lambda connection: self._space(space).nearest(connection, meanings, size))
+
+    async def _in_turn(self, space: str, look: Callable[[Connection], T]) -> T:
+        # A space is searched by one thread at a time. The others wait here, and leave the database's threads free.
+        async with self._turns.setdefault(space, Turns(1)).taken():
+            return await self._database.read(look)
 
     def similarities(
         self, connection: Connection, space: str, ids: Iterable[str], meaning: Meaning

@@ -61,22 +61,34 @@ class Space:
         The transaction must have begun after the last search, or SQLite could show it an older state than that saw.
         """
         with self._lock:
-            prefer_indexes(connection)
-            if (present := lineage(connection, documents)) != self._lineage:
-                self._reset(present)
-            self.table.refresh(connection)
+            self._refresh(connection)
             allowed = self.table.of_kinds(query.kinds)
             if query.selection:
                 allowed &= self.table.selected(connection, query.selection)
             return _Search(self, connection, query, meaning, allowed).hits() if allowed.any() else ([], [], 0)
 
-    def shortlist(self, connection: Connection, query: Query, meaning: Meaning, allowed: Mask, size: int) -> Integers:
+    def nearest(self, connection: Connection, meanings: Iterable[Meaning], size: int) -> list[str]:
+        with self._lock:
+            self._refresh(connection)
+            allowed = self.table.of_kinds(None)
+            numbers = {n for each in meanings for n in self.shortlist(connection, None, each, allowed, size).tolist()}
+        return [id for _, id, _ in NAMES.tuples(connection, numbers=sorted(numbers))]
+
+    def _refresh(self, connection: Connection) -> None:
+        prefer_indexes(connection)
+        if (present := lineage(connection, documents)) != self._lineage:
+            self._reset(present)
+        self.table.refresh(connection)
+
+    def shortlist(
+        self, connection: Connection, kinds: Collection[str] | None, meaning: Meaning, allowed: Mask, size: int
+    ) -> Integers:
         model, vector = meaning
         if is_postgres(connection) and len(allowed) > SIGNS_IN_MEMORY_UP_TO:
             self._signs = None
-            by_kind_alone = np.array_equal(allowed, self.table.of_kinds(query.kinds))
+            by_kind_alone = np.array_equal(allowed, self.table.of_kinds(kinds))
             only = None if by_kind_alone else self.table.numbers[allowed].tolist()
-            return pgvector_shortlist(connection, model, self.table.space, query.kinds, allowed, vector, size, only)
+            return pgvector_shortlist(connection, model, self.table.space, kinds, allowed, vector, size, only)
         if not self._signs or self._signs.model != model:
             self._signs = SignIndex(self.table, model, len(vector))
         return self._signs.shortlist(connection, vector, allowed, size)
@@ -141,7 +153,7 @@ class _Search:
         matches = np.flatnonzero((self.bm25 > 0) & allowed)
         places = matches[smallest(-self.bm25[matches], by_keyword)]
         if self.meaning:
-            near = self.space.shortlist(self.connection, self.query, self.meaning, allowed, by_meaning)
+            near = self.space.shortlist(self.connection, self.query.kinds, self.meaning, allowed, by_meaning)
             places = np.concatenate([places, self.table.places(near)[0]])
         self._add(places)
 

@@ -6,11 +6,13 @@ import logging
 from collections import ChainMap, Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import partial
 
 from hosting.caller import Caller
 from hosting.credentials.text import blank_credentials, holds_credential
 from hosting.errors import UserError
+from memory.graph.model import iso
 from memory.personal.importers.sources import ImportSource, SourceRecord, SourceText
 from memory.personal.items import MAX_TEXT_CHARS, Item, digest_of, memory_id_for, new_candidate_id, storable
 from memory.personal.rights import HoldsCredential, actor
@@ -95,7 +97,8 @@ class _Import:
                     source_type=self.source.type,
                     source_agent=writer.caller.agent,
                     source_ref=finding.ref,
-                    source_date=finding.date,
+                    source_date=finding.date and finding.date[:10],
+                    said_at=iso(datetime.fromisoformat(finding.date)) if finding.date and "T" in finding.date else None,
                     rationale=finding.rationale,
                     follows=last_in_thread.get(finding.thread or ""),
                 )

@@ -58,6 +58,7 @@ class SourceText:
     rationale: str
     kind: str = "fact"
     date: str | None = None
+    """When it was said, in ISO 8601: a date, with the time and its zone if the source has them."""
     thread: str | None = None
     """The note or chat. Findings that follow each other in one are searched together."""
 
@@ -116,9 +117,12 @@ def date_of(time: object) -> str | None:
         if isinstance(time, str) and re.fullmatch(r"[\d.]{9,}", time):
             time = float(time)
         if isinstance(time, int | float):
-            return datetime.fromtimestamp(time / 1000 if time > MILLISECONDS_FROM else time, UTC).date().isoformat()
+            return datetime.fromtimestamp(time / 1000 if time > MILLISECONDS_FROM else time, UTC).isoformat()
         if isinstance(time, str):
-            return datetime.fromisoformat(time.strip()).date().isoformat()
+            moment = datetime.fromisoformat(time.strip())
+            moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+            moment.astimezone(UTC)  # fails here, not in the middle of a write, at the ends of the calendar
+            return moment.isoformat() if ":" in time else moment.date().isoformat()
     return None
 
 

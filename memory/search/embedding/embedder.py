@@ -76,6 +76,9 @@ class Embedder:
         except UserError as error:
             log.warning("Search is not ready. %s", error)
 
+    async def has_model(self) -> bool:
+        return await self._model.is_at_hand()
+
     def wake(self) -> None:
         """After a failure, only time or a search brings on another try, so that writes do not each cause one."""
         loop = asyncio.get_running_loop()

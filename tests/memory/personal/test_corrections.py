@@ -9,12 +9,15 @@ from sqlalchemy import select
 
 from gateway import run_records
 from hosting.caller import Caller
+from hosting.embedding.local import LocalModel
 from hosting.storage.schema import all_tables
 from memory.backend import Backend
 from memory.personal.importers.running import run_import
 from memory.personal.importers.sources import ImportSource, SourceRecord, SourceText
 from memory.personal.rights import Conflict, NotFound
-from memory.settings import MemorySettings
+from memory.personal.store import PersonalMemory
+from memory.search.index import SearchIndex
+from memory.settings import EmbeddingSettings, MemorySettings
 from tests.support.embeddings import EmbeddingServer
 from tests.support.mimir import Client, Failed, ids, sqlite_only
 
@@ -93,6 +96,32 @@ async def test_a_write_names_by_keyword_when_the_model_fails(database):
         old = await backend.personal.remember(ANN, "My desk is on floor 2")
         await backend.personal.remember(ANN, "The boat is blue")
         assert ids((await backend.personal.remember(ANN, "My desk is on floor 5"))["similar"]) == [old["id"]]
+
+
+@sqlite_only
+async def test_a_write_is_saved_before_it_waits_for_the_model(database, monkeypatch):
+    async def never(*_):
+        asked.set()
+        await asyncio.Event().wait()
+
+    asked = asyncio.Event()
+    monkeypatch.setattr(LocalModel, "embed", never)
+    monkeypatch.setattr(LocalModel, "load", never)
+    personal = PersonalMemory(database, SearchIndex(database, EmbeddingSettings(folder="model")), run_records, 600)
+    await personal.remember(ANN, "My desk is on floor 2")
+    writing = asyncio.create_task(personal.remember(ANN, "My desk is on floor 5"))
+    await asked.wait()
+    writing.cancel()
+    await asyncio.wait([writing])
+    assert (await personal.memories(ANN))["total"] == 2
+
+
+@sqlite_only
+async def test_a_write_does_not_wait_for_a_model_to_be_downloaded(database, monkeypatch):
+    monkeypatch.setattr(LocalModel, "load", lambda _: pytest.fail("The write asked for the model."))
+    personal = PersonalMemory(database, SearchIndex(database, EmbeddingSettings(model="not/fetched")), run_records)
+    old = await personal.remember(ANN, "My desk is on floor 2")
+    assert ids((await personal.remember(ANN, "My desk is on floor 5"))["similar"]) == [old["id"]]
 
 
 async def test_an_agent_that_may_only_propose_can_only_propose_a_correction(ann, personal):

@@ -143,7 +143,9 @@ def test_each_honcho_shape_gives_the_humans_words_alone(tmp_path, content):
 
 def test_a_honcho_finding_has_its_session_and_date(tmp_path):
     file = honcho_file(tmp_path, {"sessions": [{"id": "s", "messages": MESSAGES}]}, "utf-16")
-    assert [(each.ref, each.date) for each in findings(honcho.read_export(file, ["ann"]))] == [("s/m1", "2025-03-04")]
+    assert [(each.ref, each.date) for each in findings(honcho.read_export(file, ["ann"]))] == [
+        ("s/m1", "2025-03-04T05:06:07.123456+00:00")
+    ]
 
 
 @pytest.mark.parametrize(("content", "cause"), [(MESSAGES, "--peer. They are: 'ann', 'bot'"), ({"a": 1}, "no Honcho")])
@@ -220,7 +222,7 @@ def test_a_retyped_hermes_export_reads_the_same(tmp_path):
     messages = [said, said | {"content": "I was undone.", "active": "0"}]
     write_files(tmp_path, {"all.json": json.dumps([{"id": "s", "messages": messages}], indent=2)})
     found = findings(hermes.read_sessions(tmp_path / "all.json"))
-    assert [(each.text, each.date) for each in found] == [("I row.", "2023-11-14")]
+    assert [(each.text, each.date) for each in found] == [("I row.", "2023-11-14T22:13:20+00:00")]
 
 
 def test_each_entry_of_hermes_memory_is_a_finding(tmp_path):
