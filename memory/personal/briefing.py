@@ -216,6 +216,8 @@ class Briefing:
 
     def _cost(self, memory: Item, how: _Pass) -> int:
         """A day's lines pay for the numbers 1, 2, 3 in turn. The profile, to keep its share, pays for the highest."""
+        if not _has_time(memory.said):
+            return len(self._line(memory, None))
         if how.heading == PROFILE_HEADING:
             return len(self._line(memory, self._room // LINE_CHARS))
         return len(self._line(memory, self._lines_by_day[memory.said[:10]] + 1))
@@ -237,9 +239,13 @@ class Briefing:
 def _numbers_within_days(times: Iterable[str]) -> dict[str, int]:
     """For the days that have several times, each one's place from the earliest. A clock time would take more room."""
     days = defaultdict(list)
-    for time in sorted(set(times)):
+    for time in sorted(set(filter(_has_time, times))):
         days[time[:10]].append(time)
     return {time: number for day in days.values() if len(day) > 1 for number, time in enumerate(day, 1)}
+
+
+def _has_time(said: str) -> bool:
+    return "T" in said
 
 
 def as_text(line: str) -> str:

@@ -13,7 +13,8 @@ from memory.search.index import Hit, SearchIndex
 from memory.search.terms import query_terms
 
 MOST = 3
-# A write does not wait longer for the model, and after one such wait does not ask it again for a while.
+# A write does not wait longer for the model to load, or to answer. After such a wait it is not asked for a while.
+LOAD_WAIT_S = 15.0
 WAIT_S = 3.0
 PAUSE_S = 30.0
 LEAST_COSINE = 0.5
@@ -32,8 +33,7 @@ _CHANGE = re.compile(
 class SimilarMemories:
     """By meaning if the model is downloaded and answers in time, and else by keyword."""
 
-    def __init__(self, index: SearchIndex, keywords: SearchIndex, wait_s: float) -> None:
-        self._wait_s = wait_s
+    def __init__(self, index: SearchIndex, keywords: SearchIndex) -> None:
         self._index = index
         self._keywords = keywords
         self._ask_model_from = 0.0
@@ -41,10 +41,13 @@ class SimilarMemories:
     async def near(self, space: str, text: str) -> list[Hit]:
         """The closest first. There are two to spare, for the text itself and for what it says that it replaces."""
         results = None
-        if time.monotonic() >= self._ask_model_from and await self._index.has_model():
+        if time.monotonic() >= self._ask_model_from:
             try:
-                async with asyncio.timeout(self._wait_s):
-                    results = await self._index.search(space, text, limit=MOST + 2)
+                async with asyncio.timeout(LOAD_WAIT_S):
+                    is_loaded = await self._index.load_model()
+                if is_loaded:
+                    async with asyncio.timeout(WAIT_S):
+                        results = await self._index.search(space, text, limit=MOST + 2)
             except (TimeoutError, UserError):
                 self._ask_model_from = time.monotonic() + PAUSE_S
         results = results or await self._keywords.search(space, text, limit=MOST + 2)

@@ -30,7 +30,7 @@ from memory.personal.items import (
     within,
 )
 from memory.personal.rights import Action, Conflict, NotFound, account_for
-from memory.personal.similar import WAIT_S, SimilarMemories, close_to
+from memory.personal.similar import SimilarMemories, close_to
 from memory.personal.tables import items
 from memory.personal.writing import PersonalWriter
 from memory.run_records import RunRecords
@@ -56,14 +56,12 @@ class PersonalMemory:
     A refusal is a `UserError`; a `Refusal` also has an HTTP `status`.
     """
 
-    def __init__(
-        self, database: Database, index: SearchIndex, run_records: RunRecords, model_wait_s: float = WAIT_S
-    ) -> None:
+    def __init__(self, database: Database, index: SearchIndex, run_records: RunRecords) -> None:
         self.database = database
         self.index = index
         self._run_records = run_records
         self._keywords = SearchIndex(database, EmbeddingSettings(enabled=False)) if index.embeddings_enabled else index
-        self._similar = SimilarMemories(index, self._keywords, model_wait_s)
+        self._similar = SimilarMemories(index, self._keywords)
 
     async def context(
         self,

@@ -74,9 +74,9 @@ class SearchIndex:
         if self._embedder and self._loop:
             self._tasks.start(self._embedder.fetch_model())
 
-    async def has_model(self) -> bool:
-        """Whether a search can go by meaning without a download first."""
-        return self._embedder is not None and await self._embedder.has_model()
+    async def load_model(self) -> bool:
+        """Says whether it did. A model that would have to be downloaded first is left alone."""
+        return self._embedder is not None and await self._embedder.load_model()
 
     def put(self, connection: Connection, space: str, documents: Iterable[Document]) -> None:
         """Adds or replaces documents in the caller's transaction. Unchanged passages keep their vectors."""

@@ -22,9 +22,6 @@ from memory.personal.items import storable
 from memory.personal.store import PersonalMemory
 from memory.search.index import SearchIndex
 
-# Longer than a server's, since each command has to load the model first.
-MODEL_WAIT_S = 15.0
-
 Work = Callable[[PersonalMemory, Caller], Awaitable[object]]
 
 
@@ -49,7 +46,7 @@ class StoreChoice:
             if embeds:
                 await stack.enter_async_context(index)
             caller = await named_caller(database, self.user, self.agent)
-            text = msgspec.json.encode(await work(PersonalMemory(database, index, run_records, MODEL_WAIT_S), caller))
+            text = msgspec.json.encode(await work(PersonalMemory(database, index, run_records), caller))
         click.echo(msgspec.json.format(text, indent=2) if sys.stdout.isatty() else text)
 
 

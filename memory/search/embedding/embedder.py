@@ -76,8 +76,10 @@ class Embedder:
         except UserError as error:
             log.warning("Search is not ready. %s", error)
 
-    async def has_model(self) -> bool:
-        return await self._model.is_at_hand()
+    async def load_model(self) -> bool:
+        if is_at_hand := await self._model.is_at_hand():
+            await self._model.load()
+        return is_at_hand
 
     def wake(self) -> None:
         """After a failure, only time or a search brings on another try, so that writes do not each cause one."""

@@ -107,7 +107,7 @@ async def test_a_write_is_saved_before_it_waits_for_the_model(database, monkeypa
     asked = asyncio.Event()
     monkeypatch.setattr(LocalModel, "embed", never)
     monkeypatch.setattr(LocalModel, "load", never)
-    personal = PersonalMemory(database, SearchIndex(database, EmbeddingSettings(folder="model")), run_records, 600)
+    personal = PersonalMemory(database, SearchIndex(database, EmbeddingSettings(folder="model")), run_records)
     await personal.remember(ANN, "My desk is on floor 2")
     writing = asyncio.create_task(personal.remember(ANN, "My desk is on floor 5"))
     await asked.wait()
