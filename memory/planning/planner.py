@@ -12,8 +12,8 @@ from sqlalchemy import Connection
 from hosting.errors import DatabaseUnavailable, UserError
 from hosting.toolset import Json
 from memory.graph import edges, nodes
+from memory.graph.documents import text_of
 from memory.graph.model import ItemError, NewEdge, NewNode, new_id, timestamp
-from memory.graph.nodes import text_of
 from memory.graph.retrieval import search_hits
 from memory.graph.store import Graph
 from memory.graph.todos import LIST_DEFAULTS, TODO_DEFAULTS

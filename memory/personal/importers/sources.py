@@ -9,6 +9,8 @@ from pathlib import Path
 
 from hosting.credentials.text import holds_credential
 from hosting.errors import UserError
+from memory.personal.items import PROFILE_KINDS
+from memory.personal.kinds import kind_of_statement
 
 # A terminal's colour codes, and NUL.
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|\0")
@@ -37,16 +39,6 @@ _QUESTION = re.compile(
 _ORDER = re.compile(
     r"(?:please|add|check|create|delete|explain|find|fix|give|help|list|look|make|open|read|review|run|send|show"
     r"|summari[sz]e|tell|translate|update|write)\b",
-    re.IGNORECASE,
-)
-_PREFERENCE = re.compile(
-    r"\b(?:(?:i|we)(?: (?:really|much|always|usually|generally|don['’]?t|do not))*"
-    r" (?:prefer|(?:dis)?like|love|enjoy|hate)|prefers|(?:dis)?likes|loves|enjoys|hates|favou?rite)\b",
-    re.IGNORECASE,
-)
-_IDENTITY = re.compile(
-    r"\b(?:(?:my|user['’]s) (?:name|birthday|pronouns) (?:is|are)|call me|i(?: am|['’]m) (?:an? (?!bit|little|lot)|from"
-    r"|\d+ years)|(?:i live|lives) in|(?:i work|works) (?:as|at|for)|was born)\b",
     re.IGNORECASE,
 )
 
@@ -108,7 +100,8 @@ def statements(message: str, *, ref: str, rationale: str, thread: str, date: str
 
 
 def kind_of(text: str, otherwise: str = "fact") -> str:
-    return "identity" if _IDENTITY.search(text) else "preference" if _PREFERENCE.search(text) else otherwise
+    kind = kind_of_statement(text)
+    return kind if kind in PROFILE_KINDS else otherwise
 
 
 def date_of(time: object) -> str | None:

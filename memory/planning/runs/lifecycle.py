@@ -9,9 +9,9 @@ from sqlalchemy import Connection
 from hosting.access import tokens
 from hosting.caller import Caller
 from memory.graph import edges, nodes, todos
+from memory.graph.documents import text_of
 from memory.graph.locks import shared_time
 from memory.graph.model import NewEdge, NewNode, Node
-from memory.graph.nodes import text_of
 from memory.graph.todos import QC_FIELDS
 from memory.planning.planner import DEFAULT_RETRIES, PREAMBLE_KEYS, check_order
 from memory.planning.prompts import Closing

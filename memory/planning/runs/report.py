@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from hosting.toolset import Json
-from memory.graph.nodes import text_of
+from memory.graph.documents import text_of
 from memory.planning.prompts import Closing, one_line
 from memory.planning.runs.state import PlanRun, RunStatus, Task
 

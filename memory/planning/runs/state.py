@@ -6,7 +6,7 @@ import msgspec
 
 from hosting.caller import Caller
 from hosting.toolset import Json
-from memory.graph.nodes import text_of
+from memory.graph.documents import text_of
 from memory.planning.chat import ChatToolCall
 from memory.planning.prompts import TaskVerdict
 

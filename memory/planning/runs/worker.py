@@ -10,7 +10,7 @@ from typing import TypeVar
 import msgspec
 
 from hosting.toolset import Json, ToolResult
-from memory.graph.nodes import text_of
+from memory.graph.documents import text_of
 from memory.graph.todos import view_of
 from memory.planning import prompts
 from memory.planning.chat import ChatToolCall

@@ -98,11 +98,13 @@ async def test_a_very_long_section_is_split_and_nothing_is_lost(personal, tmp_pa
 def test_only_first_person_statements_are_taken_from_a_message():
     message = (
         "Hi! My name is Ann. I see Dr. Lee, e.g. on Mondays. Can I book one? Fix my code. Tell me a joke.\n"
+        "I am vegetarian.\n"
         "- I don't like olives\n> I am a quotation\n```\ni = 0\n```\nIt is I/O bound. Ich wohne in Bonn. 我住在北京。"
     )
     assert [(each.text, each.kind) for each in statements(message, ref="r", rationale="r", thread="t", date=None)] == [
         ("My name is Ann.", "identity"),
         ("I see Dr. Lee, e.g. on Mondays.", "fact"),
+        ("I am vegetarian.", "preference"),
         ("I don't like olives", "preference"),
         ("Ich wohne in Bonn.", "fact"),
         ("我住在北京。", "fact"),
