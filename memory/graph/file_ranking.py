@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from typing import TypeVar
 
 from sqlalchemy import Connection
@@ -86,7 +86,10 @@ def ranked(matches: Sequence[Match], terms: Collection[str], last_hit: Hit) -> l
             match.score = round(_file_score(match.file, match.hits, terms, chunk_score(last_hit)), 4)
     order = sorted(matches, key=lambda match: -match.score)
     first = [match for match in order if match.defines][:DEFINITIONS_FIRST]
-    order = first + [match for match in order if all(match is not other for other in first)]
+    # A file's score has bonuses that a stored node cannot earn, so one that beats every chunk stays ahead.
+    first += takewhile(lambda match: not match.file, matches)
+    placed = set(map(id, first))
+    order = first + [match for match in order if id(match) not in placed]
     order = with_kept_places(order, lambda match: match.file and folder_of(match.file), lambda match: match.hits)
     for place in reversed(range(len(order) - 1)):
         order[place].score = max(order[place].score, order[place + 1].score)

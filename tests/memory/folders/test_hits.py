@@ -110,3 +110,18 @@ async def test_code_does_not_bury_notes_and_unrelated_notes_do_not_push_in(datab
             await until(embedded)
             found = await paths(mimir, "retry timeout")
             assert {None, "Outage.md"} < set(found[:5]) and "Lunch.md" not in found
+
+
+@sqlite_only
+async def test_a_stored_node_that_is_nearer_than_every_chunk_comes_before_the_files(database, root):
+    async def embedded():
+        return "pending_embeddings" not in await mimir.vector_search_nodes(query="q")
+
+    write_files(root, {"a.md": "walrus walrus walrus seal"})
+    with EmbeddingServer(synonyms={"pinniped": "walrus"}) as server:
+        async with open_mimir(database, embeddings=server.config(), folders={"allowed": [str(root)]}) as mimir:
+            await mimir.index_folder(path=str(root), wait=True)
+            node = await mimir.add(text="walrus")
+            await until(embedded)
+            hits = (await mimir.vector_search_nodes(query="pinniped"))["results"]
+            assert [hit.get("path", hit["id"]) for hit in hits] == [node, "a.md"]
