@@ -11,7 +11,6 @@ from hosting.storage.database import upsert
 from hosting.toolset import Json
 from memory.graph import filter_index, terms
 from memory.graph.documents import Embedding, document_of
-from memory.graph.documents import text_of as text_of
 from memory.graph.model import (
     READ_ONLY,
     Change,
