@@ -4,6 +4,7 @@ import hashlib
 import re
 import secrets
 import time
+from bisect import bisect_left
 from itertools import islice
 from typing import Literal
 
@@ -97,12 +98,22 @@ def shortened(json: bytes, most_chars: int) -> str:
         return json.decode(errors="replace")
     try:
         value = msgspec.json.decode(json)
-        kept = most_chars
-        while len(text := msgspec.json.encode(_cut(value, kept)).decode()) > most_chars and kept > SHORTEST_KEPT:
-            kept = kept * 3 // 4
+        text = _longest_cut(value, most_chars)
     except (ValueError, RecursionError):
         text = json[: 4 * most_chars].decode(errors="ignore")
     return text if len(text) <= most_chars else cut(text, most_chars - 1)
+
+
+def _longest_cut(value: object, most_chars: int) -> str:
+    """The longest that fits, or else the shortest. Found by halving, as a mild cut of many rows is slow to make."""
+
+    def written(kept: int) -> str:
+        return msgspec.json.encode(_cut(value, kept)).decode()
+
+    sizes = [most_chars]
+    while sizes[-1] > SHORTEST_KEPT:
+        sizes.append(sizes[-1] * 3 // 4)
+    return written(sizes[bisect_left(sizes[:-1], True, key=lambda kept: len(written(kept)) <= most_chars)])
 
 
 def _cut(value: object, kept: int) -> object:
