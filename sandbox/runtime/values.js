@@ -3,7 +3,7 @@ const { promiseState, promiseResult } = require("host");
 const { RECORD, getPrototypeOf } = require("watch/prototypes");
 
 const { stringify, rawJSON, isRawJSON } = JSON;
-const { keys } = Object;
+const { keys, values } = Object;
 const { isArray } = Array;
 const PLAIN = Object.prototype;
 const nativeToString = PLAIN.toString;
@@ -11,6 +11,8 @@ const OBJECT_TEXT = "[object Object]";
 const ASKED_BY_NAME = /^.*\n\s*at (?:call|apply) /;
 const MOST_DEPTH = 500;
 const { MAX_SAFE_INTEGER, MIN_SAFE_INTEGER } = Number;
+/** A number whose square is less than this is finite, and within 2^53 of zero. */
+const SAFE_SQUARE = 8e31;
 const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;
 
 /** Thrown while a promise in the result is still pending. */
@@ -75,32 +77,35 @@ function convert(value, depth) {
   }
 }
 
+/** Runs for every row, so it passes over plain items itself, and asks for names only if one is needed. */
 function convertObject(value, depth) {
   if (depth > MOST_DEPTH) throw new Refusal(`nested more than ${MOST_DEPTH} deep`, "Flatten it.");
   const array = isArray(value);
   let copy = value;
-  let key;
+  let names, i;
   try {
-    const prototype = array || getPrototypeOf(value);
-    if (!array && ((prototype !== RECORD && prototype !== PLAIN) || typeof value.toJSON === "function")) {
-      if (isRawJSON(value)) return value;
-      const plain = simplify(value);
-      if (plain !== value) return convert(plain, depth + 1);
+    if (!array) {
+      const prototype = getPrototypeOf(value);
+      if ((prototype !== RECORD && prototype !== PLAIN) || typeof value.toJSON === "function") {
+        if (isRawJSON(value)) return value;
+        const plain = simplify(value);
+        if (plain !== value) return convert(plain, depth + 1);
+      }
     }
-    const names = array ? null : keys(value);
-    const count = array ? value.length : names.length;
-    for (let i = 0; i < count; i++) {
-      const item = value[(key = array ? i : names[i])];
+    const items = array ? value : values(value);
+    const count = items.length;
+    for (i = 0; i < count; i++) {
+      const item = items[i];
       const type = typeof item;
-      if (type === "string" || type === "boolean") continue;
-      if (type === "number" && item <= MAX_SAFE_INTEGER && item >= MIN_SAFE_INTEGER) continue;
-      const converted = convert(item, depth + 1);
+      if (type === "string" || (type === "number" && item * item < SAFE_SQUARE)) continue;
+      if (item === null || type === "boolean") continue;
+      const converted = type === "object" ? convertObject(item, depth + 1) : convert(item, depth + 1);
       if (converted === item) continue;
       if (copy === value) copy = array ? [...value] : { __proto__: null, ...value };
-      copy[key] = converted;
+      copy[array ? i : (names ??= keys(value))[i]] = converted;
     }
   } catch (error) {
-    if (error instanceof Refusal) error.path.push([value, key]);
+    if (error instanceof Refusal) error.path.push([value, array ? i : keys(value)[i]]);
     throw error;
   }
   return copy;
