@@ -7,6 +7,7 @@ import subprocess
 import sys
 import sysconfig
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +19,11 @@ OLDEST_MACOS = 13
 
 class AssetsHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        run_npm("ci", "--ignore-scripts", "--no-audit", "--no-fund")
-        copy_files()
-        run_npm("run", "polyfills")
-        run_npm("run", "console")
-        compiling = runpy.run_path(str(HERE.parent / "sandbox" / "engine" / "compiling.py"))
-        runpy.run_path(str(HERE / "engine" / "build.py"))["build"](compiling["BUILT"])
-        compiling["precompile"]()
+        npm = find_npm()
+        with ThreadPoolExecutor() as pool:
+            engine = pool.submit(build_engine)
+            add_npm_files(npm)
+            engine.result()
         # The compiler is a native program, but nothing here depends on Python's ABI.
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-{platform_tag()}"
@@ -37,14 +36,30 @@ def platform_tag() -> str:
     return sysconfig.get_platform().replace("-", "_").replace(".", "_")
 
 
-def run_npm(*arguments: str) -> None:
+def build_engine() -> None:
+    compiling = runpy.run_path(str(HERE.parent / "sandbox" / "engine" / "compiling.py"))
+    runpy.run_path(str(HERE / "engine" / "build.py"))["build"](compiling["BUILT"])
+    compiling["precompile"]()
+
+
+def find_npm() -> str:
     npm = shutil.which("npm")
     if npm is None:
         raise SystemExit(
             "Building Codeweir needs npm, to fetch the TypeScript compiler and the libraries for scripts. "
             "Install Node.js and try again. Running Codeweir does not need it."
         )
-    subprocess.run([npm, *arguments, "--loglevel=error"], cwd=HERE, check=True)
+    return npm
+
+
+def add_npm_files(npm: str) -> None:
+    def run(*arguments: str) -> None:
+        subprocess.run([npm, *arguments, "--loglevel=error"], cwd=HERE, check=True)
+
+    run("ci", "--ignore-scripts", "--no-audit", "--no-fund")
+    copy_files()
+    run("run", "polyfills")
+    run("run", "console")
 
 
 def copy_files() -> None:

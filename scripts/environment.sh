@@ -13,7 +13,7 @@ once() {
   fi
 }
 
-# install [EXTRAS]: makes .venv, with Codeweir in it as an editable install.
+# install [dev]: makes .venv, with Codeweir in it as an editable install. `dev` adds every extra.
 install() {
   if [ ! -x "$venv/bin/pip" ]; then
     for python in ${PYTHON:-python3 python3.14 python3.13 python3.12 python3.11} ""; do
@@ -24,5 +24,25 @@ install() {
     "$python" -m venv "$venv" >&2
   fi
   once "codeweir${1:+-$1}" "pyproject.toml assets/package-lock.json assets/copies.toml assets/engine/*.*" \
-    "$venv/bin/pip" install --quiet --editable "$root${1:+[$1]}"
+    install_package "${1:-}"
+}
+
+# Left to itself, pip would build Codeweir first and install its dependencies afterwards. Each takes about as long.
+install_package() {
+  "$venv/bin/python" - "$root/pyproject.toml" $1 >"$venv/dependencies.txt" <<'PYTHON'
+import sys, tomllib
+with open(sys.argv[1], "rb") as file:
+    project = tomllib.load(file)["project"]
+extras = project["optional-dependencies"].values() if sys.argv[2:] else []
+print(*project["dependencies"], *(need for extra in extras for need in extra if "codeweir" not in need), sep="\n")
+PYTHON
+  "$venv/bin/pip" install --quiet --requirement "$venv/dependencies.txt" &
+  dependencies=$!
+  # Ctrl-C does not reach a job in the background.
+  trap 'kill "$dependencies" 2>/dev/null; exit 1' INT TERM
+  built=0
+  "$venv/bin/pip" install --quiet --no-deps --editable "$root" || built=$?
+  wait "$dependencies"
+  trap - INT TERM
+  return "$built"
 }
