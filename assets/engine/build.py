@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 
@@ -20,11 +21,18 @@ HERE = Path(__file__).resolve().parent
 ZIG = Path(ziglang.__file__).parent
 # The driver is first, so that the linker has its `sbrk` before it looks for one in libc.
 SOURCES = ("driver.c", "quickjs.c", "dtoa.c", "libregexp.c", "libunicode.c")
-FLAGS = (
-    *("-target", "wasm32-wasi", "-mexec-model=reactor", "-msimd128", "-O2", "-s", "-DNDEBUG", "-D_GNU_SOURCE"),
-    *("-include", "settings.h", "-fno-stack-protector", "-Wl,-z,stack-size=1048576"),
-    "-fno-delete-null-pointer-checks",  # the driver wipes its memory from address 0
+TARGET = ("-target", "wasm32-wasi", "-msimd128", "-O2", "-s", "-fno-stack-protector")
+# QuickJS calls these for each character or small block, and in WebAssembly each call checks the stack and the time.
+INLINED = (
+    *("string_get", "string_getc", "string_buffer_putc", "string_buffer_putc8"),
+    *("js_arena_malloc", "js_arena_free", "js_arena_usable_size"),
 )
+COMPILE = (
+    *("-c", "-DNDEBUG", "-D_GNU_SOURCE", "-include", "settings.h"),
+    "-fno-delete-null-pointer-checks",  # the driver wipes its memory from address 0
+    *(word for name in INLINED for word in ("-mllvm", f"-force-attribute={name}:alwaysinline")),
+)
+LINK = ("-mexec-model=reactor", "-Wl,-z,stack-size=1048576")
 LIBC_LICENCES = (
     "LICENSE",
     "lib/libc/musl/COPYRIGHT",
@@ -66,7 +74,16 @@ def compile_module(folder: Path) -> None:
     for path in HERE.glob("*.[ch]"):
         shutil.copy(path, folder)
     caches = {"ZIG_GLOBAL_CACHE_DIR": str(folder / "cache"), "ZIG_LOCAL_CACHE_DIR": str(folder / "cache")}
-    run(folder, "ziglang", "cc", *FLAGS, *SOURCES, "-o", "quickjs.wasm", **caches)
+
+    def cc(arguments: tuple[str, ...]) -> None:
+        run(folder, "ziglang", "cc", *TARGET, *arguments, **caches)
+
+    # Zig builds libc when it first links, and that is half of the work. Linking nothing gets it done meanwhile.
+    (folder / "empty.c").touch()
+    jobs = [(*LINK, "empty.c", "-o", "empty.wasm"), *((*COMPILE, name, "-o", f"{name}.o") for name in SOURCES)]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(cc, jobs))
+    cc((*LINK, *(f"{name}.o" for name in SOURCES), "-o", "quickjs.wasm"))
 
 
 def licences(folder: Path) -> bytes:
