@@ -112,6 +112,19 @@ async def print_tokens(servers, embeddings) -> None:
         print(f"a search for one function: {statistics.mean(single):.0f}")
 
 
+async def print_first_job(servers, embeddings) -> None:
+    """The long way round, for two functions of the three reference servers."""
+    async with gateway_of([server for server in servers if server.name in REFERENCE_SERVERS], embeddings) as agent:
+        await knows_meanings(agent, 600)
+        steps = {
+            "the list": [await agent.text("list_functions")],
+            "two namespaces": [await agent.text("list_functions", namespace=name) for name in ("Filesystem", "Memory")],
+            "two searches": [await agent.text("list_functions", query=query) for query in TASKS],
+            "details": [await agent.text("get_function_details", functions=list(TASKS.values()))],
+        }
+    print("a first job:", ", ".join(f"{step} {sum(map(count_tokens, texts))}" for step, texts in steps.items()))
+
+
 async def print_scale(servers, embeddings) -> None:
     def megabytes():
         return psutil.Process().memory_info().rss / 2**20
@@ -147,9 +160,10 @@ async def measure(options) -> None:
         labelled = [(query, [[names[tool]]]) for query, tool in toole["queries"]]
         sets = {"ToolE, even rows": labelled[::2]} | ({"ToolE, odd rows": labelled[1::2]} if options.held_out else {})
         await print_accuracy([server], sets, embeddings)
-    names = ["tuning", "extra", "tasks", "steps", *["held-out"] * options.held_out]
+    names = ["tuning", "extra", "tasks", "steps", "jobs", *["held-out"] * options.held_out]
     await print_accuracy(servers, {name: wordings(name).items() for name in names}, embeddings)
     await print_tokens(servers, embeddings)
+    await print_first_job(servers, embeddings)
 
 
 def main() -> None:

@@ -25,13 +25,13 @@ DEFINITIONS: list[Json] = [
     },
     {
         "name": "execute",
-        "description": "Type-check and run TypeScript: `return (await Ns.fn({...})).items.length`. "
+        "description": "Type-check and run TypeScript: `return (await Ns.fn({...})).length`. "
         "Do the whole job in one script; return only what you need. "
-        "JSON results come parsed, or as sent by Ns.fn.raw; errors throw. "
+        "JSON results come parsed, or as sent by Ns.fn.raw; errors throw; notes warn of wrong results. "
         "Has CSV, YAML, DOMParser, Buffer, sleep, node:crypto/zlib/path; no fetch or fs. "
         "Gateway.keep stores data, Gateway.save scripts; Gateway.runs lists past writes. "
         "Default limits: 10 s CPU, 300 s total. "
-        "If running or paused, send only resume: ID.",
+        "resume: ID continues a run.",
         "inputSchema": {
             "type": "object",
             "properties": {

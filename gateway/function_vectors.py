@@ -37,6 +37,8 @@ QUERY_WAIT_S = 2.0
 DATABASE_WAIT_S = 2.0
 FIRST_RETRY_S = 5.0
 LONGEST_RETRY_S = 600.0
+# Its vector is kept with those of the functions, and so tells a later process that they are there.
+MARK = "Functions have been searched here."
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +59,8 @@ class FunctionVectors:
         self._working = Tasks()
         self._pauses = growing_pauses(FIRST_RETRY_S, LONGEST_RETRY_S)
         self._retry_at = 0.0
+        self._warned = False
+        self._looking = Tasks()
 
     def prepare(self, catalog: Catalog) -> None:
         """Begins to load the model and to make the catalog's vectors, unless that is done or under way."""
@@ -65,6 +69,13 @@ class FunctionVectors:
                 self._wanted.append(weakref.ref(catalog))
             if not self._working:
                 self._working.start(self._work())
+
+    def expect_search(self, catalog: Catalog) -> None:
+        """Prepares ahead where functions have been searched before. Many a process ends after its first search."""
+        if self._vectors:
+            self.prepare(catalog)
+        elif self._settings.enabled and not self._looking and not self._working and time.monotonic() >= self._retry_at:
+            self._looking.start(self._prepare_if_marked(catalog))
 
     async def closeness(self, catalog: Catalog, query: str) -> "Closeness":
         """Empty unless the model is loaded and every function has its vector. It never starts the model."""
@@ -76,45 +87,59 @@ class FunctionVectors:
             return {}
         from stubs.search.ranking import parts_of, text_of_query
 
-        parts = parts_of(query)
+        parts, told = parts_of(query), parts_of(self._masker.mask(query))
+        if told != parts:  # a secret is masked whole, which may move the steps
+            parts, told = parts[:1], told[:1]
         try:
             async with asyncio.timeout(QUERY_WAIT_S):
-                vectors = await self._model.embed([self._masker.mask(text_of_query(part)) for part in parts])
+                vectors = await self._model.embed([text_of_query(part) for part in told])
         except Exception as error:
             self._pause(error)
             return {}
         if vectors.shape[1] != meanings.dimensions:  # an endpoint has another model behind the name
             self._ready.clear()
             return {}
+        self._warned = False
         return meanings.closeness(parts, vectors)
 
     async def close(self) -> None:
+        await self._looking.stop()
         await self._working.stop()
         if self._model:
             await self._model.close()
 
     async def _work(self) -> None:
         try:
-            model = await self._loaded()
+            model = await self._chosen_model()
+            await model.load()
             while self._wanted:
                 if catalog := self._wanted[0]():
                     self._ready[catalog] = await self._meanings_of(catalog, model)
                 del self._wanted[0]
-            in_use = set().union(*(meanings.texts for meanings in self._ready.values()))
+            in_use = {MARK}.union(*(meanings.texts for meanings in self._ready.values()))
             self._vectors = {text: vector for text, vector in self._vectors.items() if text in in_use}
         except Exception as error:
             self._wanted.clear()
             self._pause(error)
 
-    async def _loaded(self) -> Model:
+    async def _prepare_if_marked(self, catalog: Catalog) -> None:
+        with contextlib.suppress(UserError):
+            # The first look is without the storage library, which a gateway may never need.
+            if await self._database.first_row("kept_vectors", ["1"], timeout_s=DATABASE_WAIT_S):
+                model = await self._chosen_model()
+                if await self._database.read(kept.load, await model.name(), [MARK]):
+                    self.prepare(catalog)
+
+    async def _chosen_model(self) -> Model:
+        """Not loaded yet."""
         if self._model is None:
             given = self._settings
             local = await import_off_loop("hosting.embedding.local")
             if not (given.url or local.has_runtime()):
                 raise UserError(f"{local.NO_RUNTIME}.")
             sources = await import_off_loop("hosting.embedding.sources")
-            self._model = sources.model_from(given.model, folder=given.folder, url=given.url, api_key=given.api_key)
-        await self._model.load()
+            model = sources.model_from(given.model, folder=given.folder, url=given.url, api_key=given.api_key)
+            self._model = self._model or model
         return self._model
 
     async def _meanings_of(self, catalog: Catalog, model: Model) -> "Meanings":
@@ -133,7 +158,7 @@ class FunctionVectors:
 
         # A saved script is a person's own, and what is kept in the database is never erased on request.
         private = meanings.texts_in(SAVED)
-        missing = await lacking(meanings.texts)
+        missing = await lacking([*meanings.texts, MARK])
         for start in range(0, len(missing), KEPT_AT_ONCE):
             # Asked again, since another process may be at the same work.
             made = await self._embedded(model, await lacking(missing[start : start + KEPT_AT_ONCE]))
@@ -168,4 +193,6 @@ class FunctionVectors:
     def _pause(self, error: Exception) -> None:
         self._retry_at = time.monotonic() + next(self._pauses)
         cause = self._masker.mask(str(error)) or "The embedding model took too long."
-        log.warning("Functions are found by keyword alone for now. %s", cause)
+        level = logging.DEBUG if self._warned else logging.WARNING
+        log.log(level, "Functions are found by keyword alone for now. %s", cause)
+        self._warned = True

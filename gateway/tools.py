@@ -142,6 +142,8 @@ class GatewayTools:
             found = await asyncio.to_thread(found.text, await self._observed(caller, found.undeclared, SEARCH_WAIT_S))
         if query:
             self._vectors.prepare(seen.whole)  # only now, as loading would slow this answer
+        else:
+            self._vectors.expect_search(seen.whole)
         return found
 
     async def closeness(self, query: str, caller: Caller) -> "Closeness":
@@ -156,7 +158,9 @@ class GatewayTools:
         found = await asyncio.to_thread(lambda: [seen.catalog.find(name) for name in names[:MOST_DETAILS]])
         undeclared = [function.qualified for function in found if function and not function.declares_result]
         observed = await self._observed(caller, undeclared, DETAILS_WAIT_S)
-        return await asyncio.to_thread(details, seen.catalog, names, observed)
+        answer = await asyncio.to_thread(details, seen.catalog, names, observed)
+        self._vectors.expect_search(seen.whole)
+        return answer
 
     async def _observed(self, caller: Caller, functions: Sequence[str], wait_s: float) -> dict[str, Shape]:
         with contextlib.suppress(UserError, TimeoutError):

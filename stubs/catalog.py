@@ -80,6 +80,12 @@ class Catalog:
     def functions_of(self, namespace: str) -> list[Function]:
         return [self.functions[f"{namespace}.{name}"] for name in self.members[namespace]]
 
+    def current(self, namespace: str | None = None) -> list[Function]:
+        """The functions worth offering: not one that is deprecated for another that the caller has."""
+        replaced = {old for old, new in self._shared.successors.items() if any(name in self.functions for name in new)}
+        functions = self.functions_of(namespace) if namespace else self.functions.values()
+        return [function for function in functions if function not in replaced]
+
     def find(self, name: str) -> Function | None:
         """By its name, its tool's name or a near form of either, as long as only one function is meant."""
         if name in self.functions:
@@ -108,9 +114,7 @@ class Catalog:
         """The functions that match, with their scores, best first. One that has been replaced is found by name only."""
         from stubs.search.ranking import ranked
 
-        pool = set(self.functions_of(namespace) if namespace else self.functions.values())
-        pool -= {old for old, names in self._shared.successors.items() if any(name in self.functions for name in names)}
-        found = ranked(self._shared.index, pool, query, closeness or {})
+        found = ranked(self._shared.index, set(self.current(namespace)), query, closeness or {})
         if (named := self.find(query)) and namespace in (None, named.namespace):
             found = [(named, found[0][1] if found else 1), *(match for match in found if match[0] is not named)]
         return found

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
-from hosting.text import clip, clip_to_weight, first_sentence, one_line, similar_names, weight
+from hosting.text import clip, clip_to_weight, one_line, similar_names, weight
 from stubs.catalog import Catalog
 from stubs.declarations import parameter_of
 from stubs.functions import Function
@@ -14,11 +14,14 @@ from stubs.schemas.dialect import Schema
 from stubs.schemas.reading import read_schema
 from stubs.schemas.typescript import Style, Types, literal, property_key
 from stubs.shapes import Shape
+from stubs.summaries import Summaries, summary_of
 
 if TYPE_CHECKING:
     from stubs.search.ranking import Closeness
 
 _PAGE_WEIGHT = 1_400
+_OVERVIEW_WEIGHT = 600
+"""Past this, names alone cost a quarter as much, and mostly say enough."""
 _INSTRUCTIONS_WEIGHT = 700
 _MATCHES = 5
 _MAX_TYPED = 3
@@ -32,6 +35,7 @@ _MAX_PROBLEMS = 3
 _MAX_KEYS = 8
 _MAX_DEPTH = 6
 _ENUM_CHARS = 400
+_NAMES_ALONE = "Names alone. Add `query` for summaries and types:"
 
 
 @dataclass(frozen=True)
@@ -56,10 +60,12 @@ class Matches:
         return "\n".join([*lines, *self.ending, *([_more(shown)] if shown < self.known else [])])
 
     def _lines(self, observed: Mapping[str, Shape]) -> Iterator[str]:
+        summaries = Summaries()
         for rank, (function, score) in enumerate(self.found):
             share = score / (self.found[0][1] or 1)
             likely = rank < _MAX_TYPED and share >= _TYPED_SCORE
-            line = (_typed_line if likely else _keys_line if share >= _KEYS_SCORE else _name_line)(function)
+            keys = f"({keys_of(function)})" if share >= _KEYS_SCORE else ""
+            line = _typed_line(function) if likely else f"{function.qualified}{keys}{summaries.brief(function)}"
             if twins := self.twins[function]:
                 line += f" (also in {', '.join([*twins[:_MAX_TWINS], '…'] if twins[_MAX_TWINS:] else twins)})"
             if share >= _KEYS_SCORE and not function.declares_result and (shape := observed.get(function.qualified)):
@@ -106,16 +112,17 @@ def _overview(catalog: Catalog, start: int) -> str:
         return "No servers are configured."
     down = [unavailable(catalog, name) for name, server in catalog.namespaces.items() if server.problem]
     noted = [name for name, server in catalog.namespaces.items() if server.instructions and catalog.members[name]]
-    everything = chain(down, map(_name_line, catalog.functions.values()), [_notes_hint(noted)] if noted else [])
-    lines, more = _fill(everything, _PAGE_WEIGHT)
+    everything = chain(down, _name_lines(catalog.current()), [_notes_hint(noted)] if noted else [])
+    lines, more = _fill(everything, _OVERVIEW_WEIGHT)
     if not more:
         return "\n".join(lines) or "The servers offer no functions."
-    heading = f"{len(catalog.functions)} functions. Narrow with `query` (what you want to do) or `namespace`:"
-    names = (f"{name}: {', '.join(members)}" for name, members in catalog.members.items() if members)
+    members = {name: [function.name for function in catalog.current(name)] for name in catalog.namespaces}
+    heading = f"{sum(map(len, members.values()))} functions. Narrow with `query` (what you want to do) or `namespace`:"
+    names = (f"{name}: {', '.join(own)}" for name, own in members.items() if own)
     lines, more = _fill(chain([heading], down, names), _PAGE_WEIGHT)
     if not more:
         return "\n".join(lines)
-    counts = (f"{name} ({len(members)})" for name, members in catalog.members.items() if members)
+    counts = (f"{name} ({len(own)})" for name, own in members.items() if own)
     return _page([heading], chain(down, counts), start)
 
 
@@ -128,7 +135,12 @@ def _namespace(catalog: Catalog, namespace: str, start: int) -> str:
         )
     if not catalog.members[namespace]:
         return "\n".join(heading if server.problem else [*heading, f"{namespace} offers no functions."])
-    return _page(heading, map(_name_line, catalog.functions_of(namespace)), start)
+    functions, room = catalog.current(namespace), _PAGE_WEIGHT - sum(map(weight, heading))
+    if not start and _fill(_name_lines(functions), room)[1]:
+        names, more = _fill(chain([_NAMES_ALONE], (function.qualified for function in functions)), room)
+        if not more:
+            return "\n".join([*heading, *names])
+    return _page(heading, _name_lines(functions), start)
 
 
 def _matches(
@@ -203,12 +215,9 @@ def _notes_hint(namespaces: Sequence[str]) -> str:
     return f"For usage notes, list namespace {' or '.join(namespaces)}."
 
 
-def _name_line(function: Function) -> str:
-    return _with_summary(function.qualified, function, 64)
-
-
-def _keys_line(function: Function) -> str:
-    return _with_summary(f"{function.qualified}({keys_of(function)})", function, 64)
+def _name_lines(functions: Iterable[Function]) -> Iterator[str]:
+    summaries = Summaries()
+    return (function.qualified + summaries.brief(function) for function in functions)
 
 
 def _typed_line(function: Function) -> str:
@@ -220,7 +229,7 @@ def _typed_line(function: Function) -> str:
     elif function.result:
         result, whole_result = _fitted(function.result, 100, closed=False)
         whole &= whole_result
-    line = _with_summary(f"{function.qualified}({parameter}): Promise<{result or '…'}>", function, 120)
+    line = f"{function.qualified}({parameter}): Promise<{result or '…'}>{summary_of(function)}"
     return line if whole else f"{line} (types abridged; see get_function_details)"
 
 
@@ -246,10 +255,3 @@ def _fitted(schema: Schema, room: int, *, closed: bool) -> tuple[str, bool]:
             return text, True
         fitting = text
     return fitting, False
-
-
-def _with_summary(line: str, function: Function, limit: int) -> str:
-    summary = first_sentence(function.prose, limit)
-    if function.deprecated and "deprecated" not in summary.casefold():
-        summary = f"Deprecated. {summary}"
-    return f"{line} // {summary}" if summary else line

@@ -75,7 +75,8 @@ def paused(pause: Pause) -> Answer:
         "paused": pause.id,
         "reason": f"A person must approve {', '.join(names[:5])}{', …' if names[5:] else ''}{count}.",
         "next": f"Ask the user to decide, in the console or with `codeweir approvals approve {pause.id}` (or `deny`). "
-        f'Then call execute with only resume: "{pause.id}". Do not send the script again.',
+        f'Then call execute with only resume: "{pause.id}", or add cancel: true to give it up. '
+        "Do not send the script again.",
     }
     return Answer("paused", msgspec.json.encode(body).decode(), run_id=pause.run_id, pause_id=pause.id)
 

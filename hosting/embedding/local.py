@@ -4,6 +4,7 @@ import asyncio
 import functools
 import hashlib
 import importlib.util
+import logging
 import sys
 import threading
 import weakref
@@ -120,12 +121,19 @@ def _fetch(name: str) -> tuple[Path, Path]:
 
     if files := _cached(name):
         return files
-    print(f"Downloading the embedding model {name}. This happens once.", file=sys.stderr, flush=True)
+    _announce(name)
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # it warns twice at each retry; we tell a failure
     _use_our_client()
     # Left to itself, the client draws its bar on a terminal only.
     bar: Any = functools.partial(tqdm, disable=False, mininterval=1)
     tokenizer, weights = (hf_hub_download(name, file, tqdm_class=bar) for file in (TOKENIZER, HUB_WEIGHTS))
     return Path(tokenizer), Path(weights)
+
+
+@functools.cache
+def _announce(name: str) -> None:
+    """Once a process, however often a download is tried."""
+    print(f"Downloading the embedding model {name}. This happens once.", file=sys.stderr, flush=True)
 
 
 def _use_our_client() -> None:

@@ -17,6 +17,7 @@ _UNRELATED = (
     "List the players of a football team",
     "Resize a photograph",
 )
+_NAME_WEIGHT = 0.5
 
 
 class Meanings:
@@ -24,17 +25,17 @@ class Meanings:
 
     def __init__(self, functions: Sequence[Function]) -> None:
         self._texts = {function: texts_of_function(function) for function in functions}
-        self.texts = list(dict.fromkeys([*_UNRELATED, *(text for pair in self._texts.values() for text in pair)]))
+        self.texts = list(dict.fromkeys([*_UNRELATED, *(text for own in self._texts.values() for text in own)]))
 
     def texts_in(self, namespace: str) -> set[str]:
-        return {text for function, pair in self._texts.items() if function.namespace == namespace for text in pair}
+        return {text for function, own in self._texts.items() if function.namespace == namespace for text in own}
 
     def fill(self, vectors: Mapping[str, bytes]) -> None:
         def rows(texts: Sequence[str]) -> Floats:
             return np.frombuffer(b"".join(vectors[text] for text in texts), "<f4").reshape(len(texts), -1)
 
-        headlines, descriptions = zip(*self._texts.values(), strict=True)
-        self._matrix = unit_rows(rows(headlines) + rows(descriptions))
+        names, headlines, descriptions = zip(*self._texts.values(), strict=True)
+        self._matrix = unit_rows(_NAME_WEIGHT * rows(names) + rows(headlines) + rows(descriptions))
         self.dimensions = self._matrix.shape[1]
         unrelated = rows(_UNRELATED)
         cosines = (unrelated @ unrelated.T)[np.triu_indices(len(unrelated), 1)]
@@ -43,5 +44,5 @@ class Meanings:
     def closeness(self, parts: Sequence[str], vectors: Floats) -> Closeness:
         # Not `@`, whose library keeps threads spinning after a product of this size.
         cosines = np.einsum("pd,fd->pf", unit_rows(vectors), self._matrix)
-        scaled = ((cosines - self._floor) / (1 - self._floor)).tolist()
+        scaled = (cosines - self._floor) / (1 - self._floor)
         return dict(zip(parts, scaled, strict=True))

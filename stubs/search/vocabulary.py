@@ -61,11 +61,11 @@ def terms(text: str) -> list[str]:
     return [stem(word) for word in words(text) if word not in _FILLER]
 
 
-def query_words(query: str) -> list[str]:
-    """A value, such as an address or a file's name, stands for its kind."""
+def with_kinds_for_values(query: str) -> str:
+    """A value, such as an address or a file's name, says nothing of the function but by its kind."""
     for pattern, kind in _VALUES:
         query = pattern.sub(kind, query)
-    return words(query)
+    return query
 
 
 def query_terms(query: Sequence[str], kept: Container[tuple[str, ...]]) -> dict[str, float]:

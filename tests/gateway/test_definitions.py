@@ -41,6 +41,7 @@ async def test_the_tools_tell_of_the_library_and_the_limits_within_450_tokens():
     assert count_tokens(listed) + count_tokens(instructions) <= 450
     for name in ("CSV", "YAML", "DOMParser", "Gateway.keep", "Gateway.save", "Gateway.runs", "resume", "10 s", "300 s"):
         assert name in listed
+    assert "notes warn" in listed
     for text in (listed, instructions):
         assert "Mnemosyne (RDF graphs)" in text
         assert "Check memory (Mimir, Mimesis) first" in text

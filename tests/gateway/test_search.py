@@ -8,12 +8,14 @@ import pytest
 
 from benchmarks.discovery import listed
 from hosting.caller import Caller
+from hosting.embedding import kept
 from tests.conftest import ROOT
 from tests.support.catalogs import takes, tool
 from tests.support.discovery import knows_meanings
 from tests.support.embeddings import EmbeddingServer
 from tests.support.gateway import Agent, running
 from tests.support.listed_tools import listing_server
+from tests.support.waiting import until
 
 TOOLS = [
     tool("forecast", takes(city={"type": "string"}), description="Weather today."),
@@ -87,6 +89,32 @@ async def test_a_restart_embeds_no_function_again(config, endpoint, database_url
             await knows_meanings(agent)
             assert (await found(agent, "brolly"))[0] == "S.forecast"
         assert ("Compares airline tickets." in endpoint.texts) is embedded
+
+
+@pytest.mark.parametrize(
+    ("tool", "asked"), [("list_functions", {}), ("get_function_details", {"functions": "S.quote"})]
+)
+async def test_browsing_readies_the_first_search_only_where_one_was_made_before(config, endpoint, tool, asked):
+    async with running(**config) as agent:
+        await agent.gateway.database.write(kept.keep, "a model of the memory", {"a note": b"1234"})
+        await agent.text(tool, **asked)
+        await agent.value("return 1")
+        assert not endpoint.texts
+        await knows_meanings(agent)
+    async with running(**config) as agent:
+        await agent.text(tool, **asked)
+        await until(lambda: agent.gateway.tools.closeness("anything", agent.request.caller))
+        assert (await found(agent, "brolly"))[0] == "S.forecast"
+
+
+async def test_no_part_of_a_secret_in_a_query_reaches_the_endpoint(config, endpoint):
+    secret = "purple horses gallop, silver herons wade"
+    async with running(**config) as agent:
+        agent.gateway.masker.add(secret)
+        await knows_meanings(agent)
+        await found(agent, f"log in with {secret}")
+    assert "log in with" in endpoint.texts[-1]
+    assert not [text for text in endpoint.texts if "herons" in text or "horses" in text]
 
 
 async def test_vectors_are_made_anew_when_the_endpoints_model_changes_size(config, endpoint):

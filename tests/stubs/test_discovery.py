@@ -52,9 +52,30 @@ def pages(catalog, **asked):
 def test_a_small_catalog_is_listed_a_function_a_line(catalog):
     assert listing(catalog).splitlines()[:3] == [
         "Wiki is unavailable: it needs a login",
-        "Mail.sendMessage // Sends a message",
-        "Mail.deleteMessage // Deletes a message",
+        "Mail.sendMessage",
+        "Mail.deleteMessage",
     ]
+    assert "Mail.tenki // 東京の天気予報を取得します" in listing(catalog)
+
+
+def test_a_summary_is_given_where_it_adds_to_the_name_and_to_the_lines_above():
+    kinds = ("tag", "branch", "label")
+    made = (tool(f"create_{kind}", description=f"Create a new {kind} in a repository") for kind in kinds)
+    long = tool("sync", description="Brings each of the mirrors up to date with all of the upstreams that it has")
+
+    assert listing(catalog_of(*made, tool("fork", description="A repository"), long)).splitlines() == [
+        "S.createTag // Create a new tag in a repository",
+        "S.createBranch // Create a new branch in a repository",
+        "S.createLabel",
+        "S.fork // A repository",
+        "S.sync // Brings each of the mirrors up to date with all…",
+    ]
+
+
+def test_a_namespace_is_listed_by_its_names_if_that_spares_a_second_page():
+    catalog = catalog_of(*(tool(f"get_{n}", description=f"Gets thing{n} of many, by its id.") for n in range(100)))
+
+    assert listing(catalog, namespace="S").splitlines()[1:] == list(catalog.functions)
 
 
 def test_a_middling_catalog_is_listed_by_its_names():
@@ -85,6 +106,23 @@ def test_each_step_of_a_query_gets_its_function():
     assert "S.sendMail" in listed(listing(catalog, "list the project's open issues, then send mail"))[:2]
 
 
+def test_a_step_keeps_its_verb_and_the_last_of_many_counts():
+    catalog = catalog_of(tool("get_seat"), tool("hold_seat"), *(tool(f"list_trains_{n}") for n in range(9)))
+    remarks = "My aunt visits. She hates flying. Money is tight. "
+
+    for query in ("list trains, and then book a seat", f"{remarks}List trains. Then book a seat"):
+        assert [name for name in listed(listing(catalog, query))[:2] if "Seat" in name] == ["S.holdSeat"]
+
+
+def test_open_is_a_verb_only_at_the_start():
+    catalog = catalog_of(tool("read_issue", description="Gets an issue."), tool("list_issues"), tool("list_tags"))
+
+    assert [listed(listing(catalog, query))[0] for query in ("list open issues", "open issue 5")] == [
+        "S.listIssues",
+        "S.readIssue",
+    ]
+
+
 def test_a_replaced_function_is_found_by_its_name_alone():
     old = tool("read_file", description="Reads a file. DEPRECATED: Use read_text instead.")
     last = tool("zip_file", description="GET /zip (deprecated)")
@@ -93,7 +131,8 @@ def test_a_replaced_function_is_found_by_its_name_alone():
     assert "S.readFile" not in listing(catalog, "read a file")
     assert listed(listing(catalog, "read_file"))[0] == "S.readFile"
     assert "S.readFile" in listing(catalog.without(["S.readText"]), "read a file")
-    assert "S.readFile // Deprecated. Reads a file" in listing(catalog)
+    assert "S.readFile" not in listing(catalog) + listing(catalog, namespace="S")
+    assert "S.readFile // Deprecated. Reads a file" in listing(catalog.without(["S.readText"]))
     assert listed(listing(catalog, "zip a file"))[0] == "S.zipFile"
     assert not catalog.functions["S.audit"].deprecated
 
@@ -220,13 +259,13 @@ def test_a_wrong_request_says_what_to_do(catalog):
 
 def test_cursors_reach_everything_once_within_the_bound():
     text = "検索 🙂 " * 3000
-    big = ServerListing("big", [tool(f"find_thing_{n}", description=text) for n in range(120)], instructions=text)
+    big = ServerListing("big", [tool(f"find_thing_{n}", description=text) for n in range(200)], instructions=text)
     others = [ServerListing(f"server-{n}", [tool()], problem=text if n % 20 == 0 else None) for n in range(700)]
     catalog = Catalog([big, *others])
 
     for asked in ({"namespace": "big"}, {"query": "thing"}):
         answers = list(pages(catalog, **asked))
-        assert sorted(re.findall(r"^Big\.\w+", "\n".join(answers), re.MULTILINE)) == sorted(catalog.functions)[:120]
+        assert sorted(re.findall(r"^Big\.\w+", "\n".join(answers), re.MULTILINE)) == sorted(catalog.functions)[:200]
         assert max(map(count_tokens, answers)) <= 1500
     overview = list(pages(catalog))
     assert re.findall(r"^(\w+) \(\d+\)$", "\n".join(overview), re.MULTILINE) == list(catalog.namespaces)
