@@ -82,7 +82,7 @@ def _over_steps(whole: Scores, steps: list[Scores]) -> tuple[Scores, Scores]:
     parts = np.array([whole, *((1 - _STEP_CONTEXT) * step + _STEP_CONTEXT * whole for step in steps)])
     ballots = parts**_VOTE_POWER
     totals = ballots.sum(axis=1, keepdims=True)
-    totals[1:] += _ABSTAINS**_VOTE_POWER
+    totals[1:] += min(_ABSTAINS, whole.max()) ** _VOTE_POWER  # less, where all scores are low
     votes = (ballots / totals).sum(axis=0)
     votes[whole.argmax()] = np.inf
     # A step is short, so it scores higher than the whole, which would then seem unlikely beside it.

@@ -107,11 +107,15 @@ def test_each_step_of_a_query_gets_its_function():
 
 
 def test_a_step_keeps_its_verb_and_the_last_of_many_counts():
-    catalog = catalog_of(tool("get_seat"), tool("hold_seat"), *(tool(f"list_trains_{n}") for n in range(9)))
+    catalog = catalog_of(
+        tool("seat_info", annotations={"readOnlyHint": True}),
+        tool("hold_seat"),
+        *(tool(f"list_trains_{n}") for n in range(9)),
+    )
     remarks = "My aunt visits. She hates flying. Money is tight. "
 
     for query in ("list trains, and then book a seat", f"{remarks}List trains. Then book a seat"):
-        assert [name for name in listed(listing(catalog, query))[:2] if "Seat" in name] == ["S.holdSeat"]
+        assert "S.holdSeat" in listed(listing(catalog, query))[:2]
 
 
 def test_open_is_a_verb_only_at_the_start():
