@@ -792,3 +792,23 @@ async def test_false_as_text_is_not_taken_for_true_in_silence(agent, text, rows)
     use = f"return {rows}.filter(x => x.paid).length"
     assert '.paid is the text "false"' in await only_note(agent, hidden(use, text))
     assert await agent.answer(hidden(use.replace("x.paid", 'x.paid === "true"'), text)) == {"result": 0}
+
+
+@pytest.mark.parametrize("test", ["u.isAdmin", "u.isAdmin === true", "u.isAdmin ? 1 : 0"])
+async def test_a_flag_that_is_set_on_no_row_gets_a_note_only_if_another_field_tells_of_it(agent, test):
+    use = f"return r.filter(u => {test}).length"
+    member = {"name": "a", "role": "member", "status": "new", "verified": True}
+    assert await agent.answer(script(use, [member, member | {"status": "old"}])) == {"result": 0}
+    for other in ({"role": "admin"}, {"verified": False}):
+        assert ".isAdmin never turned up" in await only_note(agent, script(use, [member, member | other]))
+
+
+async def test_a_flag_one_level_down_is_judged_as_one_of_the_row(agent):
+    nodes = [{"id": 1, "properties": {"status": "pending"}}, {"id": 2, "properties": {"status": "completed"}}]
+    assert await agent.answer(script("return r.filter(n => n.properties.urgent)", nodes)) == {"result": []}
+    assert ".done never turned up" in await only_note(agent, script("return r.filter(n => n.properties.done)", nodes))
+
+
+async def test_a_package_may_have_no_development_dependencies(agent):
+    use = "return Object.keys(r.devDependencies ?? {})"
+    assert await agent.answer(script(use, {"name": "x", "dependencies": {"a": "1"}})) == {"result": []}

@@ -15,6 +15,13 @@ const FAILURE = /err|warn|fail/i;
 const ABOUT_THE_CALL = /^(?:status|message|detail|reason)$/;
 const OFTEN_ABSENT = /next|cursor|more|children|truncated|incomplete/i;
 const NOT_DATA = /(?:^i|_i|I)d$|^(?:ok|success|isError|truncated)$/;
+/** Flags that mark the exception, and so are commonly left out where they are false. */
+const MARKS_EXCEPTION = new RegExp(
+  "^(?:admin|archived|banned|blocked|cancell?ed|deleted|deprecated|disabled|draft|expired|favou?rite|flagged|hidden|" +
+    "ignored|important|locked|muted|pinned|private|readonly|removed|skip|skipped|spam|starred|suspended|urgent|vip)$",
+);
+/** `devDependencies` is a field of its own, and no slip for `dependencies`. */
+const OF_ITS_OWN = /^(?:dev|peer|optional)[A-Z]/;
 const KINDS = {
   flag: (value) => typeof value === "boolean",
   list: (value) => isArray(value) && value.length > 0,
@@ -25,7 +32,7 @@ const OR = String.raw`\s*(?:\?\?|\|\|)\s*`;
 const ONE_ITEM = " A tool that sends a block for each item gives one item alone: use [result ?? []].flat().";
 
 const counts = new Map();
-/** By the place that read it: `{name, read, holder, origin, turnedUp, searched, lacksColumn}`. */
+/** By the place that read it: `{name, read, holder, origin, turnedUp, searched, lacksColumn, isUnsetFlag}`. */
 const misses = new Map();
 
 function onMissing(holder, key) {
@@ -140,6 +147,7 @@ const plain = (name) => name.replace(/[-_ ]/g, "").toLowerCase();
 
 /** A field with something in it, whose name makes it likely that it was the one meant. */
 function nearName({ name, holder }) {
+  if (OF_ITS_OWN.test(name)) return undefined;
   const wanted = plain(name);
   return Object.keys(isObject(holder) && !isArray(holder) ? holder : {}).find((field) => {
     const [short, long] = [wanted, plain(field)].sort((a, b) => a.length - b.length);
@@ -160,22 +168,46 @@ function explain(miss) {
 
 function isMistake(miss) {
   miss.lacksColumn ??= Boolean(defaultsEveryRow(miss)); // once, since this is asked before every write
-  const isDoubtful = miss.read.relies || probesAnotherKind(miss) || nearName(miss) || miss.lacksColumn;
+  miss.isUnsetFlag ??= isUnsetFlag(miss);
+  const relies = miss.read.relies && !miss.isUnsetFlag;
+  const isDoubtful = relies || probesAnotherKind(miss) || nearName(miss) || miss.lacksColumn;
   return (isDoubtful || guessesInVain(miss)) && neverTurnedUp(miss);
 }
 
 /** A probe allows for a field to be absent, but the answer may show that the script counted on it. */
 function probesInVain(miss, hasEmpty) {
-  const { name, holder, origin, read } = miss;
+  const { name, holder, read } = miss;
   if (!read.tried || !isObject(holder) || isArray(holder) || OFTEN_ABSENT.test(name)) return false;
   // Nothing follows the last of `a.x ?? a.y`, so the value is undefined.
   if (read.defaultKind === "none") return !uses.isGiven(name) && read.tried.length > 1 && neverTurnedUp(miss);
   if (uses.isGiven(name) || read.tried.some((other) => Object.hasOwn(holder, other))) return false;
-  const isRow = () => origin.nested && results.search((list) => isArray(list) && list.includes(holder));
+  if (miss.isUnsetFlag) return false;
   // A flag that no row has puts them all on one side, and that need not leave anything empty.
-  const decidesRows = read.mayRepeat && (hasEmpty || uses.isOnlyTested(name)) && isRow();
+  const decidesRows = read.mayRepeat && (hasEmpty || uses.isOnlyTested(name)) && rowsAround(holder);
   const kind = uses.isOnlyTested(name) ? "flag" : hasEmpty && read.defaultKind;
   return (decidesRows || (kind && passesOverItsKind(holder, kind))) && neverTurnedUp(miss);
+}
+
+const rowsAround = (row) => results.search((list) => isArray(list) && list.includes(row) && list);
+
+/** The like parts of the other rows, for a record that is one level down in its own: `node.properties`. */
+function partsAround(part) {
+  const keyIn = (row) => isObject(row) && Object.keys(row).find((key) => row[key] === part);
+  const row = results.search((holder) => !isArray(holder) && keyIn(holder) && holder);
+  const key = keyIn(row);
+  return key && rowsAround(row)?.map((each) => isObject(each) && Object.hasOwn(each, key) && each[key]);
+}
+
+/** `u.suspended` may simply be set on no row, unless an unread field tells of it: by that word, or as another flag. */
+function isUnsetFlag({ name, holder, read }) {
+  const word = plain(name).replace(/^is/, "");
+  if (!MARKS_EXCEPTION.test(word) || !uses.isCondition(read) || !isObject(holder) || isArray(holder)) return false;
+  const rows = (rowsAround(holder) || partsAround(holder) || []).filter(isObject);
+  const tells = ([field, value]) =>
+    typeof value === "boolean"
+      ? Object.hasOwn(holder, field) && value !== holder[field] && !uses.isRead(field)
+      : typeof value === "string" && value.length === word.length && plain(value) === word;
+  return rows.length > 0 && !rows.some((row) => Object.entries(row).some(tells));
 }
 
 /** `r.count ?? 0`, `r.items ?? []` or `if (r.done)`, beside a number, a list or a flag that the script never reads. */
@@ -198,8 +230,7 @@ function defaultsEveryRow({ name, holder, read }) {
   const hasOnlyAConstant = new RegExp(String.raw`(?<!${OR}[\w.?]*)\.${name}${OR}[\d"'[]`);
   if (!hasOnlyAConstant.test(uses.textOfLine(read.line)) || uses.isGiven(name)) return false;
   const columns = Object.keys(holder).join();
-  const rows = results.search((list) => isArray(list) && list.includes(holder) && list);
-  return rows?.every((row) => isObject(row) && Object.keys(row).join() === columns);
+  return rowsAround(holder)?.every((row) => isObject(row) && Object.keys(row).join() === columns);
 }
 
 /** No probe allows for a list where a record is expected, or the reverse, for a bare value, or for a wrapped text. */

@@ -70,6 +70,7 @@ Object.getPrototypeOf(nativeToString).toString = function toString() {
 
 module.exports = {
   begin,
+  isCondition,
   readsOf,
   running,
   runningLine,
