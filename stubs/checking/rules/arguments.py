@@ -45,7 +45,7 @@ def doubted_keys(tree: Tree, calls: Sequence[WrittenCall], api: Api) -> dict[Nod
     doubted: dict[Node, WrittenCall] = {}
     seen: set[tuple[str, str]] = set()
     for call in calls:
-        for key in _nested_keys(call.argument, 0) if call.argument else ():
+        for key in _nested_keys(call.argument, tree, 0) if call.argument else ():
             name = _name_of(key, tree)
             if len(seen) == MAX_KEYS_COMPARED:
                 return doubted
@@ -163,6 +163,10 @@ class LiteralArguments:
                     continue
                 self._text += b", "
             self._text += closing.encode()
+        elif depth and (item := _mapped_object(node, self._tree)):
+            self._write("[", node, call)
+            self._write_value(item, call, depth + 1)
+            self._text += b"]"
         elif _is_literal(node):
             self._write(self._tree.text_of(node), node, call)
         else:
@@ -186,12 +190,25 @@ def _name_of(key: Node, tree: Tree) -> str:
     return tree.text_of(key).strip("\"'")
 
 
-def _nested_keys(value: Node, depth: int) -> Iterator[Node]:
-    if value.type in ("object", "array") and depth <= MAX_DEPTH:
+def _mapped_object(node: Node, tree: Tree) -> Node | None:
+    """The object in `rows.map(row => ({...}))`, which stands for each item of the array."""
+    callee, arguments = node.child_by_field_name("function"), node.child_by_field_name("arguments")
+    if not callee or not arguments or tree.text_of(callee.child_by_field_name("property")) != "map":
+        return None
+    callback = next(iter(parts(arguments)), None)
+    if not callback or callback.type != "arrow_function" or not (body := callback.child_by_field_name("body")):
+        return None
+    return innermost(body) if innermost(body).type == "object" else None
+
+
+def _nested_keys(value: Node, tree: Tree, depth: int) -> Iterator[Node]:
+    if depth and (item := _mapped_object(value, tree)):
+        yield from _nested_keys(item, tree, depth + 1)
+    elif value.type in ("object", "array") and depth <= MAX_DEPTH:
         for part in value.named_children:
             if depth and value.type == "object" and (key := _key_of(part)):
                 yield key
-            yield from _nested_keys(part.children[-1] if part.type == "pair" else part, depth + 1)
+            yield from _nested_keys(part.children[-1] if part.type == "pair" else part, tree, depth + 1)
 
 
 def _is_literal(node: Node) -> bool:

@@ -81,8 +81,10 @@ def missing_function(member: Node, namespace: str, tree: Tree, api: Api) -> Faul
     name, offset = tree.text_of(member), member.start_byte
     if is_provided_for(tree, name) or tree.once(is_optional, name):
         return None
-    if cause := api.unavailable.get(f"{namespace}.{name}") or api.unavailable.get(namespace):
+    if cause := api.unavailable.get(f"{namespace}.{name}"):
         return Fault(offset, f"{namespace}.{name} is unavailable: {cause}")
+    if cause := api.unavailable.get(namespace):  # in the words of `unknown_name`, so that it is said once
+        return Fault(offset, f"{namespace} is unavailable: {cause}")
     meant = _function_meant(namespace, name, api)
     return Fault(offset, f"There is no function {namespace}.{name}.", f"Did you mean {meant}?" if meant else LOOK_UP)
 

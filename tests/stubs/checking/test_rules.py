@@ -1,5 +1,7 @@
 """What the corpus in tests/scripts does not reach."""
 
+import dataclasses
+
 import pytest
 
 from stubs.checking import quote_line
@@ -54,6 +56,8 @@ async def test_what_can_work_is_let_through(checker, script):
         ('Files.readFile({ path: "a", closed: { other: 1 } })', "has no argument 'other'"),
         ('Files.readFile({ path: "a", ranges: { start: 1 } })', "an array here"),
         ('Files.readFile({ path: "a", ranges: [{ start: "1" }] })', "'start' must be number, not string"),
+        ('Files.readFile({ path: "a", ranges: [1].map(n => ({ strat: n })) })', "Did you mean 'start'?"),
+        ('Files.readFile({ path: "a", ranges: [1].map(n => ({ start: "1" })) })', "'start' must be number"),
         ("Files.readFile([1])", "one object"),
         ("const p = Files.ping(); JSON.stringify(p)", "Missing await"),
         ('Files.ping() === "pong"', "Missing await"),
@@ -136,3 +140,14 @@ async def test_the_namespaces_of_a_script_are_its_free_capitalised_names(checker
 
 def test_half_a_surrogate_pair_can_be_quoted():
     assert quote_line("a\n'\ud83d'", 2).encode() == rb"'\ud83d'"
+
+
+@pytest.mark.parametrize("item", ["{ start: n }", "{ ...n }", "{ start: 1, note: n }"])
+async def test_items_that_are_mapped_rightly_are_let_through(checker, item):
+    script = f'await Files.readFile({{ path: "a", ranges: [1].map((n: any) => ({item})) }})'
+    assert (await checker.check(script, API)).javascript
+
+
+async def test_the_cause_of_a_server_being_unavailable_is_said_once(refusal):
+    api = dataclasses.replace(API, functions={**API.functions, "Github": ()})
+    assert str(await refusal("await Github.search({})", api)).count("it needs a login") == 1
