@@ -63,6 +63,7 @@ class AuditLog:
         self._unwritten_rows = 0
         """Of the batch that is being written."""
         self._behind_since: float | None = None
+        self._has_written = False
         self._running: set[str] = set()
         """The runs that are stored as running."""
         self._presence: Presence | None = None
@@ -110,7 +111,8 @@ class AuditLog:
     async def catch_up(self) -> None:
         """For a reader, who would rather see the audit as it is than wait long."""
         with contextlib.suppress(UserError):
-            await self.flush(patience_s=1)
+            # The first write also imports and prepares the database, which the reader must wait for anyway.
+            await self.flush(patience_s=1 if self._has_written else PATIENCE_S)
 
     async def keep_flushing(self) -> NoReturn:
         await write_behind(self._changed, self._flush_and_trim, after_s=FLUSH_EVERY_S, what="The audit")
@@ -155,7 +157,7 @@ class AuditLog:
             self._unwritten_rows = 0
         self._running = self._running - runs.keys() | running
         self._unwritten_bytes -= size
-        self._behind_since = None
+        self._behind_since, self._has_written = None, True
         self._growth += size / (self._limits().audit_mb * 2**20)
 
     async def _trim(self) -> None:
