@@ -2,19 +2,12 @@
 
 import contextlib
 import os
-import ssl
 import subprocess
 import sys
 import threading
-from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from ipaddress import ip_address
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 
 from gateway.files.locating import is_local
@@ -27,6 +20,7 @@ from hosting.network import UnusableProxy, proxy_for
 from hosting.settings import JwtSettings
 from memory.planning.chat import Chat
 from memory.settings import PlanningSettings
+from tests.support.certificates import server_tls
 from tests.support.upstreams import pool_of
 
 PROXY = "http://127.0.0.1:9"
@@ -125,18 +119,7 @@ async def test_a_socks_proxy_stops_only_the_requests_that_would_use_it(client, m
 
 @pytest.mark.parametrize("client", CLIENTS)
 async def test_every_client_trusts_the_same_certificates(client, tmp_path, monkeypatch):
-    key = ec.generate_private_key(ec.SECP256R1())
-    name, now = x509.Name.from_rfc4514_string("CN=test"), datetime.now(UTC)
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem = tmp_path / "server.pem"
-    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    pem.write_bytes(certificate.public_bytes(Encoding.PEM) + private)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(pem)
+    tls, pem = server_tls(tmp_path)
     with recording(tls) as (url, seen):
         await client(url)
         assert not seen

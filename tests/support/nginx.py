@@ -1,8 +1,6 @@
 """Real nginx with the shipped example, in which only addresses, ports and paths are changed."""
 
 import contextlib
-import datetime
-import ipaddress
 import os
 import shutil
 import socket
@@ -10,10 +8,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
+from tests.support.certificates import certify
 from tests.support.ports import free_port
 from tests.support.waiting import eventually
 
@@ -47,7 +43,7 @@ def nginx_before(first, second, folder):
         site = site.replace(shipped, here)
     (folder / "site.conf").write_text(site)
     (folder / "nginx.conf").write_text(MAIN)
-    _certify(folder)
+    certify(folder)
     with subprocess.Popen([NGINX, "-p", folder, "-c", folder / "nginx.conf", "-e", "stderr"]) as process:
         try:
             eventually(lambda: process.poll() is not None or _listens(port))
@@ -60,19 +56,3 @@ def nginx_before(first, second, folder):
 def _listens(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-def _certify(folder):
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "test")])
-    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]), False)
-        .sign(key, hashes.SHA256())
-    )
-    pem = serialization.Encoding.PEM
-    (folder / "certificate.pem").write_bytes(certificate.public_bytes(pem))
-    (folder / "key.pem").write_bytes(
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )

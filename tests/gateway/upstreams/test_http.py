@@ -3,19 +3,13 @@
 import asyncio
 import base64
 import logging
-import ssl
 import sys
-from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
 
 import pytest
 from aiohttp import web
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from gateway.upstreams.errors import NotSent, OutcomeUnknown, Rejected
+from tests.support.certificates import server_tls
 from tests.support.upstream_http import quirky_http
 from tests.support.upstreams import pool_of
 from tests.support.waiting import until
@@ -218,18 +212,7 @@ async def test_calls_share_a_connection(site):
 
 
 async def test_a_certificate_is_checked_against_the_systems_trust(tmp_path, monkeypatch):
-    key = ec.generate_private_key(ec.SECP256R1())
-    name, now = x509.Name.from_rfc4514_string("CN=test"), datetime.now(UTC)
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem = tmp_path / "server.pem"
-    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    pem.write_bytes(certificate.public_bytes(Encoding.PEM) + private)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(pem)
+    tls, pem = server_tls(tmp_path)
     async with (
         quirky_http(tls=tls) as site,
         pool_of({"name": "s", "url": f"https://127.0.0.1:{site.port}/mcp"}) as pool,
