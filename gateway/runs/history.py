@@ -42,7 +42,7 @@ class History:
     _audit: AuditLog
 
     async def runs(self, call: ToolCall, arguments: bytes) -> bytes:
-        await self._audit.catch_up()
+        await self._audit.flush()  # an error is better than an account that lacks a write
         return await self._database.read(_runs, call.run, msgspec.json.decode(arguments, type=RunsQuery, strict=False))
 
 
