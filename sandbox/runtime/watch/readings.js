@@ -186,7 +186,7 @@ function noteSpeltGaps() {
 /** Mostly beside an answer that holds something empty, since the script may have had another way to read the text. */
 function noteUnread(resultJson) {
   if (!results.count()) return;
-  if (uses.includes("+") && results.isComplete()) noteJoinedNumbers(resultJson);
+  if (uses.includes("+") && resultJson.includes('"') && results.isComplete()) noteJoinedNumbers(resultJson);
   if (uses.includes('split("|")') && holdsEmpty(resultJson)) noteSpeltGaps();
   if (matched.includes(false)) noteVainPatterns(resultJson);
   if (!refused || !holdsEmpty(resultJson)) return;
