@@ -18,7 +18,9 @@ from hosting.errors import UserError
 T = TypeVar("T")
 
 WRITE_AGAIN_AFTER_S = 2
-IMPORT_SLICE_S = 0.004
+# Long beside a small script, so that most of those fall wholly between two slices.
+IMPORT_SLICE_S = 0.025
+LOOK_S = 0.005
 
 log = logging.getLogger(__name__)
 
@@ -106,7 +108,7 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
 @contextmanager
 def giving_way() -> Iterator[None]:
-    """For slow imports on a thread: while other threads are busy, they get two thirds of the time to themselves.
+    """For slow imports on a thread: while other threads are busy, they get most of the time to themselves.
 
     Sharing the GIL with an import would make each small script three times as slow, for as long as it lasts.
     """
@@ -116,8 +118,10 @@ def giving_way() -> Iterator[None]:
         nonlocal resumed_at
         if frame.f_code.co_name == "<module>" and (worked_s := time.thread_time() - resumed_at) > IMPORT_SLICE_S:
             used_s = time.process_time()
-            time.sleep(2 * worked_s)
-            if time.process_time() - used_s < worked_s / 2:  # the others made little use of it
+            time.sleep(LOOK_S)
+            if time.process_time() - used_s > LOOK_S / 5:
+                time.sleep(3 * worked_s)
+            else:  # nobody else has work
                 sys.settrace(None)
             resumed_at = time.thread_time()
 
