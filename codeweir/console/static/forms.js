@@ -1,6 +1,6 @@
 // Sends forms, and shows what comes back.
 import { dismissMessages, markStale, notify } from "./notices.js";
-import { blank, go, moveTo, show } from "./page.js";
+import { blank, go, here, moveTo, show } from "./page.js";
 import { ask, endForgottenSessions, forgetSession, markupOf, viewerOf } from "./server.js";
 
 /** A form is sent once at a time: it is busy until the page shows what it did. */
@@ -13,14 +13,14 @@ export async function submit(form, button) {
     return go(query.size ? `${action}?${query}` : action);
   }
   if (form.ariaBusy === "true" || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
-  const sent = contentOf(form);
+  const [sent, sentFrom] = [contentOf(form), here()];
   for (const box of form.querySelectorAll("[data-if-edited]")) if (box.value === box.defaultValue) delete fields[box.name];
   form.ariaBusy = "true";
   try {
     const response = await ask(action, fields);
     // What was typed while the answer was on its way has not been sent, so it stays.
     if (response.ok && !form.dataset.shows && contentOf(form) === sent) form.reset();
-    await receive(form, response);
+    await receive(form, response, sentFrom);
   } finally {
     form.ariaBusy = "false";
   }
@@ -36,10 +36,11 @@ async function logOut() {
   await endForgottenSessions().then(show, markStale);
 }
 
-async function receive(form, response) {
+async function receive(form, response, sentFrom) {
   // An answer that comes after its login has ended is not for whoever is here now.
   if (response.ok && viewerOf(response) !== document.body.dataset.viewer && !form.isConnected) return;
-  const isOnShow = form.isConnected; // one that is in a message goes with it
+  // Asked now, since a form in a message goes with it. A poll may have seen the form's work already, and removed it.
+  const isOnShow = form.isConnected || here() === sentFrom;
   if (response.ok) dismissMessages();
   const elsewhere = response.headers.get("Codeweir-Location");
   const { shows } = form.dataset;
