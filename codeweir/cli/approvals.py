@@ -11,7 +11,6 @@ from gateway.pauses import stored_pauses
 from gateway.pauses.asking import Decision, Pause
 from gateway.pauses.layout import Room
 from gateway.pauses.wording import ON_A_TERMINAL, WHOLE, calls_in_words
-from hosting.errors import UserError
 from hosting.legible import visible
 from hosting.toolset import Json
 
@@ -48,7 +47,7 @@ def show(pause_id: str, config_path: Path | None) -> None:
     with open_database(config_path) as database, database.reading() as connection:
         pause = stored_pauses.find(connection, pause_id)
     if pause is None or pause.is_spent:
-        raise UserError(f"No paused run has the id {pause_id}. `codeweir approvals list` shows those that wait.")
+        raise stored_pauses.no_such_pause(pause_id)
     _print(pause, WHOLE)
     if pause.verdicts:
         click.echo(pause.outcome_in_words)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 SESSION_HEADER = "Codeweir-Session"
 LOCATION_HEADER = "Codeweir-Location"
 VIEWER_HEADER = "Codeweir-Viewer"
+NEEDS_OPERATOR = "This needs the operator's login. Run `codeweir console` for a link."
 LARGEST_NUMBER = 2**40
 
 

@@ -16,7 +16,7 @@ from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
 
 from codeweir.console import sessions
-from codeweir.console.page_request import SESSION_HEADER, VIEWER_HEADER, PageRequest
+from codeweir.console.page_request import NEEDS_OPERATOR, SESSION_HEADER, VIEWER_HEADER, PageRequest
 from codeweir.console.pages import approvals, functions, memory, personal, playground, runs, scripts, servers, session
 from codeweir.console.rendering import Templates
 from codeweir.console.state import Console
@@ -100,7 +100,7 @@ class Site:
         http, session, is_action = request.http, request.session, request.http.method == "POST"
         if not session.operator and request.page_name not in NEED_NO_OPERATOR:
             if is_action:
-                raise HTTPException(401, "This needs the operator's login. Run `codeweir console` for a link.")
+                raise HTTPException(401, NEEDS_OPERATOR)
             return await request.render("locked.html", status=401)
         drawn_for = http.headers.get(VIEWER_HEADER, session.viewer)
         if is_action and request.page_name != "session" and drawn_for != session.viewer:

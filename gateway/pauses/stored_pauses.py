@@ -61,12 +61,16 @@ def decided(connection: Connection, limit: int) -> list[Pause]:
     return _pauses(connection, query)
 
 
+def no_such_pause(pause_id: str) -> UserError:
+    return UserError(f"No paused run has the id {pause_id}. `codeweir approvals list` shows those that wait.")
+
+
 def decide(
     connection: Connection, pause_id: str, *, approve: bool, by: str, only: Collection[int] = (), rest: bool = False
 ) -> Pause:
     """Records a person's decision. Repeating it is harmless; changing it is refused."""
     if (pause := _locked(connection, pause_id)) is None:
-        raise UserError(f"No paused run has the id {pause_id}. `codeweir approvals list` shows those that wait.")
+        raise no_such_pause(pause_id)
     if not pause.is_spent:
         verdicts = pause.verdicts_for(Decision(approve, only, rest), by)
         if pause.status == "waiting":

@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from codeweir.console.account_tokens import tokens_of
 from codeweir.console.matches import MOST_HITS, Matches, Weighed, matches_among
-from codeweir.console.page_request import PageRequest
+from codeweir.console.page_request import NEEDS_OPERATOR, PageRequest
 from codeweir.console.paging import Paging
 from hosting.access import tokens
 from hosting.access.callers import SCOPE_KEY
@@ -127,7 +127,7 @@ async def revoke_token(request: PageRequest) -> Response:
 async def require_tokens(request: PageRequest) -> Response:
     """The console has sessions of its own, so this does not shut it."""
     if not request.session.operator:
-        raise HTTPException(401, "This needs the operator's login. Run `codeweir console` for a link.")
+        raise HTTPException(401, NEEDS_OPERATOR)
     await request.database.write(lambda connection: tokens.tell_servers(connection, require_token=True))
     return await request.notice("Authentication is on. Every HTTP client now needs a token.")
 
