@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.support.console import CHROMIUM, visit
+from tests.support.console import CHROMIUM, logged_in, visit
 from tests.support.gateway import started, write_config
 
 # Otherwise most of the CPU goes on an emulated graphics card, and on an address bar's pop-ups for each profile.
@@ -63,3 +63,12 @@ def open_page(browser):
     for context in contexts:
         context.close()
     assert faults == []
+
+
+@pytest.fixture
+def page(server, open_page):
+    """Logged in to the module's `server`, with a clock that a test can move. It agrees to every confirmation."""
+    page = open_page(**logged_in(server.base, server.session))
+    page.clock.install()
+    page.on("dialog", lambda dialog: dialog.accept())
+    return page

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from codeweir.console.pages.personal import ACTIONS
-from tests.support.console import SESSION, as_script, execute, hasten_poll, logged_in, press, printed_link, spend, visit
+from tests.support.console import SESSION, as_script, execute, hasten_poll, press, printed_link, spend, visit
 from tests.support.embeddings import EmbeddingServer
 from tests.support.gateway import codeweir, started, write_config
 from tests.support.waiting import eventually
@@ -44,14 +44,6 @@ def server(start):
         server.model, server.start = model, start
         run(server, SEED)
         yield server
-
-
-@pytest.fixture
-def page(server, open_page):
-    page = open_page(**logged_in(server.base, server.session))
-    page.clock.install()
-    page.on("dialog", lambda dialog: dialog.accept())
-    return page
 
 
 @pytest.fixture

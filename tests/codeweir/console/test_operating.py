@@ -13,7 +13,6 @@ from tests.support.console import (
     execute,
     go_to,
     hasten_poll,
-    logged_in,
     press,
     printed_link,
     spend,
@@ -52,14 +51,6 @@ def server(start):
     with start(servers=servers, scripts="scripts", policy=policy) as server:
         server.session, server.ledger = spend(server.base, printed_link(server)).headers[SESSION], ledger
         yield server
-
-
-@pytest.fixture
-def page(server, open_page):
-    page = open_page(**logged_in(server.base, server.session))
-    page.clock.install()
-    page.on("dialog", lambda dialog: dialog.accept())
-    return page
 
 
 def run(page, script):
