@@ -82,6 +82,10 @@ def stored_rows(connection: Connection, columns: tuple[str, ...], *, of_edges: b
     return connection.execute(statement.execution_options(yield_per=KEYS_AT_ONCE))
 
 
+def count_of_type(connection: Connection, node_type: str) -> int:
+    return connection.scalar(select(func.count()).where(graph_terms.c.term == term("type", node_type))) or 0
+
+
 def unlocked(now: str) -> Condition:
     return or_(graph_nodes.c.lock_expires_at.is_(None), graph_nodes.c.lock_expires_at <= now)
 

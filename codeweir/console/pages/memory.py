@@ -2,11 +2,10 @@
 
 import asyncio
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 from starlette.responses import Response
 
 from codeweir.console.matches import MOST_HITS, Weighed, matches_among
-from codeweir.console.neighbourhood import count_edges, neighbourhood_of, page_of_edges
 from codeweir.console.page_request import PageRequest
 from codeweir.console.paging import Paging
 from hosting.errors import UserError
@@ -14,8 +13,7 @@ from hosting.toolset import Json
 from memory.graph import nodes, queries, retrieval, todos
 from memory.graph.documents import prose_of, text_of
 from memory.graph.model import Node, own_properties
-from memory.graph.tables import graph_terms
-from memory.graph.terms import term
+from memory.graph.neighbourhood import count_edges, neighbourhood_of, page_of_edges
 from memory.search import contents
 
 PAGE = 30
@@ -102,13 +100,9 @@ def _lists(connection: Connection, request: PageRequest) -> Json:
         todo_list = _existing(connection, list_id, "todo list")
         paging = Paging.of(request, TODOS_A_PAGE, todos.list_page(connection, todo_list, 0, 0)["total"])
         return {"lists": [todos.list_page(connection, todo_list, paging.start, TODOS_A_PAGE)], "paging": paging}
-    paging = Paging.of(request, LISTS_A_PAGE, _count_of_type(connection, "todoList"))
+    paging = Paging.of(request, LISTS_A_PAGE, queries.count_of_type(connection, "todoList"))
     lists = queries.newest(connection, "todoList", paging.start, LISTS_A_PAGE)
     return {"lists": [todos.list_page(connection, each, 0, TODOS_IN_A_CARD) for each in lists], "paging": paging}
-
-
-def _count_of_type(connection: Connection, node_type: str) -> int:
-    return connection.scalar(select(func.count()).where(graph_terms.c.term == term("type", node_type))) or 0
 
 
 async def _show_plans(request: PageRequest) -> Response:

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from benchmarks.discovery import load_servers
 from benchmarks.tokens import count_tokens
 from codeweir.console.clients import snippets
-from codeweir.console.neighbourhood import MOST_NODES, neighbourhood_of
 from codeweir.console.pages.runs import timeline
 from codeweir.console.saved_form import as_saved_script
 from gateway.audit.records import CallRecord, RunRecord
 from hosting.text import estimate_tokens
+from memory.graph.neighbourhood import MOST_NODES, neighbourhood_of
 from stubs.catalog import Catalog
 from stubs.details import details
 from tests.support.gateway import CODEWEIR, running
