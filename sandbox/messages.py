@@ -305,6 +305,8 @@ def _reply_parts(reply: Reply) -> Iterator[tuple[str, int, bytes]]:
         yield "blocks", -reply.id, b"%d" % reply.blocks
     if reply.extras:
         yield "extras", -reply.id, _encode(reply.extras)
+    if reply.limit:
+        yield "limit", -reply.id, _encode(reply.limit)
     yield _reply_part(reply)
 
 

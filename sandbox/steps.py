@@ -63,6 +63,8 @@ class Reply(Struct, frozen=True):
     blocks: int | None = None
     """How many content blocks `json` was made of."""
     extras: Sequence[Extra] = ()
+    limit: tuple[str, int] | None = None
+    """An argument that limits how many items come, which the call left out, and its default."""
     note: str | None = None
     """For the model. The script does not get it."""
 

@@ -23,6 +23,8 @@ _DEPRECATED = re.compile(
     r"\bDEPRECATED\b|(?i:^\W*deprecated(?:$|\s*[^\w\s]|\s+(?:use|in favou?r)\b)|[(\[]deprecated[)\]]|\. deprecated[:.]"
     r"|\bthis (?:tool|function|method|endpoint|operation) (?:is|has been) deprecated)"
 )
+_LIMIT = re.compile(r"limit|per_?page|page_?size|max_?(?:results|count|items|rows|records|entries)", re.IGNORECASE)
+_TOLD_DEFAULT = re.compile(r"\bdefault(?:s to| is|:| =)? (\d{1,6})\b", re.IGNORECASE)
 _MAX_PROSE_CHARS = 2_000
 _Members = dict[str, msgspec.Raw]
 
@@ -113,6 +115,18 @@ class Function:
         """The key of a function that takes one string in place of an object, as `Gateway.result(id)` does."""
         key = self._field("_meta", "codeweir/bare")
         return key if isinstance(key, str) and self.namespace == "Gateway" else None
+
+    @cached_property
+    def default_limit(self) -> tuple[str, int] | None:
+        """The argument that limits how many items come, and its default, from its schema or else its description."""
+        properties = self._field("inputSchema", "properties")
+        for key in filter(_LIMIT.fullmatch, properties if isinstance(properties, dict) else ()):
+            default = self._field("inputSchema", "properties", key, "default")
+            if told := _TOLD_DEFAULT.search(str(self._field("inputSchema", "properties", key, "description"))):
+                default = default or int(told[1])
+            if type(default) is int and default > 1:
+                return key, default
+        return None
 
     def argument_error(self, arguments: object) -> str | None:
         """Why these arguments do not fit, as a clause for the model; None if they do."""

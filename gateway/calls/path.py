@@ -338,7 +338,7 @@ class CallPath:
         if not function.declares_result and function.server != OWN_SERVER:
             self._observer.observe(call.run.caller, function, reply)
         note = self._warning(call, result)
-        return msgspec.structs.replace(reply, note=note) if note else reply
+        return _with_limit(msgspec.structs.replace(reply, note=note) if note else reply, call, function)
 
     async def _http_reply(
         self, call: ToolCall, function: Function, result: HttpResult, call_id: int, *, raw: bool
@@ -351,7 +351,7 @@ class CallPath:
         reply = await by_size(size, lambda: http_reply(call_id, result, masker))
         if not function.declares_result and result.kind == "json":
             self._observer.observe(call.run.caller, function, reply)
-        return reply
+        return _with_limit(reply, call, function)
 
     def _warning(self, call: ToolCall, result: ToolResult) -> str | None:
         name = call.record.function
@@ -361,6 +361,14 @@ class CallPath:
         if structured and (document := document_beside(structured, result.content)):
             return f"{name} also sent {document}, which its value lacks. {name}.raw(args) gives it, in `content`."
         return None
+
+
+def _with_limit(reply: Reply, call: ToolCall, function: Function) -> Reply:
+    """The bundled memory says for itself when there is more."""
+    limit = function.default_limit
+    if not limit or call.is_bundled or function.server == OWN_SERVER or f'"{limit[0]}":'.encode() in call.arguments:
+        return reply
+    return msgspec.structs.replace(reply, limit=limit)
 
 
 def _error_data(call: ToolCall, result: ToolResult) -> bytes | None:

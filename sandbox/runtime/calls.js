@@ -139,7 +139,7 @@ function settle(id, kind, address, size) {
     return reject(id, waiting, `The call ran, but its result could not be read: ${cause.message}`);
   }
   const blocks = kind === "jsonOrText" || kind === "text" ? 1 : waiting.blocks;
-  const origin = { name, position, kind: waiting.raw ? "raw" : kind, text: waiting.source, blocks };
+  const origin = { name, position, kind: waiting.raw ? "raw" : kind, text: waiting.source, blocks, limit: waiting.limit };
   call.resolve(watch.noteResult(value, origin));
 }
 

@@ -2,6 +2,7 @@
 // The checker says how each value is used (watch/uses.js), and the run shows what it was (watch/results.js).
 const { setObjectPrototype } = require("host");
 const { noteComparisons } = require("watch/comparisons");
+const counts = require("watch/counts");
 const { explain, onUnparsed } = require("watch/failures");
 const fields = require("watch/fields");
 const { watchLookups } = require("watch/lookups");
@@ -53,7 +54,7 @@ function watchLists(value) {
 }
 
 /**
- * Remembers which call gave `value`, and gives it back. `result` is `{name, position, blocks, text}`, where `text` is
+ * Remembers which call gave `value`, and gives it back. `result` is `{name, position, blocks, limit, text}`, where `text` is
  * what the value was parsed from, or a function for that. Every call pays for this, so the first tests are made inline.
  */
 function noteResult(value, result) {
@@ -66,6 +67,7 @@ function noteResult(value, result) {
     result.isCut = true;
   }
   results.keep(result, fields.settle);
+  if (result.limit) counts.onLimited(result, result.limit);
   if (typeof value === "string") {
     notices.onText(value, result);
   } else if (isArray(value)) {
@@ -125,6 +127,7 @@ function notesAbout(resultJson) {
   }
   noteComparisons(resultJson);
   notices.noteUnheeded(resultJson);
+  counts.noteCounts(resultJson);
   readings.noteUnread(resultJson);
   return notes.asJson();
 }

@@ -7,6 +7,8 @@ from pathlib import Path
 TEXT = {"type": "string"}
 TODO = {"type": "object", "properties": {"title": TEXT, "status": TEXT, "due": TEXT}, "required": ["title", "status"]}
 TODOS = {"type": "object", "properties": {"todos": {"type": "array", "items": TODO}}, "required": ["todos"]}
+LIMIT = {"type": "integer", "default": 3}
+TOLD_LIMIT = {"type": "integer", "description": "How many (default: 3)"}
 READS = {
     "inputSchema": {"type": "object", "properties": {"blocks": {"type": "array"}, "state": TEXT}},
     "annotations": {"readOnlyHint": True},
@@ -16,6 +18,8 @@ TOOLS = [
     {"name": "read_file", **READS},
     {"name": "list_names", **READS},
     {"name": "read_multiple", **READS},
+    {"name": "search", **READS, "inputSchema": {"type": "object", "properties": {"blocks": {}, "limit": LIMIT}}},
+    {"name": "log", **READS, "inputSchema": {"type": "object", "properties": {"blocks": {}, "max_count": TOLD_LIMIT}}},
     {"name": "todos", "outputSchema": TODOS, **READS},
     {"name": "write", "inputSchema": {"type": "object", "properties": {"content": TEXT, "path": TEXT, "rows": {}}}},
 ]

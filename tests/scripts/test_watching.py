@@ -812,3 +812,47 @@ async def test_a_flag_one_level_down_is_judged_as_one_of_the_row(agent):
 async def test_a_package_may_have_no_development_dependencies(agent):
     use = "return Object.keys(r.devDependencies ?? {})"
     assert await agent.answer(script(use, {"name": "x", "dependencies": {"a": "1"}})) == {"result": []}
+
+
+@pytest.mark.parametrize(
+    ("function", "block", "use"),
+    [
+        ("search", [5, 6, 7], "r.length"),
+        ("search", {"rows": [5, 6, 7]}, "r.rows.reduce((a, b) => a + b)"),
+        ("log", "Commit: a\nCommit: b\nCommit: c", "{ commits: r.match(/Commit/g).length }"),
+    ],
+)
+async def test_a_list_that_stops_at_its_default_limit_gets_a_note(agent, function, block, use):
+    code = hidden(f"return {use}", block, function) if isinstance(block, str) else script(f"return {use}", block)
+    code = code.replace("S.get", f"S.{function}")
+    assert f"line 1: S.{function} gave 3 items, which is its default " in await only_note(agent, code)
+    argument = "limit" if function == "search" else "max_count"
+    assert "notes" not in await agent.answer(code.replace("({ ", f"({{ {argument}: 3, ", 1))
+
+
+@pytest.mark.parametrize(
+    ("block", "use"),
+    [
+        ([5, 6], "r.length"),
+        ([5, 6, 7], "r[0]"),
+        ([5, 6, 7], "r.map(n => n * 2)"),
+        ({"rows": [5, 6, 7], "total": 3}, "r.rows.length"),
+        ({"rows": [5, 6, 7], "next": None}, "r.rows.length"),
+    ],
+)
+async def test_a_list_that_is_whole_or_is_not_taken_for_all_gets_none(agent, block, use):
+    assert "notes" not in await agent.answer(script(f"return {use}", block, function="search"))
+
+
+async def test_the_number_of_rows_is_not_taken_for_a_count_in_silence(agent):
+    table = {"columns": ["Count"], "rows": [[739]], "rowCount": 1}
+    assert "Its cell has the count, 739" in await only_note(agent, script("return r.rowCount", table))
+    assert await agent.answer(script("return r.rowCount ? r.rows[0][0] : 0", table)) == {"result": 739}
+    assert await agent.answer(script("return r.rowCount", table | {"columns": ["id"]})) == {"result": 1}
+
+
+async def test_a_table_with_a_blank_heading_gets_a_note(agent):
+    use = f'return {LINES}.slice(2).map(l => l.split("|")[1].trim())'
+    rows = "| Item | Price |\n| Anvil | 52 |"
+    assert 'first row is "| Item' in await only_note(agent, hidden(use, f"|  |  |\n| --- | --- |\n{rows}"))
+    assert await agent.answer(hidden(use, rows.replace("\n", "\n|---|---|\n"))) == {"result": ["Anvil"]}

@@ -16,6 +16,7 @@ const IS_NUMBER = /^-?\d+(?:\.\d+)?$/;
 const QUOTED_NUMBER = /"(-?\d[\d.]+)"(?!:)/g;
 const FORMATS_NUMBERS = /toFixed|pad(?:Start|End)|\.join\(|String\(|BigInt|["'`]\s*\+|\+\s*["'`]|`(?:\$\{[^}]*\}\.?)+`/;
 const SPELT_GAP = /\| (NaN|NaT) \|/;
+const BLANK_HEADING = /^\|(?: *\|)+\n\|(?: *:?-+:? *\|)+\n(\|.*)/m;
 const SCANNED_CHARS = 20_000;
 const MOST_JOINED = 3;
 const LONGEST_EMPTY = 1000;
@@ -183,11 +184,24 @@ function noteSpeltGaps() {
   }
 }
 
+/** Converters give a table a blank heading when it has none of its own, and its real heading is then the first row. */
+function noteBlankHeading() {
+  for (const { result, text } of results.texts().take(MOST_LOOKS)) {
+    const row = BLANK_HEADING.exec(text.slice(0, SCANNED_CHARS))?.[1];
+    if (!row) continue;
+    const told = `${result.name} gave a table with a blank heading, so its first row is ${results.quoted(row)}.`;
+    return note(told, result.position);
+  }
+}
+
 /** Mostly beside an answer that holds something empty, since the script may have had another way to read the text. */
 function noteUnread(resultJson) {
   if (!results.count()) return;
   if (uses.includes("+") && resultJson.includes('"') && results.isComplete()) noteJoinedNumbers(resultJson);
-  if (uses.includes('split("|")') && holdsEmpty(resultJson)) noteSpeltGaps();
+  if (uses.includes('split("|")')) {
+    if (holdsEmpty(resultJson)) noteSpeltGaps();
+    if (uses.includes(".slice(2)")) noteBlankHeading();
+  }
   if (matched.includes(false)) noteVainPatterns(resultJson);
   if (!refused || !holdsEmpty(resultJson)) return;
   const { origin, text, line, after } = refused;
