@@ -1,4 +1,8 @@
-"""The sandbox as the event loop sees it."""
+"""The sandbox as the event loop sees it.
+
+Most steps take less time than handing them to another thread would, so a small one begins on the loop. If it turns out
+to be long, it is paused and a worker carries it on.
+"""
 
 import asyncio
 import threading
@@ -10,17 +14,26 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from sandbox.messages import encode_namespaces
 from sandbox.steps import GuestLimits, Reply, Step
-from sandbox.workers import CoreTurns, MemoryBudget, Workers
+from sandbox.workers import TICK_S, CoreTurns, MemoryBudget, Ticker, Workers
 
 if TYPE_CHECKING:
     from sandbox.engine.factory import Factory
+    from sandbox.engine.instance import Movable
     from sandbox.engine.run import GuestRun
 
 T = TypeVar("T")
 Functions = Mapping[str, Sequence[str]]
 
-TICK_S = 0.005
-TICK_WHEN_BEHIND_S = 0.001
+# A step with more input than this begins on a worker.
+LOOP_INPUT_BYTES = 2**15
+# After a step has held the loop for this long, steps stay off it a few times as long, so that they cannot add up.
+LOOP_HELD_S = 0.001
+LOOP_REST_TIMES = 4
+# A script whose calls are answered at once lets others have the loop this often.
+LOOP_TURN_S = 0.002
+# A spent instance is reset while the next script is being checked, or else after this long.
+RESET_AFTER_S = 0.02
+RESETS_ON_LOOP = 4
 REMEMBERED_CATALOGS = 64
 MOST_EARLY_S = 0.02
 
@@ -35,13 +48,15 @@ class Sandbox:
         self._factory: Factory | None = None
         self._loading = threading.Lock()
         self._guests: set[Guest] = set()
-        self._busy = 0
-        self._ticker: asyncio.TimerHandle | None = None
+        self._loop_rests_until = 0.0
+        self._spent: list[GuestRun] = []
+        self._reset_timer: asyncio.TimerHandle | None = None
         self._catalogs: dict[int, tuple[Functions, dict[str, bytes]]] = {}
 
     async def __aenter__(self) -> Self:
         self._loop = asyncio.get_running_loop()
         self._workers = Workers()
+        self._ticker = Ticker(self._tick, self._workers)
         self._workers.submit(self._preload)
         return self
 
@@ -56,11 +71,11 @@ class Sandbox:
         return guest
 
     async def _shut_down(self) -> None:
-        while self._busy:  # noqa: ASYNC110 - interrupted steps end within a tick
+        while self._ticker.has_steps:  # noqa: ASYNC110 - interrupted steps end within a tick
             await asyncio.sleep(TICK_S)
+        self._reset_spent()
+        await asyncio.to_thread(self._ticker.close)
         await asyncio.to_thread(self._workers.close)
-        if self._ticker:
-            self._ticker.cancel()
         if self._factory:
             self._factory.close()
 
@@ -90,18 +105,26 @@ class Sandbox:
             self._catalogs[id(functions)] = functions, encode_namespaces(functions)
         return self._catalogs[id(functions)][1]
 
-    def _submit(self, job: Callable[[], None]) -> None:
-        self._busy += 1
-        if self._ticker is None:
-            self._ticker = self._loop.call_later(TICK_S, self._tick)
-        self._workers.submit(job)
-
     def _tick(self) -> None:
-        self._ticker = None
-        if self._busy:
-            self._ticker = self._loop.call_later(TICK_WHEN_BEHIND_S if self._workers.behind else TICK_S, self._tick)
-            if self._factory:
-                self._factory.tick()
+        if self._factory:
+            self._factory.tick()
+
+    def _retire(self, run: "GuestRun") -> None:
+        """Its instance is made ready for another run only later, so that its answer need not wait."""
+        run.release_budget()
+        if not run.is_small or len(self._spent) >= RESETS_ON_LOOP:
+            self._workers.submit(run.release)
+            return
+        self._spent.append(run)
+        self._reset_timer = self._reset_timer or self._loop.call_later(RESET_AFTER_S, self._reset_when_due)
+
+    def _reset_when_due(self) -> None:
+        self._reset_timer = None
+        self._reset_spent()
+
+    def _reset_spent(self) -> None:
+        while self._spent:
+            self._spent.pop().release()
 
 
 class Guest:
@@ -116,6 +139,7 @@ class Guest:
         self._released = False
         self._first_step: asyncio.Future[Step] | None = None
         self._started_at = 0.0
+        self._turn_ends_at = 0.0
 
     @property
     def cpu_used_s(self) -> float:
@@ -129,8 +153,10 @@ class Guest:
     def start_early(self, javascript: str, functions: Functions) -> None:
         """Takes the first step of the script that `start` will be given. A step has no effect outside the guest."""
         namespaces = self._sandbox._namespaces(functions)
+        self._sandbox._reset_spent()
         self._started_at = time.monotonic()
-        self._first_step = self._hand_over(lambda run: run.start(javascript, namespaces), first=True)
+        self._turn_ends_at = self._started_at + LOOP_TURN_S
+        self._first_step = self._step(lambda run: run.start(javascript, namespaces), len(javascript), first=True)
 
     async def start(self, javascript: str, functions: Functions) -> Step:
         """Runs a classic script, whose completion value is its result or a promise of it, until it must wait."""
@@ -143,14 +169,20 @@ class Guest:
     async def resume(self, replies: Sequence[Reply]) -> Step:
         """Settles these calls, fires the timers that are due, and runs until the script must wait again."""
         replies = tuple(replies)
-        return await self._outcome_of(self._hand_over(lambda run: run.resume(replies)))
+        if time.monotonic() > self._turn_ends_at:
+            await asyncio.sleep(0)
+            self._turn_ends_at = time.monotonic() + LOOP_TURN_S
+        size = sum([reply.size for reply in replies])
+        return await self._outcome_of(self._step(lambda run: run.resume(replies), size))
 
     async def snapshot(self) -> bytes:
+        self._require_idle(first=False)
         return await self._outcome_of(self._hand_over(lambda run: run.snapshot()))
 
     async def restore(self, image: bytes) -> None:
         """Takes the place of `start`. Raises `IncompatibleSnapshot`."""
-        await self._outcome_of(self._hand_over(lambda run: run.restore(image), first=True))
+        self._require_idle(first=True)
+        await self._outcome_of(self._hand_over(lambda run: run.restore(image)))
 
     def close(self) -> None:
         self._closed = True
@@ -163,7 +195,7 @@ class Guest:
             self._run.interrupt()
         else:
             self._released = True
-            self._sandbox._workers.submit(self._run.release)
+            self._sandbox._retire(self._run)
 
     async def _outcome_of(self, job: asyncio.Future[T]) -> T:
         try:
@@ -172,13 +204,40 @@ class Guest:
             self.close()
             raise
 
-    def _hand_over(self, action: Callable[["GuestRun"], T], *, first: bool = False) -> asyncio.Future[T]:
+    def _require_idle(self, *, first: bool) -> None:
         if self._closed or self._released or self._busy or first != (self._run is None):
             raise RuntimeError("A guest is started once, and then stepped one step at a time until its outcome.")
+
+    def _step(
+        self, begin: Callable[["GuestRun"], "Movable[Step]"], size: int, *, first: bool = False
+    ) -> asyncio.Future[Step]:
+        self._require_idle(first=first)
+        sandbox, began = self._sandbox, time.monotonic()
+        is_ready = self._run.is_small if self._run else sandbox._factory and sandbox._factory.has_spare
+        if not is_ready or size > LOOP_INPUT_BYTES or began < sandbox._loop_rests_until:
+            return self._hand_over(lambda run: run.finish(begin(run)))
+        run = self._run = self._run or sandbox._new_run(self._limits)
+        work = begin(run)
+        sandbox._ticker.step_begins()
+        try:
+            step = run.try_on_loop(work)
+        finally:
+            sandbox._ticker.step_ended()
+        if (held_s := time.monotonic() - began) > LOOP_HELD_S:
+            sandbox._loop_rests_until = began + (1 + LOOP_REST_TIMES) * min(held_s, LOOP_HELD_S + TICK_S)
+        if step is None:
+            return self._hand_over(lambda run: run.finish(work))
+        future: asyncio.Future[Step] = sandbox._loop.create_future()
+        future.set_result(step)
+        self._note(step)
+        return future
+
+    def _hand_over(self, action: Callable[["GuestRun"], T]) -> asyncio.Future[T]:
         sandbox = self._sandbox
         future: asyncio.Future[T] = sandbox._loop.create_future()
 
         def job() -> None:
+            is_first = self._run is None
             try:
                 run = self._run = self._run or sandbox._new_run(self._limits)
                 if self._closed:
@@ -187,24 +246,26 @@ class Guest:
             except Exception as error:
                 sandbox._loop.call_soon_threadsafe(self._job_ended, future, future.set_exception, error)
                 return
-            ended = self._released = isinstance(result, Step) and result.outcome is not None
-            if ended:
-                run.release_budget()
             sandbox._loop.call_soon_threadsafe(self._job_ended, future, future.set_result, result)
-            # With the answer on its way, the next run's instance is off everybody's path.
-            if ended:
-                run.release()
-            elif first:
+            if is_first:
                 run.prepare_next()
 
         self._busy = True
-        sandbox._submit(job)
+        sandbox._ticker.step_begins()
+        sandbox._workers.submit(job)
         return future
 
     def _job_ended(self, future: asyncio.Future[T], settle: Callable[..., None], value: object) -> None:
         self._busy = False
-        self._sandbox._busy -= 1
+        self._sandbox._ticker.step_ended()
         if not future.done():
             settle(value)
-        if self._closed or self._released:
-            self.close()
+        self._note(value)
+
+    def _note(self, result: object) -> None:
+        """A guest is done with once it has an outcome. A first step that was taken early is still to be collected."""
+        has_ended = self._closed or (isinstance(result, Step) and result.outcome is not None)
+        if has_ended and self._run and not self._released:
+            self._released = True
+            self._sandbox._guests.discard(self)
+            self._sandbox._retire(self._run)

@@ -5,6 +5,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+# Settling a call costs the guest about as much as reading this many bytes.
+REPLY_BYTES = 500
+
 
 class GuestLimits(Struct, frozen=True):
     """What one run may use. Passing a limit ends that run and no other."""
@@ -67,6 +70,12 @@ class Reply(Struct, frozen=True):
     """An argument that limits how many items come, which the call left out, and its default."""
     note: str | None = None
     """For the model. The script does not get it."""
+
+    @property
+    def size(self) -> int:
+        """Roughly, in bytes."""
+        value = self.json or self.json_or_text or self.text or self.error or ""
+        return REPLY_BYTES + len(value) + len(self.data or "") + REPLY_BYTES * len(self.extras)
 
 
 class LogLine(Struct, frozen=True):

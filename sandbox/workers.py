@@ -1,4 +1,4 @@
-"""What all guests share: the threads that steps run on, the cores, and the memory.
+"""What all guests share: the threads that steps run on, the ticks that pause them, the cores, and the memory.
 
 A few threads serve the queue. A step that turns out to be long takes its thread out of the pool, which is refilled, so
 short steps never wait for long ones. Long steps then share one turn a core, the one that has used least going first.
@@ -10,6 +10,7 @@ import itertools
 import logging
 import os
 import threading
+import time
 from collections.abc import Callable
 from queue import SimpleQueue
 
@@ -18,8 +19,9 @@ logger = logging.getLogger(__name__)
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # Short steps spend much of their time holding the GIL, so more threads would not be faster.
 POOL_SIZE = min(max(CORES, 2), 4)
-# Room for wasmtime's own limit and the frames around it. Some platforms give a thread far less.
-STACK_BYTES = 8 * 2**20
+TICK_S = 0.005
+TICK_WHEN_BEHIND_S = 0.001
+TICKS_BEFORE_REST = 20
 # The last eighth of the memory is kept for guests below this size, so that large ones cannot shut everybody out.
 MODEST_BYTES = 16 * 2**20
 
@@ -56,11 +58,7 @@ class Workers:
     def _add_thread(self) -> None:
         thread = threading.Thread(target=self._serve, name="sandbox", daemon=True)
         with self._lock:
-            usual = threading.stack_size(STACK_BYTES)
-            try:
-                thread.start()
-            finally:
-                threading.stack_size(usual)
+            thread.start()
             self._threads.add(thread)
 
     def _serve(self) -> None:
@@ -76,6 +74,49 @@ class Workers:
             with self._lock:
                 self._leaving.discard(thread)
                 self._threads.discard(thread)
+
+
+class Ticker:
+    """Calls `tick` every few milliseconds while steps run. Its thread is its own, as a step may hold the loop's."""
+
+    def __init__(self, tick: Callable[[], None], workers: Workers) -> None:
+        self._tick = tick
+        self._workers = workers
+        self._steps = 0
+        self._idle_ticks = 0
+        self._wanted = threading.Event()
+        self._is_closed = False
+        self._thread = threading.Thread(target=self._run, name="sandbox-ticker", daemon=True)
+        self._thread.start()
+
+    @property
+    def has_steps(self) -> bool:
+        return self._steps > 0
+
+    def step_begins(self) -> None:
+        """This and `step_ended` are for the event loop's thread."""
+        self._steps += 1
+        self._idle_ticks = 0
+        if not self._wanted.is_set():
+            self._wanted.set()
+
+    def step_ended(self) -> None:
+        self._steps -= 1
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._wanted.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        while not self._is_closed and self._wanted.wait():
+            time.sleep(TICK_WHEN_BEHIND_S if self._workers.behind else TICK_S)
+            self._tick()
+            self._idle_ticks += 1
+            if self._idle_ticks > TICKS_BEFORE_REST and not self._steps:
+                self._wanted.clear()
+                if self._steps:  # one began just then, and saw no need to wake us
+                    self._wanted.set()
 
 
 class CoreTurn:

@@ -7,8 +7,8 @@
 #include "quickjs.h"
 
 #define EXPORT(name) __attribute__((export_name(#name))) name
-#define IMPORT(name) __attribute__((import_module("host"), import_name(#name))) host_##name
 
+#include "mailbox.h"
 #include "heap.c"
 #include "functions.c"
 
@@ -87,7 +87,7 @@ void EXPORT(step)(void) {
     enter();
     char *input = mailbox->input;
     JS_FreeCString(context, mailbox->output.bytes);
-    mailbox->output = (Text){0};
+    mailbox->output = NO_TEXT;
     mailbox->log_size = 0;
     if (mailbox->collect_at)
         JS_SetGCThreshold(runtime, mailbox->collect_at);

@@ -2,17 +2,13 @@
 #include <ctype.h>
 #include <unistd.h>
 
-#include "mailbox.h"
-
 #define BOOT_NAME "runtime:boot"
 // QuickJS fills `argv` with undefined up to three.
 #define FUNCTION(name) static JSValue runtime_##name(JSContext *ctx, JSValue this, int argc, JSValue *argv)
 
-// Each of these gives the size of an answer, which `host_answer` then copies.
-size_t IMPORT(ask)(const char *question, size_t size);
-// Or -1 if the run is over; or, negated, 1 more than the size of an error's text.
-ptrdiff_t IMPORT(work)(const char *request, size_t request_size, const char *data, size_t size);
-void IMPORT(answer)(void *destination);
+static void copy_answer(const void *destination) {
+    request(COPY_ANSWER, (Text){destination}, NO_TEXT);
+}
 
 static Text text_of(JSContext *ctx, JSValue value) {
     Text text;
@@ -29,7 +25,7 @@ static Text text_at(JSValue *argv) {
 
 static JSValue answer_as_text(JSContext *ctx, size_t size) {
     char *bytes = heap_malloc(NULL, size + 1);
-    host_answer(bytes);
+    copy_answer(bytes);
     JSValue text = JS_NewStringLen(ctx, bytes, size);
     free(bytes);
     return text;
@@ -103,7 +99,7 @@ FUNCTION(log) {
 
 FUNCTION(ask) {
     Text question = text_of(ctx, argv[0]);
-    size_t size = host_ask(question.bytes, question.size);
+    size_t size = request(ASK, question, NO_TEXT);
     JS_FreeCString(ctx, question.bytes);
     return answer_as_text(ctx, size);
 }
@@ -152,14 +148,12 @@ FUNCTION(work) {
         data = text_of(ctx, argv[1]);
     else if (!(data.bytes = (const char *)JS_GetUint8Array(ctx, &data.size, argv[1])))
         return JS_EXCEPTION;
-    Text request = text_of(ctx, argv[0]);
-    ptrdiff_t size = host_work(request.bytes, request.size, data.bytes, data.size);
-    JS_FreeCString(ctx, request.bytes);
+    Text asked = text_of(ctx, argv[0]);
+    ptrdiff_t size = request(WORK, asked, data);
+    JS_FreeCString(ctx, asked.bytes);
     if (is_text)
         JS_FreeCString(ctx, data.bytes);
 
-    if (size == -1)
-        __builtin_trap();
     if (size < 0)
         return JS_Throw(ctx, answer_as_text(ctx, -1 - size));
     if (JS_ToBool(ctx, argv[2]))
@@ -167,7 +161,7 @@ FUNCTION(work) {
     JSValue bytes = JS_NewUint8ArrayCopy(ctx, NULL, size);
     if (JS_IsException(bytes))
         __builtin_trap();
-    host_answer(JS_GetUint8Array(ctx, &data.size, bytes));
+    copy_answer(JS_GetUint8Array(ctx, &data.size, bytes));
     return bytes;
 }
 

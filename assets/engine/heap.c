@@ -6,13 +6,14 @@
 // Volatile, as the compiler takes it that `malloc` reads and writes no variable of ours.
 #define GLOBAL volatile __attribute__((address_space(1)))
 
-// How far the heap may go, given that it must reach `top`; 0 if it may not.
-uintptr_t IMPORT(reserve)(uintptr_t top);
-
 static GLOBAL uintptr_t heap_top, heap_allowed;
 
+static uintptr_t reserve(uintptr_t top) {
+    return request(RESERVE, (Text){(const char *)top}, NO_TEXT);
+}
+
 static _Noreturn void run_out(void) {
-    host_reserve(UINTPTR_MAX);
+    reserve(UINTPTR_MAX);
     __builtin_trap();
 }
 
@@ -21,8 +22,8 @@ void *sbrk(intptr_t size) {
     uintptr_t start = heap_top, top = start + size;
     if (top < start)
         run_out();
-    if (top > heap_allowed && !(heap_allowed = host_reserve(top)))
-        __builtin_trap();
+    if (top > heap_allowed)
+        heap_allowed = reserve(top);
     intptr_t missing = top / PAGE_BYTES - __builtin_wasm_memory_size(0);
     if (missing > 0 && __builtin_wasm_memory_grow(0, missing) == SIZE_MAX)
         run_out();

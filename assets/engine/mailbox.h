@@ -6,6 +6,8 @@ typedef struct {
     size_t size;
 } Text;
 
+#define NO_TEXT ((Text){0})
+
 typedef struct __attribute__((packed, aligned(4))) {
     // From the host:
     char *input;
@@ -14,6 +16,7 @@ typedef struct __attribute__((packed, aligned(4))) {
     uintptr_t allowed; // how far the heap may grow without asking
     size_t collect_at; // the heap's size at the first collection of garbage; 0 leaves that as it is
     uint64_t random_state;
+    volatile ptrdiff_t reply; // to a request
     // To the host:
     size_t pages;
     Text output;
@@ -23,3 +26,23 @@ typedef struct __attribute__((packed, aligned(4))) {
 } Mailbox;
 
 static Mailbox *const mailbox = (Mailbox *)16;
+
+typedef enum {
+    RESERVE,     // (top): how far the heap may go, given that it must reach that. The host may end the run instead.
+    ASK,         // (question): the size of the answer from sandbox/questions.py
+    WORK,        // (request, data): the same from sandbox/library; or, negated, 1 more than the size of an error's text
+    COPY_ANSWER, // (destination)
+} Request;
+
+__attribute__((import_module("host"), import_name("request")))
+void host_request(Request, size_t pages, const char *, size_t, const char *, size_t);
+
+// The host has made the guest's time run out, and wasmtime looks at that wherever a function begins.
+static __attribute__((noinline)) ptrdiff_t pause_for_reply(void) {
+    return mailbox->reply;
+}
+
+static ptrdiff_t request(Request kind, Text first, Text second) {
+    host_request(kind, __builtin_wasm_memory_size(0), first.bytes, first.size, second.bytes, second.size);
+    return pause_for_reply();
+}

@@ -19,14 +19,15 @@ WASM = BUILT / "quickjs-ng.wasm"
 PRECOMPILED = BUILT / "compiled"
 # Enough that QuickJS meets its own limit first, which a script can catch.
 WASM_STACK_BYTES = 6 * 2**20
+# Beyond that on a guest's stack, for the frames of wasmtime itself and of a request to the host.
+HOST_STACK_BYTES = 2 * 2**20
 
 
 def new_engine() -> Engine:
     config = Config()
     config.epoch_interruption = True
-    # wasmtime aborts the process unless the second is at least the first, though nothing here is async.
     config.max_wasm_stack = WASM_STACK_BYTES
-    ffi.wasmtime_config_async_stack_size_set(config.ptr(), WASM_STACK_BYTES)
+    ffi.wasmtime_config_async_stack_size_set(config.ptr(), WASM_STACK_BYTES + HOST_STACK_BYTES)
     config.memory_may_move = False  # an instance keeps a view of its memory
     return Engine(config)
 

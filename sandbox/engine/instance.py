@@ -3,13 +3,17 @@
 import ctypes
 import random
 import struct
-import threading
-from typing import NamedTuple, Protocol, cast
+from collections.abc import Callable, Generator
+from typing import NamedTuple, Protocol, TypeVar, cast
 
 from wasmtime import Func, Memory, Store, Trap, TrapCode, WasmtimeError
 from wasmtime import Instance as WasmInstance
 
 from sandbox.engine import native
+
+T = TypeVar("T")
+Movable = Generator[None, None, T]
+"""Work that yields where it must leave the event loop's thread, to be carried on by a worker."""
 
 PAGE = 2**16
 DATA_START = 2**20
@@ -19,11 +23,25 @@ INBOX_SIZE = 2**16
 
 _MAILBOX = 16  # see assets/engine/mailbox.h
 _SENT = struct.Struct("<5IQ")
-_RECEIVED = struct.Struct("<8xI16x5I")
+_REPLY = struct.Struct("<i")
+_RECEIVED = struct.Struct("<8xI20x5I")
+
+
+class Request(NamedTuple):
+    """What a guest has paused for. services.py answers it."""
+
+    kind: int
+    pages: int
+    address: int
+    size: int
+    data_address: int
+    data_size: int
 
 
 class Supervisor(Protocol):
-    """Decides, on the guest's thread, whether a running instance may go on."""
+    """Decides, whenever a running instance pauses, whether and where it may go on."""
+
+    def move_if_needed(self, request: Request | None) -> Movable[None]: ...
 
     def carry_on(self) -> bool: ...
 
@@ -46,19 +64,23 @@ class Stopped(Exception):
         self.stack_overflow = stack_overflow
 
 
-class _Running(threading.local):
-    instance: "Instance"
-
-
-running = _Running()
+def finish(work: Movable[T]) -> T:
+    """Does all that is left of it on this thread."""
+    try:
+        while True:
+            next(work)
+    except StopIteration as end:
+        return cast(T, end.value)
 
 
 class Instance:
     """A WebAssembly instance and its memory. A trap raises `Stopped`, after which it cannot run again."""
 
-    def __init__(self, store: Store, driver: WasmInstance) -> None:
+    def __init__(self, store: Store, driver: WasmInstance, serve: Callable[["Instance", Request], int]) -> None:
         exports = driver.exports(store)
         self._store = store
+        self._calls = native.Calls(store)
+        self._serve = serve
         self._functions = {name: export for name, export in exports.items() if isinstance(export, Func)}
         self._memory = cast(Memory, exports["memory"])
         # Only the part below `_size` is mapped, so every access goes through `read` and `write`, which check.
@@ -85,18 +107,18 @@ class Instance:
     def boot(self, source: bytes) -> Image:
         self.allowed = 2**32 - 1
         self.write(INBOX, source + b"\0")
-        if error := self._call("boot", INBOX, len(source)):
+        if error := finish(self._call("boot", INBOX, len(source))):
             raise RuntimeError(f"The sandbox's runtime failed to load: {error.decode()}")
         return self.image()
 
-    def step(self, message: bytes, collect_at: int = 0) -> bytes:
+    def step(self, message: bytes, collect_at: int = 0) -> Movable[bytes]:
         """Passes a message to the runtime and gives its answer. Garbage is first collected at `collect_at` bytes."""
         address = INBOX
         if len(message) > INBOX_SIZE:
-            self._call("allocate", 0, len(message))
+            yield from self._call("allocate", 0, len(message))
             address = _SENT.unpack_from(self._view, _MAILBOX)[0]
         self.write(address, message)
-        return self._call("step", address, len(message), collect_at)
+        return (yield from self._call("step", address, len(message), collect_at))
 
     def log(self) -> bytes:
         """What the last step logged, even if it was stopped."""
@@ -119,8 +141,7 @@ class Instance:
         self.supervisor = None
         end = DATA_START + len(image.heap)
         _SENT.pack_into(self._view, _MAILBOX, end, 0, max(self._end(), end), 0, 0, 0)
-        running.instance = self
-        native.call(self._store, self._functions["wipe"])
+        finish(self._run("wipe"))
         self.load(image)
 
     def read(self, address: int, size: int) -> bytes:
@@ -140,23 +161,38 @@ class Instance:
 
     def _check(self, end: int) -> None:
         if end > self._size:
-            self._size = self._memory.data_len(self._store)
-            if end > self._size:
-                raise Stopped
+            raise Stopped
 
-    def _call(self, name: str, address: int, size: int, collect_at: int = 0) -> bytes:
+    def _call(self, name: str, address: int, size: int, collect_at: int = 0) -> Movable[bytes]:
         _SENT.pack_into(self._view, _MAILBOX, address, size, self.top, self.allowed, collect_at, _seeds.getrandbits(64))
-        running.instance = self
         try:
-            native.call(self._store, self._functions[name])
-        except (Trap, WasmtimeError) as error:
-            self.stopped = True
+            yield from self._run(name)
+        except (Trap, WasmtimeError, Stopped) as error:
+            self._size = self._memory.data_len(self._store)
             overflow = isinstance(error, Trap) and error.trap_code == TrapCode.STACK_OVERFLOW
             raise Stopped(stack_overflow=overflow) from None
         # The driver writes the first two after the script has run, so the script cannot forge them.
         self.top, pages, output, output_size, _, _ = _RECEIVED.unpack_from(self._view, _MAILBOX)
         self._size = pages * PAGE
         return self.read(output, output_size) if name != "allocate" else b""
+
+    def _run(self, name: str) -> Movable[None]:
+        calls = self._calls
+        self.stopped = True  # unless the call comes to its end
+        calls.begin(self._functions[name])
+        try:
+            while not calls.advance():
+                request = Request(*calls.request) if calls.request else None
+                if self.supervisor:
+                    yield from self.supervisor.move_if_needed(request)
+                    if not self.supervisor.carry_on():
+                        raise Stopped
+                if request:
+                    self._size = request.pages * PAGE
+                    _REPLY.pack_into(self._view, _MAILBOX + _SENT.size, self._serve(self, request))
+        finally:
+            calls.end()
+        self.stopped = False
 
 
 _seeds = random.Random()

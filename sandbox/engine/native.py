@@ -1,72 +1,90 @@
-"""The three places where wasmtime's C API is used directly, which is why wasmtime is pinned to one major version.
+"""Calls into a guest that can be paused, and carried on by any thread. They use wasmtime's C API directly, which is
+why wasmtime is pinned to one major version.
 
-Its Python classes have no epoch callback, without which one guest cannot be stopped apart from the others. And
-`Func.__call__` gives up the GIL several times a call, each of which can cost a busy process 5 ms. A call
-from the guest to the host takes 25 microseconds through them, and a sort makes two for every text.
+Its Python classes have no such calls. And their `Func.__call__` gives up the GIL several times, each of which can cost
+a busy process 5 ms.
 """
 
 import ctypes
-from collections.abc import Callable
+import threading
 from typing import Any
 
 from wasmtime import Func, FuncType, Linker, Store, Trap, ValType, WasmtimeError
 from wasmtime import _ffi as ffi
 
+REQUEST_WORDS = 6
 _POINTER, _SIZE = ctypes.c_void_p, ctypes.c_size_t
-_EpochCallback = ctypes.CFUNCTYPE(_POINTER, _POINTER, _POINTER, ctypes.POINTER(ctypes.c_uint64), _POINTER)
-
-# A PYFUNCTYPE keeps the GIL; a CFUNCTYPE gives it up.
-_set_deadline = ctypes.PYFUNCTYPE(None, _POINTER, ctypes.c_uint64)(("wasmtime_context_set_epoch_deadline", ffi.dll))
-_set_callback = ctypes.PYFUNCTYPE(None, _POINTER, _EpochCallback, _POINTER, _POINTER)(
-    ("wasmtime_store_epoch_deadline_callback", ffi.dll)
-)
-_new_error = ctypes.PYFUNCTYPE(_POINTER, ctypes.c_char_p)(("wasmtime_error_new", ffi.dll))
-_call = ctypes.CFUNCTYPE(_POINTER, _POINTER, _POINTER, _POINTER, _SIZE, _POINTER, _SIZE, _POINTER)(
-    ("wasmtime_func_call", ffi.dll)
-)
 
 
-class EpochCheck:
-    """Asks `carry_on`, on the guest's own thread, each time that the engine's epoch moves while it runs."""
-
-    def __init__(self, carry_on: Callable[[], bool]) -> None:
-        def callback(_context: int, _data: int, ticks: "ctypes._Pointer[ctypes.c_uint64]", _kind: int) -> int | None:
-            ticks[0] = 1
-            return None if carry_on() else _new_error(b"interrupted")
-
-        self._callback = _EpochCallback(callback)
-
-    def watch(self, store: Store) -> None:
-        _set_callback(store.ptr(), self._callback, None, None)
+def _keeping_the_gil(name: str, result: Any, *arguments: Any) -> Any:
+    return ctypes.PYFUNCTYPE(result, *arguments)((f"wasmtime_{name}", ffi.dll))
 
 
-class HostFunction:
-    """Lets guests call `function`, which takes and gives 32-bit words and must not raise."""
-
-    def __init__(
-        self, linker: Linker, name: bytes, function: Callable[..., int | None], takes: int, gives: int
-    ) -> None:
-        def callback(_data: int, _caller: object, values: Any, _count: int) -> int:
-            result = function(*[values[index].i32 for index in range(takes)])
-            if gives:
-                values[0].i32 = result
-            return 0
-
-        self._callback = ffi.wasmtime_func_unchecked_callback_t(callback)
-        kind = FuncType([ValType.i32()] * takes, [ValType.i32()] * gives)
-        no_finalizer = ctypes.CFUNCTYPE(None, _POINTER)()
-        ffi.wasmtime_linker_define_func_unchecked(
-            linker.ptr(), b"host", 4, name, len(name), kind.ptr(), self._callback, None, no_finalizer
-        )
+_set_deadline = _keeping_the_gil("context_set_epoch_deadline", None, _POINTER, ctypes.c_uint64)
+_context_of = _keeping_the_gil("caller_context", _POINTER, _POINTER)
+_begin = _keeping_the_gil("func_call_async", _POINTER, *[_POINTER] * 3, _SIZE, _POINTER, _SIZE, _POINTER, _POINTER)
+_delete = _keeping_the_gil("call_future_delete", None, _POINTER)
+_poll = ctypes.CFUNCTYPE(ctypes.c_bool, _POINTER)(("wasmtime_call_future_poll", ffi.dll))
 
 
-def call(store: Store, function: Func) -> None:
-    """Calls a function that takes and gives nothing. Raises `Trap` or `WasmtimeError` as wasmtime would."""
-    context = store._context()
-    trap = ctypes.POINTER(ffi.wasm_trap_t)()
-    _set_deadline(context, 1)
-    error = _call(context, ctypes.byref(function._func), None, 0, None, 0, ctypes.byref(trap))
-    if error:
-        raise WasmtimeError._from_ptr(ctypes.cast(error, ctypes.POINTER(ffi.wasmtime_error_t)))
-    if trap:
-        raise Trap._from_ptr(trap)
+class Calls:
+    """One store's calls, one at a time. Each runs on a stack of its own, and pauses when the engine's epoch moves or
+    when it has a request for the host. Between `begin` and `end`, nothing else may use the store.
+    """
+
+    def __init__(self, store: Store) -> None:
+        ffi.wasmtime_context_epoch_deadline_async_yield_and_update(store._context(), 1)
+        self._context = ctypes.cast(store._context(), _POINTER).value
+        self._trap = ctypes.POINTER(ffi.wasm_trap_t)()
+        self._error = ctypes.POINTER(ffi.wasmtime_error_t)()
+        self._outcomes = ctypes.addressof(self._trap), ctypes.addressof(self._error)
+        self._future: int | None = None
+        self.request: list[int] | None = None
+        """What the guest paused for, if not for the epoch."""
+
+    def begin(self, function: Func) -> None:
+        """The function takes and gives nothing."""
+        _set_deadline(self._context, 1)
+        self._future = _begin(self._context, ctypes.addressof(function._func), None, 0, None, 0, *self._outcomes)
+
+    def advance(self) -> bool:
+        """True once the call has ended. Raises `Trap` or `WasmtimeError` as wasmtime would, and then for good."""
+        self.request = None
+        _advancing.calls = self
+        has_ended: bool = _poll(self._future)
+        if self._error:
+            raise WasmtimeError._from_ptr(self._error)
+        if self._trap:
+            raise Trap._from_ptr(self._trap)
+        return has_ended
+
+    def end(self) -> None:
+        """A call that is paused is given up."""
+        _delete(self._future)
+        self._future = None
+
+
+class _Advancing(threading.local):
+    calls: Calls
+
+
+_advancing = _Advancing()
+
+
+def _take_request(_data: int, caller: Any, values: Any, _count: int) -> int:
+    """The only Python that runs on a guest's stack, where Python cannot tell how much room it has."""
+    _advancing.calls.request = [values[index].i32 & 0xFFFFFFFF for index in range(REQUEST_WORDS)]
+    _set_deadline(_context_of(caller), 0)
+    return 0
+
+
+_callback = ffi.wasmtime_func_unchecked_callback_t(_take_request)
+
+
+def define_requests(linker: Linker) -> None:
+    """Gives guests the one function by which they ask the host for anything."""
+    kind = FuncType([ValType.i32()] * REQUEST_WORDS, [])
+    no_finalizer = ctypes.CFUNCTYPE(None, _POINTER)()
+    ffi.wasmtime_linker_define_func_unchecked(
+        linker.ptr(), b"host", 4, b"request", 7, kind.ptr(), _callback, None, no_finalizer
+    )

@@ -1,16 +1,22 @@
-"""One guest's instance and what it has used. All of it runs on a worker thread, one job at a time."""
+"""One guest's instance and what it has used. One job at a time uses it, on the event loop or on a worker."""
 
 import time
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 from sandbox import snapshots
 from sandbox.engine.factory import Factory
-from sandbox.engine.instance import DATA_START, PAGE, Image, Instance, Stopped
+from sandbox.engine.instance import DATA_START, PAGE, Image, Instance, Movable, Request, Stopped, finish
+from sandbox.engine.services import RESERVE
 from sandbox.messages import ASKS_FOR_REHEARSAL, Conversation, Malformed, rehearsal_message
 from sandbox.steps import Failed, GuestLimits, LogLine, Reply, Step
 from sandbox.workers import CoreTurn, CoreTurns, MemoryBudget, Workers
 
 MIB = 2**20
+# On the event loop, a step may take this long, hold this much and report this much. Past any, it moves to a worker.
+LOOP_STEP_S = 0.001
+LOOP_HEAP_TOP = DATA_START + 4 * MIB
+LOOP_REPORT_BYTES = 2**16
 LONG_STEP_S = 0.05
 LONG_STEP_WHEN_BEHIND_S = 0.001
 FIRST_HEAP_BYTES = 2**18
@@ -39,16 +45,36 @@ class GuestRun:
         self._turn: CoreTurn | None = None
         self._step_began = 0.0
         self.cpu_used_s = 0.0
+        self._is_on_loop = False
         self._instance = factory.take()
         self._instance.supervisor = self
         self._instance.limit_memory(max(self._most_bytes + 2 * MIB, factory.image.pages * PAGE))
 
-    def start(self, javascript: str, namespaces: Mapping[str, bytes]) -> Step:
+    @property
+    def is_small(self) -> bool:
+        """Whether no single operation on its memory, such as a copy or a reset, can take long."""
+        return self._instance.top <= LOOP_HEAP_TOP and not self._instance.stopped
+
+    def start(self, javascript: str, namespaces: Mapping[str, bytes]) -> Movable[Step]:
         # Only cycles need the collector, and most scripts end before it would pay.
         return self._step(self._conversation.start(javascript, namespaces), min(self._most_bytes // 4, 32 * MIB))
 
-    def resume(self, replies: Sequence[Reply]) -> Step:
+    def resume(self, replies: Sequence[Reply]) -> Movable[Step]:
         return self._step(self._conversation.resume(replies))
+
+    def try_on_loop(self, step: Movable[Step]) -> Step | None:
+        """None if a worker must `finish` it."""
+        self._is_on_loop = True
+        try:
+            next(step)
+        except StopIteration as end:
+            return cast(Step, end.value)
+        finally:
+            self._is_on_loop = False
+        return None
+
+    def finish(self, step: Movable[Step]) -> Step:
+        return finish(step)
 
     def snapshot(self) -> bytes:
         self._workers.leave_pool()
@@ -85,10 +111,20 @@ class GuestRun:
     def prepare_next(self) -> None:
         self._factory.keep_one_ready()
 
+    def move_if_needed(self, request: Request | None) -> Movable[None]:
+        if not self._is_on_loop:
+            return
+        step_s = time.thread_time() - self._step_began
+        if step_s > LOOP_STEP_S or (request and (request.kind != RESERVE or request.address > LOOP_HEAP_TOP)):
+            self.cpu_used_s += step_s
+            yield
+            self._step_began = time.thread_time()
+
     def carry_on(self) -> bool:
         step_s = time.thread_time() - self._step_began
         self._check_cpu(self.cpu_used_s + step_s)
-        if self._turn is None and step_s > (LONG_STEP_WHEN_BEHIND_S if self._workers.behind else LONG_STEP_S):
+        is_long = step_s > (LONG_STEP_WHEN_BEHIND_S if self._workers.behind else LONG_STEP_S)
+        if is_long and self._turn is None and not self._is_on_loop:
             self._turn = CoreTurn()
             self._workers.leave_pool()
         if self._turn and self._stop is None:
@@ -111,7 +147,7 @@ class GuestRun:
         self._held_bytes = generous
         return DATA_START + generous
 
-    def _step(self, message: bytes, collect_at: int = 0) -> Step:
+    def _step(self, message: bytes, collect_at: int = 0) -> Movable[Step]:
         logs: list[LogLine] = []
         if not self._held_bytes and self._stop is None:
             self._instance.allowed = self.reserve(self._instance.top)
@@ -119,11 +155,13 @@ class GuestRun:
             return Step([], logs, None, self._stop)
         try:
             try:
-                report = self._timed_step(self._instance, message, collect_at)
+                report = yield from self._timed_step(self._instance, message, collect_at)
             finally:
                 logs = self._conversation.logs(self._instance.log())
+            if self._is_on_loop and (len(report) > LOOP_REPORT_BYTES or report == ASKS_FOR_REHEARSAL):
+                yield
             if report == ASKS_FOR_REHEARSAL:
-                report = self._timed_step(self._instance, rehearsal_message("rehearsed", self._rehearse()))
+                report = finish(self._timed_step(self._instance, rehearsal_message("rehearsed", self._rehearse())))
                 logs += self._conversation.logs(self._instance.log())
             step = self._conversation.step(report, logs)
         except Stopped as stopped:
@@ -141,14 +179,14 @@ class GuestRun:
             copy.supervisor, copy.allowed = self, self._instance.allowed
             copy.limit_memory(max(self._most_bytes + 2 * MIB, self._instance.pages * PAGE))
             copy.load(self._instance.image())
-            return self._timed_step(copy, rehearsal_message("rehearse"))
+            return finish(self._timed_step(copy, rehearsal_message("rehearse")))
         finally:
             self._factory.give_back(copy)
 
-    def _timed_step(self, instance: Instance, message: bytes, collect_at: int = 0) -> bytes:
+    def _timed_step(self, instance: Instance, message: bytes, collect_at: int = 0) -> Movable[bytes]:
         self._step_began = time.thread_time()
         try:
-            return instance.step(message, collect_at)
+            return (yield from instance.step(message, collect_at))
         finally:
             self.cpu_used_s += time.thread_time() - self._step_began
             if self._turn:

@@ -3,7 +3,7 @@ import pytest
 from sandbox import GuestLimits
 from sandbox.engine.compiling import cached_module, new_engine
 from sandbox.engine.factory import Factory
-from sandbox.engine.instance import PAGE
+from sandbox.engine.instance import PAGE, finish
 from sandbox.messages import Conversation
 
 MODULE = b'(module (func (export "f")))'
@@ -15,7 +15,7 @@ def test_a_reset_instance_equals_a_new_one_in_every_byte(cache_dir, repeats):
     used, new = factory.take(), factory.take()
     used.allowed = used.pages * PAGE
     script = f"const f = (n) => n && f(n - 1); f(2000); console.log(JSON.parse('{{\"a\": 1}}')); '{'secret' * repeats}'"
-    assert b"secret" in used.step(Conversation(GuestLimits()).start(script, {}))
+    assert b"secret" in finish(used.step(Conversation(GuestLimits()).start(script, {})))
     factory.give_back(used)
     assert factory.take() is used
     ours, theirs = (instance.read(0, instance.pages * PAGE) for instance in (used, new))
