@@ -24,7 +24,7 @@ SOURCES = ("driver.c", "quickjs.c", "dtoa.c", "libregexp.c", "libunicode.c")
 TARGET = ("-target", "wasm32-wasi", "-msimd128", "-O2", "-s", "-fno-stack-protector")
 # QuickJS calls these for each character or small block, and in WebAssembly each call checks the stack and the time.
 INLINED = (
-    *("string_get", "string_getc", "string_buffer_putc", "string_buffer_putc8"),
+    *("string_get", "string_getc", "string_buffer_putc", "string_buffer_putc8", "string_cmp"),
     *("js_arena_malloc", "js_arena_free", "js_arena_usable_size"),
 )
 COMPILE = (

@@ -98,10 +98,11 @@ FUNCTION(log) {
 }
 
 FUNCTION(ask) {
+    char room[512];
     Text question = text_of(ctx, argv[0]);
-    size_t size = request(ASK, question, NO_TEXT);
+    size_t size = request(ASK, question, (Text){room, sizeof room});
     JS_FreeCString(ctx, question.bytes);
-    return answer_as_text(ctx, size);
+    return size <= sizeof room ? JS_NewStringLen(ctx, room, size) : answer_as_text(ctx, size);
 }
 
 FUNCTION(clock) {

@@ -29,7 +29,7 @@ static Mailbox *const mailbox = (Mailbox *)16;
 
 typedef enum {
     RESERVE,     // (top): how far the heap may go, given that it must reach that. The host may end the run instead.
-    ASK,         // (question): the size of the answer from sandbox/questions.py
+    ASK,         // (question, room): the size of the answer from sandbox/questions.py, which is in the room if it fits
     WORK,        // (request, data): the same from sandbox/library; or, negated, 1 more than the size of an error's text
     COPY_ANSWER, // (destination)
 } Request;

@@ -20,6 +20,8 @@ def serve(instance: Instance, request: Request) -> int:
     asked = instance.read(request.address, min(request.size, questions.MOST_BYTES))
     if request.kind == ASK:
         instance.answer = questions.answer(asked)
+        if len(instance.answer) <= request.data_size:
+            instance.write(request.data_address, instance.answer)
         return len(instance.answer)
     return _work(instance, asked, instance.read(request.data_address, request.data_size))
 

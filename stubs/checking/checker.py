@@ -34,9 +34,9 @@ from stubs.checking.rules.promises import always_true_tests, promise_misuse, una
 from stubs.checking.saved.joining import Compiled, SavedApi, in_order, joined
 from stubs.checking.saved.reading import SAVED, SavedScript, free_namespaces, key_of, saved_names
 from stubs.checking.script.forms import Wrapped
-from stubs.checking.script.long_integers import keep_digits
+from stubs.checking.script.long_integers import has_long_literal, keep_digits
 from stubs.checking.script.source import Source
-from stubs.checking.script.tree import Tree, notable_query
+from stubs.checking.script.tree import Tree, notable_query, parse
 from stubs.checking.script.watching import watched
 
 MAX_FIELD_LOOK_UPS = 50
@@ -68,6 +68,13 @@ class _TreeFindings:
         self.unawaited = list(islice(chain(unawaited_calls(tree, self.calls), always_true_tests(tree)), MAX_FAULTS))
         self.faults = [*module_faults(tree), *islice(filter(None, missing), MAX_FAULTS), *self.unawaited]
         self.faults += islice(unreported_members(tree, api), MAX_FAULTS)
+
+
+def _as_it_runs(javascript: str, optional_fields: set[str]) -> str:
+    root = parse(text := javascript.encode())
+    if has_long_literal(text, root):
+        root = parse(text := keep_digits(text))
+    return watched(text, root, optional_fields)
 
 
 class Review:
@@ -125,7 +132,7 @@ class Review:
     def prepared(self, javascript: str) -> str:
         """The JavaScript as the sandbox runs it."""
         if javascript not in self._prepared:
-            self._prepared[javascript] = watched(keep_digits(javascript), self.optional_fields())
+            self._prepared[javascript] = _as_it_runs(javascript, self.optional_fields())
         return self._prepared[javascript]
 
     def optional_fields(self) -> set[str]:
@@ -224,7 +231,7 @@ class Checker:
             def prepare() -> str:
                 whole, lines.joined = joined(verdict.javascript, list(saved.items()), broken)
                 optional = review.optional_fields().union(*(each.optional_fields for each in saved.values()))
-                return watched(keep_digits(whole), optional)
+                return _as_it_runs(whole, optional)
 
             size = len(source) + sum(len(script.code) for script in saved)
             javascript = await by_size(size, prepare, inline_up_to=INLINE_CHARS)

@@ -13,7 +13,7 @@ from stubs.checking.script.tree import Tree, has_role, is_quoted, operator_of, o
 
 MAX_SAFE_INTEGER = 2**53 - 1
 LONG_INTEGER = re.compile(
-    r"(?<![\w.$])(?:[1-9][\d_]{15,300}+|0[xX][\da-fA-F_]{14,250}+|0[oObB][\d_]{18,300}+)(?![\w.])"
+    rb"(?<![\w.$])(?:[1-9][\d_]{15,300}+|0[xX][\da-fA-F_]{14,250}+|0[oObB][\d_]{18,300}+)(?![\w.])"
 )
 ARITHMETIC = {"+", "-", "*", "/", "%", "**", "&", "|", "^", "<<", ">>", ">>>"}
 COMPARISONS = {"===", "!==", "==", "!=", "<", "<=", ">", ">="}
@@ -24,11 +24,15 @@ Edit = tuple[int, int, str]
 """The bytes from one offset to another, and what takes their place."""
 
 
-def keep_digits(javascript: str) -> str:
-    """No line moves. A script with no such literal is given back as it is."""
-    if not LONG_INTEGER.search(javascript):
-        return javascript
-    tree = Tree(javascript.encode())
+def has_long_literal(javascript: bytes, root: Node) -> bool:
+    """Most long runs of digits are ids in strings."""
+    nodes = (root.descendant_for_byte_range(*found.span()) for found in LONG_INTEGER.finditer(javascript))
+    return any(node and node.type == "number" for node in nodes)
+
+
+def keep_digits(javascript: bytes) -> bytes:
+    """No line moves."""
+    tree = Tree(javascript)
     values = {node: value for node in _nodes(tree) if (value := _long_value(tree, node))}
     if not values:
         return javascript
@@ -41,7 +45,7 @@ def keep_digits(javascript: str) -> str:
     for start, end, text in edits:
         pieces += [tree.text[done:start], text.encode()]
         done = end
-    return b"".join([*pieces, tree.text[done:]]).decode()
+    return b"".join([*pieces, tree.text[done:]])
 
 
 def _nodes(tree: Tree) -> Iterator[Node]:
@@ -54,7 +58,7 @@ def _nodes(tree: Tree) -> Iterator[Node]:
 
 
 def _long_value(tree: Tree, node: Node) -> int | None:
-    if node.type != "number" or not LONG_INTEGER.fullmatch(text := tree.text_of(node)):
+    if node.type != "number" or not LONG_INTEGER.fullmatch((text := tree.text_of(node)).encode()):
         return None
     above = parent(outermost(node))
     if operator_of(above) in SCALING and not any(tree.text_of(part)[-1:] == "n" for part in _numbers_in(above)):

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 import msgspec
 from tree_sitter import Node
 
-from stubs.checking.script.tree import TRANSPARENT, ancestors, has_role, operator_of, parent, parse
+from stubs.checking.script.tree import TRANSPARENT, ancestors, has_role, operator_of, parent
 from stubs.checking.script.watching_patterns import (
     assumes_layout,
     captures,
@@ -53,9 +53,9 @@ MOST_GUESSES = 8
 MISSING_VALUE = re.compile(rb"undefined|NaN")
 
 
-def watched(javascript: str, optional: Collection[str]) -> str:
+def watched(javascript: bytes, root: Node, optional: Collection[str]) -> str:
     """No line moves. `optional` names the fields that the script's results are declared to lack at times."""
-    return _Uses(javascript.encode()).written(optional)
+    return _Uses(javascript, root).written(optional)
 
 
 class _Expectation(NamedTuple):
@@ -70,7 +70,7 @@ class _Expectation(NamedTuple):
 class _Uses:
     """One pass over the JavaScript that will run."""
 
-    def __init__(self, text: bytes) -> None:
+    def __init__(self, text: bytes, root: Node) -> None:
         self._text = text
         self._reads: list[tuple[str, Node, Node]] = []
         self._operands: list[tuple[Node, str]] = []
@@ -92,7 +92,6 @@ class _Uses:
         """What is compared with something."""
         self._texts: set[bytes] = set()
         """What it treats as text somewhere."""
-        root = parse(text)
         nodes = [] if root.has_error else [root]
         for node in nodes:
             nodes += node.named_children
