@@ -164,6 +164,9 @@ RESOURCE_TOOLS: dict[str, Json] = {
 }
 
 
+_RESOURCE_METHODS = {id(tool): method for method, tool in RESOURCE_TOOLS.items()}
+
+
 def resource_method(definition: object) -> str | None:
     """By identity, since a server may have a tool of the same name."""
-    return next((method for method, tool in RESOURCE_TOOLS.items() if tool is definition), None)
+    return _RESOURCE_METHODS.get(id(definition))

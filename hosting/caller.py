@@ -1,14 +1,14 @@
 """Who a request is from."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+import msgspec
 
 Profile = Literal["owner", "agent", "propose", "read"]
 PROFILES_BY_RIGHTS: tuple[Profile, ...] = ("read", "propose", "agent", "owner")
 
 
-@dataclass(frozen=True, slots=True)
-class Caller:
+class Caller(msgspec.Struct, frozen=True):
     """Set by the host from a token or the command line, never from an argument."""
 
     name: str

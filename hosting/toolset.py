@@ -33,8 +33,7 @@ class ClientSession:
     """Gives the client's folders, if it runs on this machine and offers them."""
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(msgspec.Struct, frozen=True):
     """Who is calling, and the ways to reach them before the answer. Each is None if the client lacks it."""
 
     caller: Caller

@@ -9,6 +9,7 @@ import msgspec
 from sandbox.steps import Call, Failed, Finished, GuestLimits, LogLine, Note, Position, Reply, Step
 
 _MOST_REMEMBERED = 1_000_000
+_MOST_UNSEARCHED_BYTES = 2**19
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _LONG_RUN = re.compile(rb"0000000000000000(?<![0.]0{16})0*+")
 _MOST_DIGITS = 40
@@ -21,8 +22,11 @@ class LongIntegers(msgspec.Struct, array_like=True):
     `Number(id)`, `parseInt(id)`, `+id` and `id * 1` all give the same float, so it is the value that is recognised.
     """
 
+    shown: list[bytes] = []
+    """The latest of what the script was shown, not yet searched. Most runs end before that is needed."""
+    shown_bytes: int = 0
     unread: list[bytes] = []
-    """Batches of them, with spaces between. Most runs never need them sorted into the next two."""
+    """Batches of those found, with spaces between. Most runs never need them sorted into the next two."""
     originals: dict[float, bytes] = {}
     """For a float, an integer that rounds to it and would not be written the same again."""
     round_ones: set[bytes] = set()
@@ -36,18 +40,26 @@ class LongIntegers(msgspec.Struct, array_like=True):
         self.note(source)
 
     def note(self, data: bytes) -> None:
-        if self.count < _MOST_REMEMBERED and (found := _long_integers(data)[: _MOST_REMEMBERED - self.count]):
-            self.unread.append(b" ".join(found))
-            self.count += len(found)
+        self.shown.append(data)
+        self.shown_bytes += len(data)
+
+    def search_shown(self, beyond_bytes: int = 0) -> None:
+        if self.shown_bytes <= beyond_bytes:
+            return
+        shown, self.shown, self.shown_bytes = self.shown, [], 0
+        for data in shown:
+            if self.count < _MOST_REMEMBERED and (found := _long_integers(data)[: _MOST_REMEMBERED - self.count]):
+                self.unread.append(b" ".join(found))
+                self.count += len(found)
 
     def find_rounded(self, arguments: bytes, floats: Sequence[float]) -> str | None:
         """The integer that these arguments hold a rounded copy of. `floats` are their numbers past 2^53."""
-        if not self.count:
-            return None
         # It may since have been put into text, or made a BigInt again.
         written = [] if self.computes_exactly else list(filter(_looks_rounded, _long_integers(arguments)))
-        if floats or written:
-            self._sort_unread()
+        if not floats and not written:
+            return None
+        self.search_shown()
+        self._sort_unread()
         suspects = [*map(abs, floats), *(float(digits) for digits in written if digits not in self.round_ones)]
         return next((self.originals[number].decode() for number in suspects if number in self.originals), None)
 
@@ -234,6 +246,7 @@ class Conversation(msgspec.Struct, array_like=True):
             return Step([], logs, None, self._failed(report.failure, self._notes(report)))
         if report.result:
             return Step([], logs, None, self._finished(report.result, self._notes(report)))
+        self.long_integers.search_shown(beyond_bytes=_MOST_UNSEARCHED_BYTES)
         calls = [self._call(call) for call in report.calls]
         for call, sent in zip(calls, report.calls, strict=True):
             if digits := self.long_integers.find_rounded(call.arguments, sent.floats):

@@ -37,12 +37,14 @@ typedef enum {
 __attribute__((import_module("host"), import_name("request")))
 void host_request(Request, size_t pages, const char *, size_t, const char *, size_t);
 
-// The host has made the guest's time run out, and wasmtime looks at that wherever a function begins.
-static __attribute__((noinline)) ptrdiff_t pause_for_reply(void) {
+static ptrdiff_t read_reply(void) {
     return mailbox->reply;
 }
 
+// The host makes the guest's time run out, and wasmtime pauses it where the next function begins. So that call must
+// not be inlined.
 static ptrdiff_t request(Request kind, Text first, Text second) {
+    ptrdiff_t (*volatile after_a_pause)(void) = read_reply;
     host_request(kind, __builtin_wasm_memory_size(0), first.bytes, first.size, second.bytes, second.size);
-    return pause_for_reply();
+    return after_a_pause();
 }

@@ -1,11 +1,12 @@
 """A run as a task of its own, so that it can outlast the request that began it, and the requests that wait for it."""
 
 import asyncio
-import dataclasses
 import math
 import time
 from collections.abc import Callable, Coroutine
 from typing import Any
+
+from msgspec.structs import replace
 
 from gateway.calls.run_state import RunState
 from gateway.runs.answers import Answer
@@ -23,7 +24,7 @@ class Waiter:
     """One call to `execute`, and how long it waits. It never leaves while its client has a question open."""
 
     def __init__(self, request: Request, seconds: float) -> None:
-        self.request = dataclasses.replace(request, elicit=self._ask) if request.elicit else request
+        self.request = replace(request, elicit=self._ask) if request.elicit else request
         self._elicit = request.elicit
         self._seconds = seconds
         self._deadline = time.monotonic() + seconds
@@ -62,15 +63,18 @@ class RunJob:
 
     async def attend(self, waiter: Waiter, when_slow: Callable[[], None], slow_after_s: float) -> None:
         """Until the run has ended, or the waiter's time is up."""
-        loop = asyncio.get_running_loop()
-        self._waiters[waiter] = loop.create_future()
-        timer = loop.call_later(slow_after_s, when_slow)
+        self._waiters[waiter] = asyncio.get_running_loop().create_future()
         try:
+            await self._wait(min(waiter.left_s, slow_after_s))
+            if not self.task.done():
+                when_slow()
             while not self.task.done() and (left_s := waiter.left_s) > 0:
-                await asyncio.wait([self.task], timeout=None if left_s == math.inf else left_s)
+                await self._wait(left_s)
         finally:
-            timer.cancel()
             self._waiters.pop(waiter).set_result(None)
+
+    async def _wait(self, seconds: float) -> None:
+        await asyncio.wait([self.task], timeout=None if seconds == math.inf else seconds)
 
     def stop(self, because: str = STOPPED) -> None:
         if not self.is_ending and not self.stopped_because:
@@ -94,7 +98,7 @@ class RunJob:
             with clock.stopped():
                 return await self._ask(question)
 
-        return dataclasses.replace(request, progress=request.progress and progress, elicit=request.elicit and elicit)
+        return replace(request, progress=request.progress and progress, elicit=request.elicit and elicit)
 
     async def _ask(self, question: Json) -> Json:
         for waiter, left in reversed(self._waiters.items()):

@@ -1,6 +1,5 @@
 """The MCP methods of a server that has only tools, in the old revisions and the new."""
 
-import dataclasses
 import logging
 import sys
 import weakref
@@ -128,7 +127,8 @@ class Protocol:
             return self.parking.resume(state, message, caller, progress)
         modes = elicitation_modes(message.meta[revisions.CAPABILITIES_KEY]) if client.is_new else client.modes
         run = partial(self._run, name, message)
-        request = partial(Request, caller, session=self.session(client.session) if client.session else None)
+        session = self.session(client.session) if client.session else None
+        request = partial(Request, caller, adopt=self.working.adopt, session=session)
         if "form" in modes and client.is_new:
             self.parking.refuse_retry_without_state(message, caller)
             call = AskingCall(
@@ -141,7 +141,6 @@ class Protocol:
         return run(request(progress))
 
     async def _run(self, name: str, message: Message, request: Request) -> ToolResult:
-        request = dataclasses.replace(request, adopt=self.working.adopt)
         try:
             return await self._toolset.call_tool(name, message.params.arguments or {}, request)
         except Exception as error:

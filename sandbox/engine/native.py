@@ -13,6 +13,8 @@ from wasmtime import Func, FuncType, Linker, Store, Trap, ValType, WasmtimeError
 from wasmtime import _ffi as ffi
 
 REQUEST_WORDS = 6
+_WORDS_A_VALUE = ctypes.sizeof(ffi.wasmtime_val_raw_t) // 4
+_Values = ctypes.c_uint32 * (REQUEST_WORDS * _WORDS_A_VALUE)
 _POINTER, _SIZE = ctypes.c_void_p, ctypes.c_size_t
 
 
@@ -71,20 +73,21 @@ class _Advancing(threading.local):
 _advancing = _Advancing()
 
 
-def _take_request(_data: int, caller: Any, values: Any, _count: int) -> int:
+def _take_request(_data: int, caller: int, values: int, _count: int) -> int:
     """The only Python that runs on a guest's stack, where Python cannot tell how much room it has."""
-    _advancing.calls.request = [values[index].i32 & 0xFFFFFFFF for index in range(REQUEST_WORDS)]
+    _advancing.calls.request = _Values.from_address(values)[::_WORDS_A_VALUE]
     _set_deadline(_context_of(caller), 0)
     return 0
 
 
-_callback = ffi.wasmtime_func_unchecked_callback_t(_take_request)
+_callback = ctypes.CFUNCTYPE(_SIZE, _POINTER, _POINTER, _POINTER, _SIZE)(_take_request)
 
 
 def define_requests(linker: Linker) -> None:
     """Gives guests the one function by which they ask the host for anything."""
     kind = FuncType([ValType.i32()] * REQUEST_WORDS, [])
     no_finalizer = ctypes.CFUNCTYPE(None, _POINTER)()
+    callback = ctypes.cast(_callback, ffi.wasmtime_func_unchecked_callback_t)
     ffi.wasmtime_linker_define_func_unchecked(
-        linker.ptr(), b"host", 4, b"request", 7, kind.ptr(), _callback, None, no_finalizer
+        linker.ptr(), b"host", 4, b"request", 7, kind.ptr(), callback, None, no_finalizer
     )

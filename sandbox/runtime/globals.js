@@ -58,6 +58,7 @@ define(Object.prototype, { toString: require("values").toString });
 // QuickJS's own generator would give every guest the same numbers, as all start from one image.
 define(Math, { random });
 define(JSON, { parse: require("json").parse, stringify: require("json").stringify });
+define(RegExp.prototype, { [Symbol.split]: require("splitting").split });
 
 // QuickJS has all of the following, but its answers are not Node's.
 

@@ -6,7 +6,7 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,8 @@ import msgspec
 HOME = Path(__file__).parents[1] / "_vendor" / "typescript"
 PROGRAM = HOME / ("tsc.exe" if sys.platform == "win32" else "tsc")
 # Checking one file uses one thread: more of them, or signals to interrupt it, only cost CPU. Nobody reads its profile.
-ENVIRONMENT = {"GOMAXPROCS": "1", "GODEBUG": "memprofilerate=0,asyncpreemptoff=1"}
+# Its heap is small, so by default it would collect garbage every few scripts.
+ENVIRONMENT = {"GOMAXPROCS": "1", "GOGC": "250", "GODEBUG": "memprofilerate=0,asyncpreemptoff=1"}
 
 API, SCRIPT = "/api.d.ts", "/script.ts"
 OPTIONS = {
@@ -87,14 +88,18 @@ class _Answer(msgspec.Struct):
     result: msgspec.Raw = msgspec.Raw(b"null")
     error: str = ""
 
-    def read(self, type_: type[T]) -> T:
+    def read(self, decode: Callable[[msgspec.Raw], T]) -> T:
         if self.error:
             raise CompilerFailed(self.error.partition("\n")[0])
-        return msgspec.json.decode(self.result, type=type_)
+        return decode(self.result)
 
 
 class _Answers(msgspec.Struct):
     responses: list[_Answer]
+
+
+_as_object = msgspec.json.Decoder(dict[str, Any]).decode
+_as_diagnostics = msgspec.json.Decoder(list[Diagnostic]).decode
 
 
 def library_files(libs: Sequence[str], runtime_declarations: str) -> dict[str, str]:
@@ -187,10 +192,10 @@ class Compiler(asyncio.SubprocessProtocol):
             *([("getJavaScriptEmit", script)] if emit else []),
             *(("release", {"snapshot": snapshot}) for snapshot in spent),
         )
-        if update.read(dict)["snapshot"] != self._last_snapshot:
+        if update.read(_as_object)["snapshot"] != self._last_snapshot:
             raise CompilerFailed("its snapshots are not numbered in order")
-        output = _emitted(rest[0].read(dict)) if emit else ("", "")
-        return Report(syntactic.read(list[Diagnostic]), semantic.read(list[Diagnostic]), *output)
+        output = _emitted(rest[0].read(_as_object)) if emit else ("", "")
+        return Report(syntactic.read(_as_diagnostics), semantic.read(_as_diagnostics), *output)
 
     async def choices(self, positions: Sequence[int]) -> list[list[Choice]]:
         """What an editor would offer at each of these positions in the text last compiled."""
@@ -209,7 +214,7 @@ class Compiler(asyncio.SubprocessProtocol):
             "createPrograms": [{"rootFiles": list(files), "compilerOptions": OPTIONS}],
         }
         (answer,) = await self._ask(("createSnapshot", request))
-        created = answer.read(dict)
+        created = answer.read(_as_object)
         self._last_snapshot = created["snapshot"]
         return _Project(created["snapshot"], created["projects"][0]["id"], created["projects"][0]["handle"])
 

@@ -322,3 +322,22 @@ async def test_lists_plurals_and_relative_times_are_worded_alike(compare):
         ])  # fmt: skip
         expressions.append(f"new Intl.{name}('{rng.choice(LOCALES)}', {json.dumps(some_options(rng, choices))}).{call}")
     assert await compare(expressions) == []
+
+
+async def test_splitting_by_a_pattern(compare):
+    rng = random.Random(3)
+    atoms = ["a", "b", "\\s", ",", ".", "(a)", "(b)?", "(?=b)", "(?<=a)", "^", "$", "\\b", "(?:)", "|", "🚀", "\\r?\\n"]
+
+    def some(items, most):
+        return "".join(rng.choices(items, k=rng.randint(0, most)))
+
+    def pattern():
+        return "".join(atom + (rng.choice(["", "*", "+?"]) if atom in "ab,." else "") for atom in rng.sample(atoms, 2))
+
+    def expression():
+        flags, limit = "".join(rng.sample("gimuy", rng.randint(0, 3))), rng.choice(["undefined"] * 4 + [0, 1, 2, -1])
+        return f"{json.dumps(some(letters, 8))}.split(new RegExp({json.dumps(pattern())}, '{flags}'), {limit})"
+
+    letters = "abAB ,🚀\n"
+    expressions = [expression() for _ in range(SAMPLES)]
+    assert await compare(expressions) == []

@@ -13,6 +13,7 @@ from gateway.settings.servers import ServerConfig
 from gateway.upstreams.errors import NotSent
 
 GRACE_S = 1
+OUTPUT_PIPE_BYTES = 2**18
 
 # What a program needs to find its way, and nothing that could hold a credential.
 # fmt: off
@@ -111,6 +112,14 @@ if sys.platform == "win32":
 
 else:
 
+    def _widen(pipe: IO[bytes] | None) -> None:
+        """A large answer then comes in fewer turns. Linux may refuse, as it bounds the size of a user's pipes."""
+        if sys.platform == "linux" and pipe:
+            import fcntl
+
+            with contextlib.suppress(OSError):
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, OUTPUT_PIPE_BYTES)
+
     class PosixProcess:
         def __init__(self, command: Sequence[str], environment: Mapping[str, str], folder: str | None) -> None:
             from gateway.upstreams.transports.descendants import Descendants  # psutil is slow to import
@@ -132,6 +141,7 @@ else:
                 )
                 on_failure.enter_context(self._child)
                 on_failure.callback(self._kill_group)
+                _widen(self._child.stdout)
                 self._watchdog = subprocess.Popen(
                     ["/bin/sh", "-c", WATCHDOG, "codeweir-watchdog", str(self._child.pid)],
                     stdin=pipe,

@@ -42,14 +42,16 @@ const comparers = new Map();
 
 function comparerFor(description) {
   if (comparers.has(description)) return comparers.get(description);
-  const keys = new Map();
+  // A property is found several times as fast as a Map's entry.
+  let keys = { __proto__: null };
+  let count = 0;
   function keyOf(text) {
-    if (keys.size > MOST_REMEMBERED) keys.clear();
-    return keys.get(text) ?? keys.set(text, request(description, "key", text)).get(text);
+    if (++count > MOST_REMEMBERED) [keys, count] = [{ __proto__: null }, 0];
+    return (keys[text] = request(description, "key", text));
   }
   function compare(first, second) {
-    const a = keys.get(first) ?? keyOf(`${first}`);
-    const b = keys.get(second) ?? keyOf(`${second}`);
+    const a = keys[first] ?? keyOf(`${first}`);
+    const b = keys[second] ?? keyOf(`${second}`);
     return a < b ? -1 : a === b ? 0 : 1;
   }
   comparers.set(description, compare);

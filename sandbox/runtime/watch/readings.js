@@ -34,8 +34,7 @@ let refused;
 
 /** The checker passes what `match`, `test`, `indexOf` and their like give through this. */
 function found(outcome, index) {
-  if (outcome === 0 || (outcome && outcome !== -1)) matched[index] = true;
-  else matched[index] ??= false;
+  matched[index] ||= outcome === 0 || (!!outcome && outcome !== -1);
   return outcome;
 }
 
@@ -54,7 +53,7 @@ function foundAll(matches, index) {
 
 /** The same for `split`. */
 function parted(pieces, index) {
-  found(pieces?.length !== 1, index);
+  matched[index] ||= pieces?.length !== 1;
   return pieces;
 }
 

@@ -4,12 +4,11 @@ import json
 import logging
 import subprocess
 import sys
-from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
 
-from hosting.caller import LOCAL
+from hosting.caller import LOCAL, Caller
 from hosting.toolset import Request
 from tests.support.mimir import Failed, sqlite_only
 from tests.support.rdf import Mnemosyne
@@ -170,7 +169,7 @@ async def test_a_syntax_error_gives_its_place_and_an_example(rdf):
 @sqlite_only
 async def test_a_reading_token_can_only_read(rdf):
     await rdf.create("a")
-    reader = Mnemosyne(rdf.toolset, replace(LOCAL, profile="read"))
+    reader = Mnemosyne(rdf.toolset, Caller(LOCAL.name, profile="read"))
     assert (await reader.manage_graph(graph_id="a", action="stats"))["triple_count"] == await reader.count() == 0
     for write in (
         reader.update("INSERT DATA { :a :b 1 }"),
