@@ -124,6 +124,8 @@ class CoreTurn:
 
     def __init__(self) -> None:
         self.held = False
+        self.held_until_s = 0.0
+        """By its step's own CPU time."""
         self.abandoned = False
         self.ready = threading.Event()
 

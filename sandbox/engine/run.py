@@ -19,6 +19,7 @@ LOOP_HEAP_TOP = DATA_START + 4 * MIB
 LOOP_REPORT_BYTES = 2**16
 LONG_STEP_S = 0.05
 LONG_STEP_WHEN_BEHIND_S = 0.001
+LEAST_TURN_S = 0.001
 FIRST_HEAP_BYTES = 2**18
 # A 32-bit memory, whose addresses must also fit a JavaScript engine's small integers.
 MOST_MEMORY_BYTES = 2000 * MIB
@@ -127,7 +128,9 @@ class GuestRun:
         if is_long and self._turn is None and not self._is_on_loop:
             self._turn = CoreTurn()
             self._workers.leave_pool()
-        if self._turn and self._stop is None:
+        # A step that pauses for many small requests need not offer its turn at each.
+        if self._turn and self._stop is None and step_s >= self._turn.held_until_s:
+            self._turn.held_until_s = step_s + LEAST_TURN_S
             self._turns.wait(self._turn, self.cpu_used_s + step_s)
         return self._stop is None
 
