@@ -1,8 +1,4 @@
-"""The sandbox as the event loop sees it.
-
-Most steps take less time than handing them to another thread would, so a small one begins on the loop. If it turns out
-to be long, it is paused and a worker carries it on.
-"""
+"""The sandbox as the event loop sees it."""
 
 import asyncio
 import threading
@@ -13,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from sandbox.messages import encode_namespaces
+from sandbox.on_loop import LoopSteps, SpentRuns
 from sandbox.steps import GuestLimits, Reply, Step
 from sandbox.workers import TICK_S, CoreTurns, MemoryBudget, Ticker, Workers
 
@@ -24,16 +21,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Functions = Mapping[str, Sequence[str]]
 
-# A step with more input than this begins on a worker.
-LOOP_INPUT_BYTES = 2**15
-# After a step has held the loop for this long, steps stay off it a few times as long, so that they cannot add up.
-LOOP_HELD_S = 0.001
-LOOP_REST_TIMES = 4
 # A script whose calls are answered at once lets others have the loop this often.
 LOOP_TURN_S = 0.002
-# A spent instance is reset while the next script is being checked, or else after this long.
-RESET_AFTER_S = 0.02
-RESETS_ON_LOOP = 4
 REMEMBERED_CATALOGS = 64
 MOST_EARLY_S = 0.02
 
@@ -48,15 +37,14 @@ class Sandbox:
         self._factory: Factory | None = None
         self._loading = threading.Lock()
         self._guests: set[Guest] = set()
-        self._loop_rests_until = 0.0
-        self._spent: list[GuestRun] = []
-        self._reset_timer: asyncio.TimerHandle | None = None
         self._catalogs: dict[int, tuple[Functions, dict[str, bytes]]] = {}
 
     async def __aenter__(self) -> Self:
         self._loop = asyncio.get_running_loop()
         self._workers = Workers()
         self._ticker = Ticker(self._tick, self._workers)
+        self._on_loop = LoopSteps(self._ticker)
+        self._spent = SpentRuns(self._workers)
         self._workers.submit(self._preload)
         return self
 
@@ -73,7 +61,7 @@ class Sandbox:
     async def _shut_down(self) -> None:
         while self._ticker.has_steps:  # noqa: ASYNC110 - interrupted steps end within a tick
             await asyncio.sleep(TICK_S)
-        self._reset_spent()
+        self._spent.reset()
         await asyncio.to_thread(self._ticker.close)
         await asyncio.to_thread(self._workers.close)
         if self._factory:
@@ -109,23 +97,6 @@ class Sandbox:
         if self._factory:
             self._factory.tick()
 
-    def _retire(self, run: "GuestRun") -> None:
-        """Its instance is made ready for another run only later, so that its answer need not wait."""
-        run.release_budget()
-        if not run.is_small or len(self._spent) >= RESETS_ON_LOOP:
-            self._workers.submit(run.release)
-            return
-        self._spent.append(run)
-        self._reset_timer = self._reset_timer or self._loop.call_later(RESET_AFTER_S, self._reset_when_due)
-
-    def _reset_when_due(self) -> None:
-        self._reset_timer = None
-        self._reset_spent()
-
-    def _reset_spent(self) -> None:
-        while self._spent:
-            self._spent.pop().release()
-
 
 class Guest:
     """One run of one script. Await one method at a time; cancelling that await closes the guest."""
@@ -137,7 +108,7 @@ class Guest:
         self._busy = False
         self._closed = False
         self._released = False
-        self._first_step: asyncio.Future[Step] | None = None
+        self._first_step: Step | asyncio.Future[Step] | None = None
         self._started_at = 0.0
         self._turn_ends_at = 0.0
 
@@ -153,7 +124,7 @@ class Guest:
     def start_early(self, javascript: str, functions: Functions) -> None:
         """Takes the first step of the script that `start` will be given. A step has no effect outside the guest."""
         namespaces = self._sandbox._namespaces(functions)
-        self._sandbox._reset_spent()
+        self._sandbox._spent.reset()
         self._started_at = time.monotonic()
         self._turn_ends_at = self._started_at + LOOP_TURN_S
         self._first_step = self._step(lambda run: run.start(javascript, namespaces), len(javascript), first=True)
@@ -164,7 +135,7 @@ class Guest:
             self.start_early(javascript, functions)
         step, self._first_step = self._first_step, None
         assert step
-        return await self._outcome_of(step)
+        return step if isinstance(step, Step) else await self._outcome_of(step)
 
     async def resume(self, replies: Sequence[Reply]) -> Step:
         """Settles these calls, fires the timers that are due, and runs until the script must wait again."""
@@ -172,8 +143,8 @@ class Guest:
         if time.monotonic() > self._turn_ends_at:
             await asyncio.sleep(0)
             self._turn_ends_at = time.monotonic() + LOOP_TURN_S
-        size = sum([reply.size for reply in replies])
-        return await self._outcome_of(self._step(lambda run: run.resume(replies), size))
+        step = self._step(lambda run: run.resume(replies), sum([reply.size for reply in replies]))
+        return step if isinstance(step, Step) else await self._outcome_of(step)
 
     async def snapshot(self) -> bytes:
         self._require_idle(first=False)
@@ -186,16 +157,12 @@ class Guest:
 
     def close(self) -> None:
         self._closed = True
-        self._sandbox._guests.discard(self)
-        if self._first_step:
+        if isinstance(self._first_step, asyncio.Future):
             self._first_step.cancel()
-        if self._run is None or self._released:
-            return
-        if self._busy:
+        if not self._busy:
+            self._release()
+        elif self._run:
             self._run.interrupt()
-        else:
-            self._released = True
-            self._sandbox._retire(self._run)
 
     async def _outcome_of(self, job: asyncio.Future[T]) -> T:
         try:
@@ -210,27 +177,19 @@ class Guest:
 
     def _step(
         self, begin: Callable[["GuestRun"], "Movable[Step]"], size: int, *, first: bool = False
-    ) -> asyncio.Future[Step]:
+    ) -> Step | asyncio.Future[Step]:
         self._require_idle(first=first)
-        sandbox, began = self._sandbox, time.monotonic()
+        sandbox = self._sandbox
         is_ready = self._run.is_small if self._run else sandbox._factory and sandbox._factory.has_spare
-        if not is_ready or size > LOOP_INPUT_BYTES or began < sandbox._loop_rests_until:
+        if not (is_ready and sandbox._on_loop.has_room_for(size)):
             return self._hand_over(lambda run: run.finish(begin(run)))
         run = self._run = self._run or sandbox._new_run(self._limits)
         work = begin(run)
-        sandbox._ticker.step_begins()
-        try:
-            step = run.try_on_loop(work)
-        finally:
-            sandbox._ticker.step_ended()
-        if (held_s := time.monotonic() - began) > LOOP_HELD_S:
-            sandbox._loop_rests_until = began + (1 + LOOP_REST_TIMES) * min(held_s, LOOP_HELD_S + TICK_S)
-        if step is None:
+        if (step := sandbox._on_loop.take(run, work)) is None:
             return self._hand_over(lambda run: run.finish(work))
-        future: asyncio.Future[Step] = sandbox._loop.create_future()
-        future.set_result(step)
-        self._note(step)
-        return future
+        if step.outcome is not None:
+            self._release()
+        return step
 
     def _hand_over(self, action: Callable[["GuestRun"], T]) -> asyncio.Future[T]:
         sandbox = self._sandbox
@@ -260,12 +219,11 @@ class Guest:
         self._sandbox._ticker.step_ended()
         if not future.done():
             settle(value)
-        self._note(value)
+        if self._closed or (isinstance(value, Step) and value.outcome is not None):
+            self._release()
 
-    def _note(self, result: object) -> None:
-        """A guest is done with once it has an outcome. A first step that was taken early is still to be collected."""
-        has_ended = self._closed or (isinstance(result, Step) and result.outcome is not None)
-        if has_ended and self._run and not self._released:
+    def _release(self) -> None:
+        self._sandbox._guests.discard(self)
+        if self._run and not self._released:
             self._released = True
-            self._sandbox._guests.discard(self)
-            self._sandbox._retire(self._run)
+            self._sandbox._spent.add(self._run)

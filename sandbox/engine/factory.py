@@ -84,5 +84,5 @@ class Factory:
     def _instantiate(self) -> Instance:
         store = Store(self._engine)
         store.set_wasi(WasiConfig())  # clocks and randomness only: no files, arguments or environment
-        store.set_epoch_deadline(2**32)
+        store.set_epoch_deadline(2**32)  # so that instantiating is not interrupted
         return Instance(store, self._linker.instantiate(store, self._module), serve)

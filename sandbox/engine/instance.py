@@ -122,7 +122,8 @@ class Instance:
 
     def log(self) -> bytes:
         """What the last step logged, even if it was stopped."""
-        return self.read(*_RECEIVED.unpack_from(self._view, _MAILBOX)[4:])
+        address, size = _RECEIVED.unpack_from(self._view, _MAILBOX)[4:]
+        return self.read(address, size) if size else b""
 
     def image(self) -> Image:
         return Image(self.pages, bytes(self._view[KEPT]), self.read(DATA_START, self._end() - DATA_START))

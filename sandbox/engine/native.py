@@ -35,6 +35,7 @@ class Calls:
     """
 
     def __init__(self, store: Store) -> None:
+        store.set_epoch_deadline(1)
         ffi.wasmtime_context_epoch_deadline_async_yield_and_update(store._context(), 1)
         self._context = ctypes.cast(store._context(), _POINTER).value
         self._trap = ctypes.POINTER(ffi.wasm_trap_t)()
@@ -46,7 +47,6 @@ class Calls:
 
     def begin(self, function: Func) -> None:
         """The function takes and gives nothing."""
-        _set_deadline(self._context, 1)
         self._future = _begin(self._context, ctypes.addressof(function._func), None, 0, None, 0, *self._outcomes)
 
     def advance(self) -> bool:

@@ -1,0 +1,71 @@
+"""What the sandbox may do on the event loop.
+
+Most steps take less time than handing them to another thread would, so a small one begins on the loop. If it turns out
+to be long, it is paused at a tick and a worker carries it on.
+"""
+
+import asyncio
+import time
+from typing import TYPE_CHECKING
+
+from sandbox.steps import Step
+from sandbox.workers import TICK_S, Ticker, Workers
+
+if TYPE_CHECKING:
+    from sandbox.engine.instance import Movable
+    from sandbox.engine.run import GuestRun
+
+MOST_INPUT_BYTES = 2**15
+# After a step has held the loop for this long, steps stay off it a few times as long, so that they cannot add up.
+HELD_S = 0.001
+REST_TIMES = 4
+RESET_AFTER_S = 0.02
+MOST_WAITING_RESETS = 4
+
+
+class LoopSteps:
+    """Takes steps on the event loop, for no more than a small share of its time if they are long."""
+
+    def __init__(self, ticker: Ticker) -> None:
+        self._ticker = ticker
+        self._rests_until = 0.0
+
+    def has_room_for(self, input_bytes: int) -> bool:
+        return input_bytes <= MOST_INPUT_BYTES and time.monotonic() >= self._rests_until
+
+    def take(self, run: "GuestRun", step: "Movable[Step]") -> Step | None:
+        """None if a worker must finish it."""
+        began = time.monotonic()
+        self._ticker.step_begins()
+        try:
+            return run.try_on_loop(step)
+        finally:
+            self._ticker.step_ended()
+            if (held_s := time.monotonic() - began) > HELD_S:
+                # More than a tick was no doing of the step's: the process was kept waiting.
+                self._rests_until = time.monotonic() + REST_TIMES * min(held_s, HELD_S + TICK_S)
+
+
+class SpentRuns:
+    """Resets a small run's instance while the next script is being checked, or soon anyway. No answer waits for it."""
+
+    def __init__(self, workers: Workers) -> None:
+        self._workers = workers
+        self._waiting: list[GuestRun] = []
+        self._timer: asyncio.TimerHandle | None = None
+
+    def add(self, run: "GuestRun") -> None:
+        run.release_budget()
+        if not run.is_small or len(self._waiting) >= MOST_WAITING_RESETS:
+            self._workers.submit(run.release)
+            return
+        self._waiting.append(run)
+        self._timer = self._timer or asyncio.get_running_loop().call_later(RESET_AFTER_S, self._when_due)
+
+    def reset(self) -> None:
+        while self._waiting:
+            self._waiting.pop().release()
+
+    def _when_due(self) -> None:
+        self._timer = None
+        self.reset()
