@@ -124,7 +124,6 @@ class Guest:
     def start_early(self, javascript: str, functions: Functions) -> None:
         """Takes the first step of the script that `start` will be given. A step has no effect outside the guest."""
         namespaces = self._sandbox._namespaces(functions)
-        self._sandbox._spent.reset()
         self._started_at = time.monotonic()
         self._turn_ends_at = self._started_at + LOOP_TURN_S
         self._first_step = self._step(lambda run: run.start(javascript, namespaces), len(javascript), first=True)

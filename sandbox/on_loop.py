@@ -19,7 +19,8 @@ MOST_INPUT_BYTES = 2**15
 # After a step has held the loop for this long, steps stay off it a few times as long, so that they cannot add up.
 HELD_S = 0.001
 REST_TIMES = 4
-RESET_AFTER_S = 0.02
+# A run's answer is sent within this many turns of the loop after its last step.
+ANSWER_TURNS = 4
 MOST_WAITING_RESETS = 4
 
 
@@ -47,12 +48,11 @@ class LoopSteps:
 
 
 class SpentRuns:
-    """Resets a small run's instance while the next script is being checked, or soon anyway. No answer waits for it."""
+    """Resets the instances of runs that have ended: a small one on the loop, once its run's answer has left."""
 
     def __init__(self, workers: Workers) -> None:
         self._workers = workers
         self._waiting: list[GuestRun] = []
-        self._timer: asyncio.TimerHandle | None = None
 
     def add(self, run: "GuestRun") -> None:
         run.release_budget()
@@ -60,12 +60,15 @@ class SpentRuns:
             self._workers.submit(run.release)
             return
         self._waiting.append(run)
-        self._timer = self._timer or asyncio.get_running_loop().call_later(RESET_AFTER_S, self._when_due)
+        if len(self._waiting) == 1:
+            self._reset_after(ANSWER_TURNS, asyncio.get_running_loop())
 
     def reset(self) -> None:
         while self._waiting:
             self._waiting.pop().release()
 
-    def _when_due(self) -> None:
-        self._timer = None
-        self.reset()
+    def _reset_after(self, turns: int, loop: asyncio.AbstractEventLoop) -> None:
+        if turns:
+            loop.call_soon(self._reset_after, turns - 1, loop)
+        else:
+            self.reset()
