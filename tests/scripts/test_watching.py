@@ -856,3 +856,12 @@ async def test_a_table_with_a_blank_heading_gets_a_note(agent):
     rows = "| Item | Price |\n| Anvil | 52 |"
     assert 'first row is "| Item' in await only_note(agent, hidden(use, f"|  |  |\n| --- | --- |\n{rows}"))
     assert await agent.answer(hidden(use, rows.replace("\n", "\n|---|---|\n"))) == {"result": ["Anvil"]}
+
+
+async def test_the_hour_of_a_time_from_another_zone_gets_a_note(agent):
+    use = "return new Date(r.at).getHours()"
+    assert "gives 9 for 2026-03-01T18:00:00+09:00" in await only_note(
+        agent, script(use, {"at": "2026-03-01T18:00:00+09:00"})
+    )
+    for at in ("2026-03-01T09:00:00Z", "2026-03-01T09:00:00+00:00"):
+        assert await agent.answer(script(use, {"at": at})) == {"result": 9}

@@ -17,6 +17,7 @@ const QUOTED_NUMBER = /"(-?\d[\d.]+)"(?!:)/g;
 const FORMATS_NUMBERS = /toFixed|pad(?:Start|End)|\.join\(|String\(|BigInt|["'`]\s*\+|\+\s*["'`]|`(?:\$\{[^}]*\}\.?)+`/;
 const SPELT_GAP = /\| (NaN|NaT) \|/;
 const BLANK_HEADING = /^\|(?: *\|)+\n\|(?: *:?-+:? *\|)+\n(\|.*)/m;
+const WITH_OFFSET = /\d{4}-\d\d-\d\d[T ](\d\d):\d\d(?::[\d.]+)?[+-](?!00:?00)\d\d:?\d\d/;
 const SCANNED_CHARS = 20_000;
 const MOST_JOINED = 3;
 const LONGEST_EMPTY = 1000;
@@ -193,6 +194,16 @@ function noteBlankHeading() {
   }
 }
 
+/** A Date forgets the offset that it was written with, so its hour is not the one that the model would have read. */
+function noteHourElsewhere() {
+  let time;
+  const hasTime = (text) => (time = WITH_OFFSET.exec(text.slice(0, SCANNED_CHARS)));
+  if (uses.mentions(/getUTC|getTimezoneOffset/) || !results.someText(hasTime)) return;
+  const hour = new Date(time[0]).getHours();
+  if (Number.isNaN(hour) || hour === +time[1]) return;
+  note(`.getHours() is in the gateway's time zone: it gives ${hour} for ${time[0]}.`);
+}
+
 /** Mostly beside an answer that holds something empty, since the script may have had another way to read the text. */
 function noteUnread(resultJson) {
   if (!results.count()) return;
@@ -201,6 +212,7 @@ function noteUnread(resultJson) {
     if (holdsEmpty(resultJson)) noteSpeltGaps();
     if (uses.includes(".slice(2)")) noteBlankHeading();
   }
+  if (uses.includes(".getHours(")) noteHourElsewhere();
   if (matched.includes(false)) noteVainPatterns(resultJson);
   if (!refused || !holdsEmpty(resultJson)) return;
   const { origin, text, line, after } = refused;
