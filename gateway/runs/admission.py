@@ -3,8 +3,8 @@
 import math
 import time
 from collections import Counter, deque
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from gateway.audit.log import AuditLog
 from gateway.audit.records import owner_of
@@ -26,26 +26,29 @@ class Admission:
         self._starts: dict[str, deque[float]] = {}
         """Each caller's starts within the last minute. Whoever started last comes last."""
 
-    @asynccontextmanager
-    async def admitted(self, caller: Caller) -> AsyncIterator[None]:
+    async def admit(self, caller: Caller) -> "Place":
         """Waits for a turn, or refuses at once with a `UserError`."""
         owner = owner_of(caller)
         self._require_room(owner, self._limits())
         self._by_caller[owner] += 1
         self._waiting += 1
         try:
-            try:
-                await self._turns.enter(owner)
-            finally:
-                self._waiting -= 1
-            try:
-                yield
-            finally:
-                self._turns.leave(owner)
+            await self._turns.enter(owner)
+        except BaseException:
+            self._forget(owner)
+            raise
         finally:
-            self._by_caller[owner] -= 1
-            if not self._by_caller[owner]:
-                del self._by_caller[owner]
+            self._waiting -= 1
+        return Place(self, owner)
+
+    def _leave(self, owner: str) -> None:
+        self._turns.leave(owner)
+        self._forget(owner)
+
+    def _forget(self, owner: str) -> None:
+        self._by_caller[owner] -= 1
+        if not self._by_caller[owner]:
+            del self._by_caller[owner]
 
     def _require_room(self, caller: str, limits: Limits) -> None:
         self._audit.require_room()
@@ -71,3 +74,17 @@ class Admission:
         starts.append(now)
         self._starts.pop(caller, None)
         self._starts[caller] = starts
+
+
+class Place(AbstractContextManager["Place"]):
+    """A run's place among those admitted. It is given up at the end of a `with` block, or by `leave`."""
+
+    def __init__(self, admission: Admission, owner: str) -> None:
+        self._admission = admission
+        self._owner = owner
+
+    def leave(self) -> None:
+        self._admission._leave(self._owner)
+
+    def __exit__(self, *_: object) -> None:
+        self.leave()

@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,7 +18,7 @@ from gateway.calls.path import CallPath, CallRefused, ToolCall
 from gateway.calls.run_state import RunState
 from gateway.pauses.asking import PAUSE_PREFIX, Pause
 from gateway.pauses.pausing import PausedRun, Pauses, how_to_resume
-from gateway.runs.admission import Admission
+from gateway.runs.admission import Admission, Place
 from gateway.runs.answers import (
     NOTHING_RAN,
     Answer,
@@ -104,10 +104,8 @@ class Runner:
 
         limit_s = timeout_s or limits.timeout_s
         waiter = Waiter(request, math.inf if limit_s else self._wait_s(request))
-        async with AsyncExitStack() as place:
-            await place.enter_async_context(self._admission.admitted(request.caller))
-            stretch = Stretch(state, begin, limit_s or limits.max_timeout_s, is_timed=bool(limit_s))
-            answer = await self._start(stretch, place, waiter)
+        stretch = Stretch(state, begin, limit_s or limits.max_timeout_s, is_timed=bool(limit_s))
+        answer = await self._start(stretch, await self._admission.admit(request.caller), waiter)
         return (
             await self._through_pauses(answer.pause_id, None, waiter) if answer.pause_id and request.elicit else answer
         )
@@ -143,7 +141,7 @@ class Runner:
     async def call_exposed(self, function: str, arguments: Json, request: Request) -> ToolResult:
         """A run of one call, with no script unless it needs approval."""
         json = msgspec.json.encode(arguments)
-        async with self._admission.admitted(request.caller):
+        with await self._admission.admit(request.caller):
             record = RunRecord.begin(request.caller, f"return await {function}({json.decode()});")
             call = ToolCall.new(request, record, function, json)
             try:
@@ -194,36 +192,33 @@ class Runner:
     async def _continue(self, pause: Pause, timeout_s: float | None, waiter: Waiter, *, is_long: bool) -> Answer | None:
         """None if someone else has just taken the run, or changed the decision."""
         request = waiter.request
-        async with AsyncExitStack() as place:
-            await place.enter_async_context(self._admission.admitted(request.caller))
+        with ExitStack() as unless_started:
+            place = unless_started.enter_context(await self._admission.admit(request.caller))
             if (stored := await self._pauses.take(pause, request.caller)) is None:
                 return None
+            unless_started.pop_all()
 
-            async def begin(run: Run) -> Stop:
-                with waiting():
-                    await self._catalog_for(stored.state.record.script, request)
-                return await run.resume(stored, pause)
+        async def begin(run: Run) -> Stop:
+            with waiting():
+                await self._catalog_for(stored.state.record.script, request)
+            return await run.resume(stored, pause)
 
-            seconds = timeout_s or max(stored.seconds_left, self._limits().timeout_s or LEAST_RESUMED_S)
-            is_timed = bool(timeout_s) or stored.is_timed
-            stretch = Stretch(stored.state, begin, seconds, is_timed, is_long or stored.is_long)
-            return await self._start(stretch, place, Waiter(request, math.inf) if is_timed else waiter)
+        seconds = timeout_s or max(stored.seconds_left, self._limits().timeout_s or LEAST_RESUMED_S)
+        is_timed = bool(timeout_s) or stored.is_timed
+        stretch = Stretch(stored.state, begin, seconds, is_timed, is_long or stored.is_long)
+        return await self._start(stretch, place, Waiter(request, math.inf) if is_timed else waiter)
 
-    async def _start(self, stretch: Stretch, place: AsyncExitStack, waiter: Waiter) -> Answer:
+    async def _start(self, stretch: Stretch, place: Place, waiter: Waiter) -> Answer:
         """The job takes over the run's place among those admitted, since it may outlast this request."""
-        taken = place.pop_all()
-
-        async def work(job: RunJob) -> Answer:
-            async with taken:
-                return await self._run_recorded(job, stretch, waiter.request)
-
-        return await self._long_runs.see_through(RunJob(stretch.state, work, is_long=stretch.is_long), waiter)
+        job = RunJob(stretch.state, partial(self._run_recorded, stretch, waiter.request), is_long=stretch.is_long)
+        job.task.add_done_callback(lambda _: place.leave())
+        return await self._long_runs.see_through(job, waiter)
 
     async def _catalog_for(self, code: str, request: Request) -> CallerCatalog:
         """Waits for the servers that the script needs, and for no other."""
         return await self._catalogs.for_script(request.caller, code, self._checker.namespaces_used)
 
-    async def _run_recorded(self, job: RunJob, stretch: Stretch, request: Request) -> Answer:
+    async def _run_recorded(self, stretch: Stretch, request: Request, job: RunJob) -> Answer:
         """Runs it, and keeps its record true however it ends."""
         state, record = job.state, job.state.record
         record.outcome = "running"

@@ -14,7 +14,7 @@ async def test_a_callers_starts_count_for_a_minute_and_are_then_forgotten(monkey
     async with running(limits={"runs_per_minute": 1}) as agent:
 
         async def start(name):
-            async with agent.gateway.admission.admitted(Caller(name)):
+            with await agent.gateway.admission.admit(Caller(name)):
                 pass
 
         await start("ann")

@@ -232,7 +232,7 @@ async def test_an_approved_script_that_cannot_resume_yet_is_not_given_up(granted
         config = agent.gateway.loaded.config
         full = config.model_copy(update={"limits": config.limits.model_copy(update={"runs": 1, "queue": 0})})
         await agent.gateway.reconfigure(replace(agent.gateway.loaded, config=full))
-        async with agent.gateway.admission.admitted(agent.request.caller):
+        with await agent.gateway.admission.admit(agent.request.caller):
             await database.write(stored_pauses.decide, pause_id, approve=True, by="test")
             # The worker looks before it tries to resume, and again once it has been turned away.
             await happens(lambda: seen.count((pause_id, "decided")) >= 2)
