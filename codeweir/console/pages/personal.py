@@ -2,9 +2,9 @@
 
 import asyncio
 import functools
-from dataclasses import replace
 
 import msgspec
+from msgspec.structs import replace
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
