@@ -1,16 +1,16 @@
 """The one place where storage is imported late. SQLAlchemy takes longer to import than all the rest of a start."""
 
 import asyncio
-import importlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
+from hosting.imports import LateFunction, import_giving_way, import_in_turn
 from hosting.paths import DATABASE_FILE, data_dir
-from hosting.tasks import giving_way
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 async def import_off_loop(module: str) -> ModuleType:
-    return await asyncio.to_thread(importlib.import_module, module)
+    return await asyncio.to_thread(import_in_turn, module)
 
 
 class Queries:
@@ -32,16 +32,10 @@ class Queries:
     """
 
     def __init__(self, module: str) -> None:
-        self._name = module
-        self._module: ModuleType | None = None
+        self._module = cache(partial(import_giving_way, module))
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        return lambda *args, **kwargs: getattr(self._module or self._import(), name)(*args, **kwargs)
-
-    def _import(self) -> ModuleType:
-        with giving_way():
-            self._module = importlib.import_module(self._name)
-        return self._module
+        return LateFunction(self._module, name)
 
 
 class LazyDatabase:
@@ -78,10 +72,8 @@ class LazyDatabase:
             await asyncio.to_thread(self.opened.close)
 
     def _open(self) -> "Database":
-        with giving_way():
-            from hosting.storage.database import Database
-
-            return Database(self.url)
+        database: Database = import_giving_way("hosting.storage.database").Database(self.url)
+        return database
 
     def _read_file(self, table: str, query: str, timeout_s: float) -> Sequence[Any]:
         """No file, or no table yet, counts as no row. Any other failure is raised."""

@@ -20,7 +20,6 @@ def console_routes(console: Console) -> list[BaseRoute]:
     async def answer(request: Request) -> Response:
         nonlocal site
         if site is None:
-            await console.database()  # first, or two threads might import SQLAlchemy at once
             module = await import_off_loop("codeweir.console.site")
             site = site or module.Site(console)
         return await site.answer(request)

@@ -23,12 +23,12 @@ from hosting.errors import (
     DatabaseUnavailable,
     UserError,
 )
+from hosting.imports import import_ahead, import_giving_way
 from hosting.paths import DATABASE_FILE, data_dir
 from hosting.storage.engines import THREADS, DatabaseKind
 from hosting.storage.engines.sqlite import Sqlite, without_overwriting
 from hosting.storage.jobs import Contention, Job, stop_if_withdrawn
 from hosting.storage.schema import is_current, upgrade
-from hosting.tasks import giving_way
 from hosting.turns import Turns
 
 if TYPE_CHECKING:
@@ -89,11 +89,13 @@ class Database:
         After a deadlock, or a long wait for a lock of PostgreSQL's, `work` is rolled back and called again.
         """
 
+        def transact(job: Job) -> T:
+            import_ahead(work)  # before the write lock is taken
+            return self._with_retries(job, self._kind.begin_impatiently, bound)
+
         async def attempt() -> T:
             job = Job(current_effects.get())
-            return await self._run(
-                self._writers, job, partial(self._with_retries, job, self._kind.begin_impatiently, bound)
-            )
+            return await self._run(self._writers, job, partial(transact, job))
 
         bound = _bound(work, *args, **kwargs)
         return await self._contention.outwait(attempt)
@@ -114,6 +116,7 @@ class Database:
         bound = _bound(work, *args, **kwargs)
 
         def delete(job: Job) -> T:
+            import_ahead(work)
             try:
                 return self._with_retries(job, self._kind.begin_impatiently, bound)
             except DatabaseFull:
@@ -178,7 +181,8 @@ class Database:
             with self._transaction(job, BEGIN_READING) as connection:
                 current = is_current(connection)
             if not current:
-                with _migrating, self._transaction(job, self._kind.begin_writing) as connection, giving_way():
+                import_giving_way("alembic.config")  # before the write lock is taken
+                with _migrating, self._transaction(job, self._kind.begin_writing) as connection:
                     upgrade(connection)
         self._migrated = True
 
@@ -332,7 +336,8 @@ def _parsed(text: str) -> URL:
 
 def _postgres(url: URL) -> DatabaseKind:
     try:
-        from hosting.storage.engines.postgres import Postgres
+        postgres = import_giving_way("hosting.storage.engines.postgres")
     except ImportError as error:
         raise UserError("PostgreSQL needs its drivers: install Codeweir with the `postgres` extra.") from error
-    return Postgres(url)
+    kind: DatabaseKind = postgres.Postgres(url)
+    return kind

@@ -15,12 +15,14 @@ from tests.support.gateway import codeweir, write_config
 SEARCH_ONLY = ("search_text", "search_occurrences", "search_vectors_kind")
 MIGRATE_ON_CUE = """
 import sys
+from sqlalchemy import event
 from hosting.storage.database import Database
-database = Database(sys.argv[1])
+database, statements = Database(sys.argv[1]), []
+event.listen(database.engine, "before_cursor_execute", lambda _, __, statement, *___: statements.append(statement))
 print("ready", flush=True)
 input()
 database.migrate()
-print("migrated" if "alembic" in sys.modules else "waited")
+print("migrated" if "CREATE TABLE" in str(statements) else "waited")
 """
 
 
