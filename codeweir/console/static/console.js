@@ -13,11 +13,13 @@ async function open() {
   if (link) history.replaceState(null, "", here());
   // Only a person is likely to be running scripts at a loopback address. Anywhere else it may be a link scanner.
   const isPerson = ["127.0.0.1", "localhost", "[::1]"].includes(location.hostname) && !document.hidden;
-  const refusal = link && isPerson && (await markupOf(await ask("session/open", { link })));
+  const refusal = link && isPerson && (await ask("session/open", { link }).then(markupOf).catch((error) => error));
+  const hasFailed = refusal instanceof Error;
   dismissMessages();
   await show({ afresh: true });
-  if (refusal) notify(refusal);
-  if (link && !isPerson && byId("link")) {
+  if (refusal) (hasFailed ? complain : notify)(refusal);
+  // After a failure the link may be unspent, and it is no longer in the address.
+  if (link && (!isPerson || hasFailed) && byId("link")) {
     byId("link").elements.link.value = link;
     [byId("link").hidden, byId("no-link").hidden] = [false, true];
   }

@@ -152,3 +152,13 @@ def test_each_way_of_logging_out_leaves_nothing_private_and_no_way_back_in(open_
         expect(page.get_by_role("heading", level=1)).to_have_text("Open the Codeweir console")
         with as_script(server.base, session) as old:
             eventually(lambda: old.get("runs").status_code == 401)
+
+
+def test_a_link_that_fails_to_open_says_why_and_can_be_tried_again(start, open_page):
+    with start(servers=[]) as server:
+        page = open_page()
+        page.route("**/session/open", lambda route: route.fulfill(status=500, body="Out of order"), times=1)
+        visit(page, printed_link(server))
+        expect(page.get_by_role("status")).to_contain_text("Out of order")
+        press(page, "Open the console")
+        expect(page.get_by_role("heading", level=1)).to_have_text("Servers")
