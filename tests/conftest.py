@@ -1,3 +1,4 @@
+import compileall
 import os
 import secrets
 import subprocess
@@ -59,6 +60,7 @@ def first_release(tmp_path_factory):
         pytest.skip("this checkout has no history")
     folder = tmp_path_factory.mktemp("release")
     subprocess.run(["tar", "x"], input=archive.stdout, cwd=folder, check=True)
+    compileall.compile_dir(folder, quiet=1)  # once, not at each of its starts
     (folder / "stubs/_vendor").symlink_to(ROOT / "stubs/_vendor")
     (folder / "sandbox/_vendor").mkdir()
     (folder / "sandbox/_vendor/polyfills").symlink_to(ROOT / "sandbox/_vendor/polyfills")
