@@ -1,6 +1,7 @@
 """Progress bars, which show on a terminal only."""
 
 import asyncio
+import math
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -16,16 +17,14 @@ def progress_bars() -> Progress:
     return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
 
 
-async def follow_embedding(index: SearchIndex, space: str) -> None:
-    """Returns when everything in `space` has its vectors."""
+async def follow_embedding(index: SearchIndex, space: str, *, for_a_search: bool = False) -> None:
+    """Returns when everything in `space` has its vectors. A search waits neither for folders nor through a stall."""
     with progress_bars() as bars:
         bar = bars.add_task("Embedding (a server resumes this if you stop it)", total=None)
-        total = 0
-        while True:
-            # A search that can match nothing still says what is pending, or why the model is unavailable.
-            left = (await index.search(space, "pending", kinds=[], limit=1)).pending
-            if not left:
+        total, before = 0, math.inf
+        while left := await index.pending(space, awaited_only=for_a_search):
+            if for_a_search and left >= before:
                 return
-            total = max(total, left)
+            total, before = max(total, left), left
             bars.update(bar, completed=total - left, total=total)
             await asyncio.sleep(EMBEDDING_POLL_S)

@@ -15,7 +15,7 @@ from hosting.tasks import Tasks
 from hosting.turns import Turns
 from memory.search import documents as writing
 from memory.search.documents import MAX_PASSAGE_CHARS, Document
-from memory.search.embedding import gaps
+from memory.search.embedding import gaps, queue
 from memory.search.embedding.embedder import Embedder
 from memory.search.results import Context, Extras, Hit, Meaning, Method, Query, Results, Rrf, Selection
 from memory.search.sql import Statement
@@ -147,6 +147,15 @@ class SearchIndex:
             assert self._embedder and meaning
             await self._embedder.catch_up(meaning.model, space)
             has_waited = True
+
+    async def pending(self, space: str, *, awaited_only: bool = False) -> int:
+        """How many passages are still to be embedded, after a search's wait. Raises as `search` does."""
+        # A search that can match nothing still waits, or says why the model is unavailable.
+        results = await self.search(space, "pending", kinds=[], limit=1)
+        if not (awaited_only and results.meaning):
+            return results.pending
+        left, _ = await self._database.read(queue.backlog, results.meaning.model, space, background=False)
+        return left
 
     async def nearest(self, space: str, meanings: Iterable[Meaning], size: int) -> list[str]:
         """The ids of about `size` documents around each, in no order. Far quicker than a search, and less exact."""

@@ -11,20 +11,18 @@ import msgspec
 from codeweir.cli.common import config_option
 from codeweir.cli.memory.serve import open_backend
 from codeweir.cli.personal.store import named_caller
-from codeweir.cli.progress import progress_bars
+from codeweir.cli.progress import follow_embedding
 from gateway.config.loading import LoadedConfig, load_config
 from hosting.errors import UserError
 from hosting.legible import visible
 from hosting.serving.loop import run
 from hosting.text import one_line
 from hosting.toolset import Json
-from memory.backend import Backend
 from memory.graph import retrieval
 from memory.graph.nodes import SPACE
 from memory.graph.tools.checks import check_types
 from memory.graph.tools.search import MAX_HITS
 from memory.graph.values import NODE_TIMES
-from memory.search.embedding import queue
 
 PERSONAL_HITS = 5
 LINE_CHARS = 200
@@ -82,27 +80,14 @@ async def _search(loaded: LoadedConfig, arguments: Json, user: str | None) -> Js
     async with open_backend(loaded) as (backend, _):
         await check_types(backend.graph, arguments)
         await backend.graph.catch_up()
-        await _wait_for_vectors(backend)
+        # Those of an import, say, when no server has run since.
+        await follow_embedding(backend.search, SPACE, for_a_search=True)
         answer = await retrieval.search_hits(backend.graph, arguments)
         if arguments["types"] or arguments["filters"] or arguments["path"]:
             return answer | {"personal": []}
         caller = await named_caller(backend.database, user, None)
         personal = await backend.personal.search(caller, arguments["query"], min(arguments["limit"], PERSONAL_HITS))
         return answer | {"personal": personal["results"]}
-
-
-async def _wait_for_vectors(backend: Backend) -> None:
-    """Those of an import, say, when no server has run since. It does not wait for folders, or once embedding stalls."""
-    with progress_bars() as bars:
-        bar = bars.add_task("Embedding", total=None)
-        counts: list[int] = []
-        # A search that can match nothing still waits a few seconds for vectors.
-        while meaning := (await backend.search.search(SPACE, "pending", kinds=[], limit=1)).meaning:
-            left, _ = await backend.database.read(queue.backlog, meaning.model, SPACE, background=False)
-            if not left or (counts and left >= counts[-1]):
-                return
-            counts.append(left)
-            bars.update(bar, completed=counts[0] - left, total=counts[0])
 
 
 def _read_filters(texts: Sequence[str]) -> Json:
