@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, select
 
 from codeweir.console.tables import console_sessions as sessions
-from hosting.access import tables, tokens
+from hosting.access import tokens
 
 
 class AccountTokens(NamedTuple):
@@ -18,9 +18,8 @@ class AccountTokens(NamedTuple):
 
 
 def tokens_of(connection: Connection, account: str, session_id: str) -> AccountTokens:
-    of_logins = select(tables.tokens.c.id).where(tables.tokens.c.account == account, tables.tokens.c.from_login)
-    login_ids = set(connection.scalars(of_logins))
-    browsers = connection.execute(select(sessions).where(sessions.c.token_id.in_(of_logins))).all()
+    login_ids = tokens.login_ids(connection, account)
+    browsers = connection.execute(select(sessions).where(sessions.c.token_id.in_(login_ids))).all()
     # A browser never learns its login's token, so that login ends with its session.
     ends = {browser.token_id: browser.expires_at for browser in browsers}
     active = [

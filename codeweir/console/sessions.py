@@ -1,6 +1,5 @@
 """Who has the console open. Only hashes are stored. Every function here runs inside a transaction."""
 
-import hashlib
 import secrets
 import time
 from dataclasses import dataclass
@@ -32,12 +31,12 @@ class ConsoleSession:
     @property
     def viewer(self) -> str:
         """Stands for whom pages are drawn, in a header."""
-        return _hash(repr((self.operator, self.account, self.account_ended)))[:16]
+        return tokens.hash_of(repr((self.operator, self.account, self.account_ended)))[:16]
 
 
 def add_link(connection: Connection, secret: str, expires_at: float) -> None:
     connection.execute(delete(links).where(links.c.expires_at < time.time()))
-    connection.execute(insert(links).values(secret_hash=_hash(secret), expires_at=expires_at))
+    connection.execute(insert(links).values(secret_hash=tokens.hash_of(secret), expires_at=expires_at))
 
 
 def add_printed_link(connection: Connection, secret: str, expires_at: float) -> None:
@@ -49,7 +48,7 @@ def add_printed_link(connection: Connection, secret: str, expires_at: float) -> 
 
 def spend_link(connection: Connection, link_secret: str, old: ConsoleSession) -> str:
     """Gives the secret of an operator's session, to exactly one of those who ask."""
-    valid = (links.c.secret_hash == _hash(link_secret), links.c.expires_at > time.time())
+    valid = (links.c.secret_hash == tokens.hash_of(link_secret), links.c.expires_at > time.time())
     if not connection.execute(delete(links).where(*valid)).rowcount:
         raise UserError("That link has been used or has expired.")
     return _open(connection, old, operator=True, token_id=None, expires_at=time.time() + SESSION_LIFETIME_S)
@@ -63,7 +62,7 @@ def change_account(connection: Connection, old: ConsoleSession, token_id: str | 
 
 def find(connection: Connection, secret: str) -> ConsoleSession:
     row = connection.execute(
-        select(sessions).where(sessions.c.secret_hash == _hash(secret), sessions.c.expires_at > time.time())
+        select(sessions).where(sessions.c.secret_hash == tokens.hash_of(secret), sessions.c.expires_at > time.time())
     ).first()
     if row is None:
         return ConsoleSession()
@@ -86,7 +85,7 @@ def close_all(connection: Connection, link_lifetime_s: float) -> int:
 def _open(connection: Connection, old: ConsoleSession, **values: object) -> str:
     _close(connection, (sessions.c.secret_hash == old.id) | (sessions.c.expires_at <= time.time()))
     secret = secrets.token_urlsafe(32)
-    connection.execute(insert(sessions).values(secret_hash=_hash(secret), **values))
+    connection.execute(insert(sessions).values(secret_hash=tokens.hash_of(secret), **values))
     return secret
 
 
@@ -95,7 +94,3 @@ def _close(connection: Connection, *conditions: ColumnElement[bool]) -> int:
     for token_id in filter(None, token_ids):
         tokens.revoke(connection, token_id)
     return len(token_ids)
-
-
-def _hash(secret: str) -> str:
-    return hashlib.sha256(secret.encode()).hexdigest()

@@ -60,8 +60,8 @@ def issue(
 
 def issue_for_login(connection: Connection, account: str, *, agent: str | None, lifetime_s: float) -> Issued:
     """Ends the oldest logins, so that a client which never logs out cannot use up the account's tokens."""
-    logins = select(tokens.c.id).where(tokens.c.account == account, tokens.c.from_login)
-    _revoke(connection, tokens.c.id.in_(logins.order_by(tokens.c.created_at.desc()).offset(MAX_LOGINS - 1)))
+    newest_first = select(tokens.c.id).where(_is_login_of(account)).order_by(tokens.c.created_at.desc())
+    _revoke(connection, tokens.c.id.in_(newest_first.offset(MAX_LOGINS - 1)))
     issued = issue(connection, account, agent=agent, profile="owner", lifetime_s=lifetime_s)
     connection.execute(update(tokens).where(tokens.c.id == issued.token.id).values(from_login=True))
     return issued
@@ -82,12 +82,17 @@ def active(connection: Connection, account: str | None = None) -> list[Token]:
     return [Token(*row) for row in connection.execute(query)]
 
 
+def login_ids(connection: Connection, account: str) -> set[str]:
+    """Of the account's tokens that a password gave."""
+    return set(connection.scalars(select(tokens.c.id).where(_is_login_of(account))))
+
+
 def find(connection: Connection, secret: str) -> tuple[Caller, float | None] | None:
     """Whose token this is, and when it expires."""
     row = connection.execute(
         select(tokens, accounts.c.personal_only)
         .outerjoin(accounts, accounts.c.name == tokens.c.account)
-        .where(tokens.c.secret_hash == _hash(secret), _unexpired())
+        .where(tokens.c.secret_hash == hash_of(secret), _unexpired())
     ).first()
     if row is None:
         return None
@@ -107,7 +112,7 @@ def revoke(connection: Connection, id: str, account: str | None = None) -> bool:
 
 
 def revoke_secret(connection: Connection, secret: str) -> bool:
-    return _revoke(connection, tokens.c.secret_hash == _hash(secret)) > 0
+    return _revoke(connection, tokens.c.secret_hash == hash_of(secret)) > 0
 
 
 def revoke_all(connection: Connection, account: str) -> int:
@@ -115,7 +120,7 @@ def revoke_all(connection: Connection, account: str) -> int:
 
 
 def revoke_logins(connection: Connection, account: str) -> None:
-    _revoke(connection, tokens.c.account == account, tokens.c.from_login)
+    _revoke(connection, _is_login_of(account))
 
 
 def tell_servers(connection: Connection, *, require_token: bool = False) -> None:
@@ -123,6 +128,11 @@ def tell_servers(connection: Connection, *, require_token: bool = False) -> None
     changes = {"version": access_state.c.version + 1, **({"token_required": True} if require_token else {})}
     first = upsert(connection, access_state).values(id=1, token_required=require_token, version=1)
     connection.execute(first.on_conflict_do_update(index_elements=["id"], set_=changes))
+
+
+def hash_of(secret: str) -> str:
+    """What is stored of a random secret. Such a one cannot be guessed, so a slow hash would add nothing."""
+    return hashlib.sha256(secret.encode()).hexdigest()
 
 
 def _insert(
@@ -142,7 +152,7 @@ def _insert(
     secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
     on_behalf_of = msgspec.json.encode(starter).decode() if starter else None
     connection.execute(delete(tokens).where(tokens.c.account == account, tokens.c.expires_at < now))
-    connection.execute(insert(tokens).values(**vars(token), secret_hash=_hash(secret), on_behalf_of=on_behalf_of))
+    connection.execute(insert(tokens).values(**vars(token), secret_hash=hash_of(secret), on_behalf_of=on_behalf_of))
     return Issued(token, secret)
 
 
@@ -153,10 +163,9 @@ def _revoke(connection: Connection, *conditions: ColumnElement[bool]) -> int:
     return count
 
 
+def _is_login_of(account: str) -> ColumnElement[bool]:
+    return (tokens.c.account == account) & tokens.c.from_login
+
+
 def _unexpired() -> ColumnElement[bool]:
     return or_(tokens.c.expires_at.is_(None), tokens.c.expires_at > time.time())
-
-
-def _hash(secret: str) -> str:
-    # 256 random bits cannot be guessed, so a slow hash would add nothing.
-    return hashlib.sha256(secret.encode()).hexdigest()
