@@ -79,7 +79,7 @@ def deny(pause_id: str, config_path: Path | None) -> None:
 
 def _decide(pause_id: str, config_path: Path | None, decision: Decision) -> None:
     with open_database(config_path) as database, database.writing() as connection:
-        pause = stored_pauses.decide(connection, pause_id, by="command line", **decision._asdict())
+        pause = stored_pauses.decide(connection, pause_id, decision, by="command line")
     click.echo(f"{pause.outcome_in_words} The agent can now resume it.")
 
 

@@ -112,7 +112,7 @@ async def _decide_here(gateway: Gateway, pause_id: str) -> bool:
             decision = click.prompt(asked, default="n", value_proc=partial(_typed_decision, pause), err=True)
     if decision is None:
         return False
-    await gateway.database.write(stored_pauses.decide_in_client, pause_id, by="command line", **decision._asdict())
+    await gateway.database.write(stored_pauses.decide_in_client, pause_id, decision, by="command line")
     return True
 
 

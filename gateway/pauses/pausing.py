@@ -180,7 +180,7 @@ class Pauses:
             return
         if decision is not None:
             by = CLIENT_OF + pause.caller
-            await self._database.write(stored_pauses.decide_in_client, pause.id, by=by, **decision._asdict())
+            await self._database.write(stored_pauses.decide_in_client, pause.id, decision, by=by)
 
     async def _until_settled(self, pause_id: str) -> None:
         """Returns once the pause has been decided or cancelled, in any process, or has expired."""

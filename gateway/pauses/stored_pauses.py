@@ -1,7 +1,7 @@
 """Paused runs in the database: waiting, then approved or denied, then resumed once."""
 
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -65,14 +65,12 @@ def no_such_pause(pause_id: str) -> UserError:
     return UserError(f"No paused run has the id {pause_id}. `codeweir approvals list` shows those that wait.")
 
 
-def decide(
-    connection: Connection, pause_id: str, *, approve: bool, by: str, only: Collection[int] = (), rest: bool = False
-) -> Pause:
+def decide(connection: Connection, pause_id: str, decision: Decision, *, by: str) -> Pause:
     """Records a person's decision. Repeating it is harmless; changing it is refused."""
     if (pause := _locked(connection, pause_id)) is None:
         raise no_such_pause(pause_id)
     if not pause.is_spent:
-        verdicts = pause.verdicts_for(Decision(approve, only, rest), by)
+        verdicts = pause.verdicts_for(decision, by)
         if pause.status == "waiting":
             return _record(connection, pause, verdicts, by)
         if all(
@@ -85,13 +83,11 @@ def decide(
     raise UserError(f"The run {pause_id} is already {standing}.{earlier}")
 
 
-def decide_in_client(
-    connection: Connection, pause_id: str, *, approve: bool, by: str, only: Collection[int] = (), rest: bool = False
-) -> None:
+def decide_in_client(connection: Connection, pause_id: str, decision: Decision, *, by: str) -> None:
     """The operator may have decided while the dialog was open. Then that stands, but for the calls refused here."""
     if (pause := _locked(connection, pause_id)) is None or pause.is_spent:
         return
-    verdicts = pause.verdicts_for(Decision(approve, only, rest), by)
+    verdicts = pause.verdicts_for(decision, by)
     if pause.verdicts:
         pairs = zip(pause.verdicts, verdicts, strict=True)
         verdicts = [new if old.is_approved and not new.is_approved else old for old, new in pairs]

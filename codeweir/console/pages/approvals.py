@@ -11,7 +11,7 @@ from codeweir.console.page_request import PageRequest
 from codeweir.console.pages import playground
 from codeweir.console.paging import Paging
 from gateway.pauses import stored_pauses
-from gateway.pauses.asking import Pause
+from gateway.pauses.asking import Decision, Pause
 from hosting.errors import UserError
 
 SHOWN = 20
@@ -41,10 +41,8 @@ async def decide(request: PageRequest, *, approve: bool) -> Response:
     only = [int(name[5:]) for name in request.fields if re.fullmatch(r"call-[0-9]{1,9}", name)] if approve else []
     if approve and request.text("picking") and not only:
         raise UserError("No call is ticked, so nothing was decided. Tick one, or deny them all.")
-    rest = bool(request.text("rest"))
-    pause = await request.database.write(
-        stored_pauses.decide, request.text("id"), approve=approve, by="console", only=only, rest=rest
-    )
+    decision = Decision(approve, only, rest=bool(request.text("rest")))
+    pause = await request.database.write(stored_pauses.decide, request.text("id"), decision, by="console")
     if is_own(pause):
         return await playground.go_on(request, pause.id)  # as no agent will resume it
     return await request.notice(f"{pause.outcome_in_words} The agent can now resume it.")

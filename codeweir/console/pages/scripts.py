@@ -13,6 +13,7 @@ from codeweir.console.pages.playground import script_of_run
 from codeweir.console.paging import Paging
 from codeweir.console.saved_form import as_saved_script
 from gateway.pauses import stored_pauses
+from gateway.pauses.asking import Decision
 from gateway.saved import saved_rows
 from hosting.caller import Caller
 from hosting.errors import UserError
@@ -67,7 +68,7 @@ async def save(request: PageRequest) -> Response:
     tools, as_owner = request.gateway.tools, Request(Caller(owner, PLAYGROUND_CALLER.agent))
     answer = await tools.execute({"code": script}, as_owner)
     if answer.pause_id:  # policy asks about the one call, which is what the operator has just written and sent
-        await request.database.write(stored_pauses.decide, answer.pause_id, approve=True, by="console")
+        await request.database.write(stored_pauses.decide, answer.pause_id, Decision(approve=True), by="console")
         answer = await tools.execute({"resume": answer.pause_id}, as_owner)
     if refusal := msgspec.json.decode(answer.text)["result"] if answer.kind == "ok" else answer.text:
         raise UserError(refusal)

@@ -10,6 +10,7 @@ from gateway.audit import log, store
 from gateway.audit import tables as tables
 from gateway.calls.tables import stored_results
 from gateway.pauses import stored_pauses
+from gateway.pauses.asking import Decision
 from gateway.pauses.tables import pauses as pause_rows
 from gateway.retention import tidy
 from hosting.caller import LOCAL, Caller
@@ -82,13 +83,13 @@ async def test_a_run_that_only_read_keeps_what_its_script_spells_out_until_that_
 async def test_the_text_goes_from_pauses_and_from_a_run_that_goes_on_afterwards(agent, database):
     id = await agent.value(REMEMBER)
     spent = (await agent.answer(f"{BRIEFING} await Ledger.erase({{paths: [briefing]}})"))["paused"]
-    await database.write(stored_pauses.decide, spent, approve=True, by="test")
+    await database.write(stored_pauses.decide, spent, Decision(approve=True), by="test")
     await agent.value(resume=spent)
     quoting = (await agent.answer(f"{BRIEFING} await Ledger.erase({{paths: [briefing]}})"))["paused"]
     other = (await agent.answer(f'{BRIEFING} await Ledger.erase({{paths: ["a"]}}); console.log(briefing)'))["paused"]
     await delete(agent, id)
     assert "expired" in await agent.failure(resume=quoting)
-    await database.write(stored_pauses.decide, other, approve=True, by="test")
+    await database.write(stored_pauses.decide, other, Decision(approve=True), by="test")
     await agent.value(resume=other)
     await agent.gateway.audit.flush()
     await tidy(agent.gateway.database, agent.gateway.limits)
@@ -143,7 +144,7 @@ async def test_forgetting_asks_with_the_text_and_reaches_writes_that_were_told_o
     assert "zolpidem" in repr(
         await database.read(lambda connection: connection.scalars(select(pause_rows.c.calls)).all())
     )
-    await database.write(stored_pauses.decide, paused["paused"], approve=True, by="test")
+    await database.write(stored_pauses.decide, paused["paused"], Decision(approve=True), by="test")
     assert await agent.value(resume=paused["paused"]) == [{"ok": True}] * 2
     await agent.gateway.audit.flush()
     await database.write(run_records.prune)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from gateway.calls.complaints import complaint_in
 from gateway.calls.replies import MOST_CHARS, document_beside, may_be_literal, read_literal
 from gateway.pauses import stored_pauses
+from gateway.pauses.asking import Decision
 from hosting.toolset import ToolResult
 from tests.support.gateway import running
 from tests.support.replying import replying, told
@@ -196,7 +197,7 @@ async def test_a_raw_call_obeys_the_policy_and_is_still_raw_after_a_pause():
     async with running(servers=[replying()], policy=policy) as agent:
         assert "S.read" in await agent.failure(f"await S.read.raw({told('a')})")
         pause = (await agent.answer(f"await S.write.raw({told('[1]')})"))["paused"]
-        await (await agent.gateway.database()).write(stored_pauses.decide, pause, approve=True, by="test")
+        await (await agent.gateway.database()).write(stored_pauses.decide, pause, Decision(approve=True), by="test")
         assert await agent.value(resume=pause) == {"content": [text("[1]")]}
 
 

@@ -11,6 +11,7 @@ from mcp_types import ElicitResult
 from sqlalchemy import select, update
 
 from gateway.pauses import stored_pauses
+from gateway.pauses.asking import Decision
 from gateway.pauses.pausing import PausedRun
 from gateway.pauses.tables import pauses as pause_rows
 from gateway.retention import tidy
@@ -39,7 +40,7 @@ async def asking(ledger):
 
 
 async def decide(agent, pause_id, approve=True):
-    await (await agent.gateway.database()).write(stored_pauses.decide, pause_id, approve=approve, by="test")
+    await (await agent.gateway.database()).write(stored_pauses.decide, pause_id, Decision(approve), by="test")
 
 
 async def test_a_paused_run_survives_a_kill_and_resumes_once_when_two_race(ledger, tmp_path, database_url):
@@ -202,7 +203,7 @@ async def test_a_denial_that_overtakes_an_approval_on_its_way_to_resume_stands(a
     await decide(asking, pause_id)
     database = await asking.gateway.database()
     approved = await database.read(stored_pauses.find, pause_id)
-    await database.write(stored_pauses.decide_in_client, pause_id, approve=False, by="local")
+    await database.write(stored_pauses.decide_in_client, pause_id, Decision(approve=False), by="local")
     assert await asking.gateway.pauses.take(approved, asking.request.caller) is None
     assert "a person denied it" in await asking.failure(resume=pause_id)
     assert ledger.entries == []

@@ -13,6 +13,7 @@ from sqlalchemy import update
 from codeweir.cli.approvals import approvals
 from codeweir.cli.audit import audit
 from gateway.pauses import stored_pauses
+from gateway.pauses.asking import Decision
 from gateway.pauses.tables import pauses as pause_rows
 from gateway.retention import tidy
 from hosting.caller import Caller
@@ -82,10 +83,10 @@ async def test_a_grant_outlasts_a_pause_and_a_restart_but_passes_no_deny(ledger,
     async with running(**config) as agent:
         database = agent.gateway.database
         first = (await agent.answer(code))["paused"]
-        await database.write(stored_pauses.decide, first, approve=True, rest=True, by="test")
+        await database.write(stored_pauses.decide, first, Decision(approve=True, rest=True), by="test")
         second = await agent.answer(resume=first)
         assert second["reason"] == "A person must approve Ledger.erase."
-        await database.write(stored_pauses.decide, second["paused"], approve=True, by="test")
+        await database.write(stored_pauses.decide, second["paused"], Decision(approve=True), by="test")
     async with running(**config) as agent:
         assert "denied by the gateway's policy" in await agent.value(resume=second["paused"])
     assert ledger.entries == ["a", "erase", "b", "c"]

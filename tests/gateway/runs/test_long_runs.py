@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from gateway.pauses import stored_pauses
+from gateway.pauses.asking import Decision
 from hosting.caller import LOCAL, Caller
 from hosting.tasks import Tasks
 from tests.support.clients import connected, execute
@@ -88,7 +89,7 @@ async def test_a_long_run_pauses_and_keeps_its_id(ledger):
         run_id = await held_run(client_of(agent), ledger, HELD + "await Ledger.erase({}); return 1")
         ledger.release()
         pause_id = (await agent.answer(resume=run_id))["paused"]
-        await agent.gateway.database.write(stored_pauses.decide, pause_id, approve=True, by="test")
+        await agent.gateway.database.write(stored_pauses.decide, pause_id, Decision(approve=True), by="test")
         for id in (pause_id, run_id, pause_id):
             assert await agent.value(resume=id) == 1
     assert ledger.entries == ["a", "b", "c", "erase"]

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from gateway.pauses import stored_pauses
+from gateway.pauses.asking import Decision
 from gateway.saved import saved_rows
 from hosting.caller import LOCAL, Caller
 from tests.support.gateway import Agent, codeweir, loaded, reference_server, running, write_config
@@ -122,9 +123,9 @@ async def test_its_calls_are_the_callers_for_policy_pauses_and_the_audit(ledger,
         assert "denied" in await reader.failure("await Saved.tidy({path: 'a'})")
         paused = (await agent.answer("await Saved.tidy({path: 'a'});\nawait Saved.tidy({path: 'bad'})"))["paused"]
     async with running(**config) as agent:
-        await database.write(stored_pauses.decide, paused, approve=True, by="test")
+        await database.write(stored_pauses.decide, paused, Decision(approve=True), by="test")
         paused = (await agent.answer(resume=paused))["paused"]
-        await database.write(stored_pauses.decide, paused, approve=True, by="test")
+        await database.write(stored_pauses.decide, paused, Decision(approve=True), by="test")
         failure = await agent.failure(resume=paused)
     assert failure.startswith('Error: a bad path\nSaved.tidy line 5: if (path === "bad")')
     assert failure.count("- Ledger.") == len(ledger.entries) == 4
@@ -209,7 +210,7 @@ async def test_a_rule_that_names_them_can_ask_about_saving_and_about_a_saved_scr
     async with running(policy=policy, database=database_url) as agent:
         for code, result in [(saving("greet", GREET), "Saved.greet"), ("await Saved.greet({who: 'a'})", "hi a")]:
             paused = (await agent.answer(code))["paused"]
-            await database.write(stored_pauses.decide, paused, approve=True, by="test")
+            await database.write(stored_pauses.decide, paused, Decision(approve=True), by="test")
             assert await agent.value(resume=paused) == result
 
 

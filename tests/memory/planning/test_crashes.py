@@ -6,6 +6,7 @@ from sqlalchemy import delete, update
 
 from gateway import run_records
 from gateway.pauses import stored_pauses
+from gateway.pauses.asking import Decision
 from hosting.caller import Caller
 from hosting.storage.tables import claims
 from memory.backend import Backend
@@ -55,7 +56,7 @@ async def test_a_kill_in_mid_run_loses_nothing_and_repeats_no_write(database, da
             await status_when(mimir, list_id, lambda run: "waiting_for" in run["tasks"][2] and "cut" in ledger.entries)
             process.kill()
         [pause] = await database.read(stored_pauses.waiting)
-        await database.write(stored_pauses.decide, pause.id, approve=True, by="test")
+        await database.write(stored_pauses.decide, pause.id, Decision(approve=True), by="test")
         await expire_leases(database)
         async with running(**config) as agent:
             (await agent.gateway.builtins.backend()).planning.continue_runs()
@@ -119,7 +120,7 @@ async def test_a_script_that_is_cut_off_after_its_approval_is_not_sent_again(dat
         await mimir.mimir_execute(todo_list_id=list_id)
         await status_when(mimir, list_id, lambda run: "waiting_for" in run["tasks"][0])
         [pause] = await database.read(stored_pauses.waiting)
-        await database.write(stored_pauses.decide, pause.id, approve=True, by="test")
+        await database.write(stored_pauses.decide, pause.id, Decision(approve=True), by="test")
         await happens(lambda: "cut" in ledger.entries)
         going = await mimir.mimir_execute(todo_list_id=list_id, action="status")
         assert ("waiting_for" in going["tasks"][0], going["active_agents"]["worker"]) == (False, 1)

@@ -12,6 +12,7 @@ import pytest
 from gateway import run_records
 from gateway.audit import store
 from gateway.pauses import stored_pauses
+from gateway.pauses.asking import Decision
 from gateway.secrets.masking import Masker
 from gateway.upstreams.credentials.logins import ServerLogin
 from hosting.access import accounts, tokens
@@ -73,7 +74,7 @@ async def test_a_worker_acts_and_waits_for_a_person_where_policy_asks(granted, w
         await Client(mimir.toolset, Caller("ada")).mimir_execute(todo_list_id=list_id)
         pause_id = await pause_of(mimir, list_id)
         assert (ledger.entries, len(chat.of("worker"))) == (["one"], 3)
-        await database.write(stored_pauses.decide, pause_id, approve=True, by="test")
+        await database.write(stored_pauses.decide, pause_id, Decision(approve=True), by="test")
         run = await ended(mimir, list_id)
         await agent.gateway.audit.flush()
         audited = await database.read(store.find_run, (await database.read(stored_pauses.find, pause_id)).run_id)
@@ -100,7 +101,7 @@ async def test_a_worker_cannot_pass_a_denial_its_starters_rights_or_start_a_plan
         await Client(mimir.toolset, Caller("ada")).mimir_execute(todo_list_id=list_id)
         pause_id = await pause_of(mimir, list_id)
         await mimir.mimir_execute(todo_list_id=list_id)  # by a caller who may write, which must change nothing
-        await database.write(stored_pauses.decide, pause_id, approve=False, by="test")
+        await database.write(stored_pauses.decide, pause_id, Decision(approve=False), by="test")
         await ended(mimir, list_id)
     denied, resumed, written, chained, unknown = chat.of("worker")[-1].tool_answers
     assert "No call was made." in denied
@@ -161,7 +162,7 @@ async def test_a_cancel_withdraws_the_request_for_approval(granted, chat, databa
         await mimir.mimir_execute(todo_list_id=list_id, action="cancel")
         assert await database.read(stored_pauses.waiting) == []
         with pytest.raises(UserError, match="expired"):
-            await database.write(stored_pauses.decide, pause_id, approve=True, by="test")
+            await database.write(stored_pauses.decide, pause_id, Decision(approve=True), by="test")
 
 
 @sqlite_only
@@ -179,7 +180,7 @@ async def test_workers_act_and_wait_for_approval_in_a_gateway_on_stdio(chat, led
         running_plan = asyncio.create_task(execute(client, code))
         [pause] = await until(lambda: database.read(stored_pauses.waiting))
         assert (pause.caller, ledger.entries) == ("worker for local", ["one"])
-        await database.write(stored_pauses.decide, pause.id, approve=True, by="test")
+        await database.write(stored_pauses.decide, pause.id, Decision(approve=True), by="test")
         assert (await running_plan, ledger.entries) == ({"result": "completed"}, ["one", "erase"])
 
 
@@ -233,7 +234,7 @@ async def test_an_approved_script_that_cannot_resume_yet_is_not_given_up(granted
         full = config.model_copy(update={"limits": config.limits.model_copy(update={"runs": 1, "queue": 0})})
         await agent.gateway.reconfigure(replace(agent.gateway.loaded, config=full))
         with await agent.gateway.admission.admit(agent.request.caller):
-            await database.write(stored_pauses.decide, pause_id, approve=True, by="test")
+            await database.write(stored_pauses.decide, pause_id, Decision(approve=True), by="test")
             # The worker looks before it tries to resume, and again once it has been turned away.
             await happens(lambda: seen.count((pause_id, "decided")) >= 2)
         run = await ended(mimir, list_id)
