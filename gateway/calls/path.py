@@ -310,7 +310,8 @@ class CallPath:
             declared = {key: answer[key] for key in function.definition["outputSchema"]["properties"] if key in answer}
             return ToolResult([], msgspec.Raw(msgspec.json.encode(declared)))
         on_send = partial(self._record, call, "unknown")
-        return await self._upstreams.call(*checked.route, checked.arguments, request, on_send=on_send)
+        alone = bool(call.ordered_at) and call.record.writes and not call.is_bundled
+        return await self._upstreams.call(*checked.route, checked.arguments, request, on_send=on_send, alone=alone)
 
     def _heed_complaint(self, call: ToolCall, checked: CheckedCall, result: ToolResult) -> None:
         """A write that plainly failed is a failure. What a read gives may be the very text that was asked for."""

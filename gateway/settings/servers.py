@@ -156,7 +156,7 @@ class ServerConfig(Section):
     max_concurrent_calls: int = Field(default=1024, gt=0)
     """Further calls wait their turn."""
     parallel_writes: bool | None = None
-    """Whether one run's writes may overlap. By default they do only for a `url` beyond this machine."""
+    """Whether its writes may overlap. By default they do only for a `url` beyond this machine."""
     max_result_mb: float = Field(default=100, gt=0)
     """The largest message that is accepted from it."""
     idle_s: float = Field(default=600, gt=0)

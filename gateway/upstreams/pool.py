@@ -139,13 +139,24 @@ class Upstreams:
             await self._offer_roots(self._link(server, request.caller.name), request)
 
     async def call(
-        self, server: str, tool: str, arguments: bytes, request: Request, *, on_send: Callable[[], None] | None = None
+        self,
+        server: str,
+        tool: str,
+        arguments: bytes,
+        request: Request,
+        *,
+        on_send: Callable[[], None] | None = None,
+        alone: bool = False,
     ) -> ToolResult:
-        """The result is not masked. `on_send` is called once, when the call may have left."""
+        """The result is not masked. `on_send` is called once, when the call may have left.
+
+        A write that goes `alone` waits for the others that do.
+        """
         link = self._link(server, request.caller.name)
         if not is_offered(link.config, tool):
             raise NotSent(f"Server {server} does not offer {tool}, because of its `include` or `exclude`")
         call = UpstreamCall(request, self._services.masker, on_send)
+        call.lone_write = tool if alone else None
 
         def send(checked: bytes) -> Awaitable[ToolResult]:
             return self._carry(link, call, lambda connection: connection.call_tool(tool, checked, call))

@@ -13,6 +13,7 @@ from gateway.settings.servers import ServerConfig
 from gateway.upstreams.catalog import ServerCatalog, ServerState, Status
 from gateway.upstreams.errors import ConnectionGone, NeedsLogin, NotSent, OutcomeUnknown, Redirected, UpstreamError
 from gateway.upstreams.links.connector import Connection, Connector, Services
+from gateway.upstreams.links.lone_writes import LoneWrites
 from gateway.upstreams.protocol.call import UpstreamCall
 from gateway.upstreams.protocol.roots import configured_roots, takes_client_roots
 from gateway.upstreams.protocol.session import Session
@@ -62,6 +63,7 @@ class Link:
         self.settled = asyncio.Event()
         """Clear while its tools are about to become known, or to change."""
         self.usage = Usage()
+        self._lone_writes = LoneWrites()
         self._owner = owner
         self._services = services
         self._resolved: ServerConfig | None = None
@@ -166,6 +168,8 @@ class Link:
             with usage:
                 async with Clock(limit_s) as call.clock:
                     await self.connector.roots.taken_up()
+                    if call.lone_write:
+                        return await self._lone_writes.send(call.lone_write, lambda: send(connection))
                     return await send(connection)
         except TimeoutError:
             cause = f"gave no answer within {limit_s:g} s, its `call_timeout_s`"

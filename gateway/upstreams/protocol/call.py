@@ -27,6 +27,8 @@ class UpstreamCall:
         self.request = request
         self.effects = current_effects.get() or Effects()
         self.clock: Clock | None = None
+        self.lone_write: str | None = None
+        """Its tool, if it must not overlap the writes of other runs."""
         self._masker = masker
         self._on_send = on_send
         self._reports: deque[tuple[float, float | None, str | None]] = deque(maxlen=PROGRESS_BACKLOG)

@@ -1,4 +1,4 @@
-"""A run's writes to a local server go one at a time, and runs take turns at a server."""
+"""Writes to a local server go one at a time, and runs take turns at a server."""
 
 import asyncio
 import json
@@ -83,3 +83,22 @@ async def test_a_caller_who_fills_the_gateway_with_runs_does_not_keep_another_ou
         for run in greedy:
             run.cancel()
         await asyncio.wait(greedy)
+
+
+async def test_the_reference_memory_server_keeps_the_writes_of_runs_side_by_side(tmp_path):
+    code = """for (let i = 0; i < 10; i++)
+        await Memory.createEntities({entities: [{name: "WHO" + i, entityType: "t", observations: []}]})"""
+    server = reference_server("memory", env={"MEMORY_FILE_PATH": str(tmp_path / "m.jsonl")})
+    async with running(servers=[server]) as agent:
+        await asyncio.gather(*(agent.value(code.replace("WHO", who)) for who in "abc"))
+        assert await agent.value("return (await Memory.readGraph({})).entities.length") == 30
+
+
+async def test_writes_that_hang_do_not_hold_up_those_of_other_runs(ledger):
+    async with running(servers=[ledger.server()]) as agent:
+        hanging = asyncio.gather(*(agent.value('await Ledger.write({entry: "held", kind: "held"})') for _ in range(40)))
+        await until(lambda: len(ledger.entries) == 40)
+        await agent.value("await Ledger.erase({paths: []})")
+        ledger.release()
+        await hanging
+    assert ledger.entries[40:] == ["erase"]
