@@ -64,7 +64,7 @@ class ConfigDocument:
         except jsonc.JsonError as error:
             raise ConfigError(f"{path}, {error}") from None
         if root.start == root.end:
-            raise ConfigError(f'{path} is empty. The least that it can hold is {{"servers": []}}.')
+            raise ConfigError(f'{path} is empty. The least that Codeweir\'s own can hold is {{"servers": []}}.')
         if not isinstance(root.value, dict):
             raise ConfigError(f'{path} must hold an object, such as {{"servers": [...]}}.')
         return cls(path, text, encoding, root)

@@ -16,7 +16,7 @@ from gateway.config.document import ConfigError
 from gateway.config.loading import BUILTINS, FILE_NAME, find_config, load_config, search_path
 from gateway.config.managing.editing import ConfigDraft, editing, moved
 from gateway.config.managing.extract_secrets import Stash
-from gateway.config.managing.importing import CLIENTS, copy_server, read_source, servers_in, usual_files
+from gateway.config.managing.importing import CLIENTS, copy_server, other_projects, read_source, servers_in, usual_files
 from gateway.config.reloading import reload_gateways
 from gateway.config.servers import Entry, located, mistakes_of, namespace_of
 from gateway.config.trust import held
@@ -190,6 +190,8 @@ def import_servers(sources: tuple[str, ...], only: tuple[str, ...], config_path:
             try:
                 document = read_source(file)
                 found += [(document, entry) for entry in servers_in(document)]
+                for folder in other_projects(document):
+                    click.echo(f"{folder} has servers of its own. To copy them, run this command there.", err=True)
             except ConfigError as error:
                 if source not in CLIENTS:
                     raise

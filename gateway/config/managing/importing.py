@@ -83,6 +83,15 @@ def servers_in(source: ConfigDocument) -> list[Entry]:
     ]
 
 
+def other_projects(source: ConfigDocument) -> list[str]:
+    """The folders for which Claude Code's file has servers that `servers_in` leaves out."""
+    projects = source.at(("projects",))
+    states = projects.value if projects and isinstance(projects.value, dict) else {}
+    having = (folder for folder, state in states.items() if isinstance(state, dict) and state.get("mcpServers"))
+    here = project_keys(Path.cwd())
+    return [folder for folder in having if folder not in here]
+
+
 def copy_server(entry: Entry, source: ConfigDocument, draft: ConfigDraft, stash: Stash) -> None:
     """Raises ConfigError with the reason for leaving it out."""
     settings = entry.settings

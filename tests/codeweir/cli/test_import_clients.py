@@ -141,3 +141,12 @@ def test_claude_desktop_as_a_windows_package_and_on_a_mac_with_xdg_set(platform,
     save(f"{folder}/Claude/claude_desktop_config.json", {"mcpServers": {"desktop": {"url": URL}}})
     monkeypatch.setattr(sys, "platform", platform)
     assert "Imported desktop" in codeweir("import", "claude-desktop")
+
+
+def test_another_projects_servers_are_named_but_not_copied():
+    projects = {"/srv/shop": {"mcpServers": {"shop": {"url": URL}}}, "/srv/blog": {"mcpServers": {}}}
+    save("~/.claude.json", {"projects": projects, "mcpServers": {"everywhere": {"url": URL}}})
+    told = codeweir("import", "claude-code")
+    assert "/srv/shop has servers of its own" in told
+    assert "blog" not in told
+    assert "shop" not in servers()
