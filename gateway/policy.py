@@ -233,7 +233,7 @@ def _fits(value: object, wanted: object, *, strictly: bool) -> bool:
         return True
     if strictly:
         return fnmatchcase(value, wanted) and not PARENT_FOLDER.search(value)
-    forms = (value, posixpath.normpath(SEPARATORS.sub("/", value)))
+    forms = (value, " ".join(value.split()), posixpath.normpath(SEPARATORS.sub("/", value)))
     return any(fnmatchcase(form.casefold(), wanted.casefold()) for form in forms)
 
 

@@ -34,6 +34,7 @@ async def test_the_first_matching_rule_decides(ledger):
         'Ledger.write({entry: "y", kind: "other"})': "deny",
         'Ledger.erase({paths: ["/home/a", "/tmp/../ETC/b"]})': "deny",
         'Ledger.erase({paths: ["//etc/b"]})': "deny",
+        "Ledger.erase({paths: [`\n  /etc/b\n`]})": "deny",
         'Ledger.erase({paths: ["/home/a"]})': "ask",
         'Ledger.answerWith({result: "{}"})': "deny",
         "Ledger.sleep({ms: 0})": "allow",
