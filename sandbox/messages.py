@@ -10,6 +10,7 @@ from sandbox.steps import Call, Failed, Finished, GuestLimits, LogLine, Note, Po
 
 _MOST_REMEMBERED = 1_000_000
 _MOST_UNSEARCHED_BYTES = 2**19
+_QUICKLY_SEARCHED_BYTES = 2**12
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _LONG_RUN = re.compile(rb"0000000000000000(?<![0.]0{16})0*+")
 _MOST_DIGITS = 40
@@ -42,6 +43,13 @@ class LongIntegers(msgspec.Struct, array_like=True):
     def note(self, data: bytes) -> None:
         self.shown.append(data)
         self.shown_bytes += len(data)
+
+    def may_take_long(self, report: bytes) -> bool:
+        """Whether following this report may mean searching or sorting more than a little."""
+        if self.shown_bytes > _MOST_UNSEARCHED_BYTES:
+            return True
+        has_backlog = self.shown_bytes > _QUICKLY_SEARCHED_BYTES or self.unread
+        return bool(has_backlog and (b"e+" in report or _long_integers(report)))
 
     def search_shown(self, beyond_bytes: int = 0) -> None:
         if self.shown_bytes <= beyond_bytes:
@@ -129,6 +137,7 @@ class _Failure(msgspec.Struct, array_like=True):
 class _Report(msgspec.Struct):
     calls: list[_Call] = []
     wake_in_ms: float | None = None
+    has_returned: bool = False
     result: msgspec.Raw = msgspec.Raw()
     failure: _Failure | None = None
     notes: list[Note] = []
@@ -237,6 +246,9 @@ class Conversation(msgspec.Struct, array_like=True):
         notice = LogLine("stderr", f"[Logs passed {limit} characters and were cut here. Later lines are not shown.]")
         return [LogLine(line.stream, line.text[:room]), notice] if room else [notice]
 
+    def is_slow_to_follow(self, report: bytes) -> bool:
+        return report == ASKS_FOR_REHEARSAL or self.long_integers.may_take_long(report)
+
     def step(self, data: bytes, logs: list[LogLine]) -> Step:
         try:
             report = _decode_report(_well_formed(data))
@@ -258,7 +270,7 @@ class Conversation(msgspec.Struct, array_like=True):
         wake_in_s = None if report.wake_in_ms is None else min(max(report.wake_in_ms, 0), 2**31) / 1000
         if len(self.waiting) > self.limits.waiting_calls or (not self.waiting and wake_in_s is None):
             raise Malformed
-        return Step(calls, logs, wake_in_s, None)
+        return Step(calls, logs, wake_in_s, None, report.has_returned)
 
     def _call(self, call: _Call) -> Call:
         if call.id <= self.last_call or len(call.function) > 1000:

@@ -16,9 +16,11 @@ if TYPE_CHECKING:
     from sandbox.engine.run import GuestRun
 
 MOST_INPUT_BYTES = 2**15
-# After a step has held the loop for this long, steps stay off it a few times as long, so that they cannot add up.
-HELD_S = 0.001
-REST_TIMES = 4
+# A step this short costs the loop about what handing it over would. For any more time that steps take, they must then
+# stay off the loop a few times as long, beyond a small credit. So many steps together cannot hold it either.
+FREE_S = 0.0004
+REST_TIMES = 3
+CREDIT_S = 0.003
 # A run's answer is sent within this many turns of the loop after its last step.
 ANSWER_TURNS = 4
 MOST_WAITING_RESETS = 4
@@ -42,9 +44,11 @@ class LoopSteps:
             return run.try_on_loop(step)
         finally:
             self._ticker.step_ended()
-            if (held_s := time.monotonic() - began) > HELD_S:
-                # More than a tick was no doing of the step's: the process was kept waiting.
-                self._rests_until = time.monotonic() + REST_TIMES * min(held_s, HELD_S + TICK_S)
+            now = time.monotonic()
+            if now - began > FREE_S:
+                # More than two ticks was no doing of the step's: the process was kept waiting.
+                rest_s = REST_TIMES * min(now - began - FREE_S, 2 * TICK_S)
+                self._rests_until = max(self._rests_until, now - CREDIT_S) + rest_s
 
 
 class SpentRuns:

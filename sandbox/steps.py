@@ -112,3 +112,5 @@ class Step(Struct, frozen=True):
     logs: list[LogLine]
     wake_in_s: float | None
     outcome: Finished | Failed | None
+    has_returned: bool = False
+    """Whether the script has its result, and waits only for the calls and timers that it left behind."""

@@ -73,7 +73,7 @@ def calls_text(calls: Sequence[CallRecord]) -> str:
 
     lines = [*_listed(COMPLETED, having("ok")), *_listed(UNKNOWN, having("unknown", writes=True))]
     if reads := having("unknown", writes=False):
-        lines.append(f"Reads that got no answer: {_counted(reads)}")
+        lines.append(f"Reads that got no answer: {counted(reads)}")
     lines += _listed(FAILED, having("error"))
     unsent = _listed(UNSENT, having("unsent", "waiting", writes=True), MOST_LISTED_UNSENT)
     return "\n".join([*lines, *unsent] if lines else [*unsent, NO_CALL])
@@ -86,19 +86,19 @@ def _listed(heading: str, calls: Sequence[CallRecord], most: int = MOST_LISTED_C
     writes = [call for call in calls if call.writes]
     if len(writes) > most:
         yield from map(_call, writes[: most - 1])
-        yield f"- then {_counted(writes[most - 1 : -1])}, and last:"
+        yield f"- then {counted(writes[most - 1 : -1])}, and last:"
         yield _call(writes[-1])
     else:
         yield from map(_call, writes)
     if reads := [call for call in calls if not call.writes]:
-        yield f"- read-only: {_counted(reads)}"
+        yield f"- read-only: {counted(reads)}"
 
 
 def _call(call: CallRecord) -> str:
     return f"- {call.function}({shortened(call.arguments.encode(), QUOTED_CHARS)})"
 
 
-def _counted(calls: Sequence[CallRecord]) -> str:
+def counted(calls: Sequence[CallRecord]) -> str:
     counts = Counter(call.function for call in calls)
     text = ", ".join(name if count == 1 else f"{name} x{count}" for name, count in counts.most_common(10))
     return text + ", …" * (len(counts) > 10)

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from gateway.audit.records import CallRecord
-from gateway.calls.path import CallPath, CheckedCall, ToolCall
-from gateway.calls.run_state import Grant, RunState, fingerprint
+from gateway.calls.path import MAY_HAVE_RUN, CallPath, CheckedCall, ToolCall
+from gateway.calls.run_state import Grant, RunState, counted, fingerprint
 from gateway.pauses.asking import Pause, Verdict, WaitingCall
 from gateway.pauses.pausing import PausedRun, Pauses
 from gateway.settings.config import Limits
@@ -95,6 +95,7 @@ class Run:
         self._records_first_from = time.monotonic() + min(LONG_AFTER_S, limits.wait_s)
         self._unrecorded_writes = 0
         """Those under way that began too early to be recorded first."""
+        self._left_writes_behind = False
         self._crash: BaseException | None = None
         self.failure: Failed | None = None
         """Set as soon as it is known, though writes in flight are still given time to settle."""
@@ -187,6 +188,10 @@ class Run:
         self._argument_bytes += sum(len(call.arguments) for call in step.calls)
         for note in step.outcome.notes if step.outcome else ():
             self._state.note(note.text, (note.position.line, note.position.column) if note.position else None)
+        if step.has_returned and not self._left_writes_behind:
+            self._left_writes_behind = any(call.record.writes for call in self._in_flight.values())
+        if isinstance(step.outcome, Finished):
+            self._note_unseen_writes(step.outcome)
         if isinstance(step.outcome, Failed):
             self.failure = step.outcome
         elif self._state.record.call_count + len(step.calls) > self._limits.calls:
@@ -198,6 +203,18 @@ class Run:
         elif step.calls:
             await self._begin(step.calls, has_timer=step.wake_in_s is not None)
         return self.failure or step.outcome
+
+    def _note_unseen_writes(self, end: Finished) -> None:
+        """A script that catches an error succeeds, and then its answer has no list of what was written."""
+        writes = [call for call in self._state.calls if call.writes]
+        unknown = [call for call in writes if call.outcome == "unknown"]
+        if unknown and MAY_HAVE_RUN.encode() not in end.json:
+            told = f"The outcome of {counted(unknown)} is unknown: check before repeating it."
+            self._state.note(told, self._state.positions.get(unknown[0].number))
+        failed = next((call for call in writes if call.outcome in ("error", "refused")), None)
+        if self._left_writes_behind and failed and (done := [call for call in writes if call.outcome == "ok"]):
+            told = f"This call failed, but the writes beside it went on. Do not repeat: {counted(done)}."
+            self._state.note(f"{told} Gateway.runs() lists them.", self._state.positions.get(failed.number))
 
     async def _wait(self, timer_s: float | None) -> None:
         """Until there is a reply, a timer is due, or only a person can move things on."""

@@ -20,7 +20,7 @@ LARGE_INSTANCES = 2
 
 
 class Factory:
-    """Hands out pristine instances, on any thread. One that was stopped or has grown is closed, not used again."""
+    """Hands out pristine instances, on any thread. One that was stopped, has grown or has gone deep is closed."""
 
     def __init__(self, cache_dir: Path) -> None:
         self._engine = new_engine()
@@ -56,7 +56,7 @@ class Factory:
     def give_back(self, instance: Instance) -> None:
         if instance.top - self.pristine_top > SMALL_HEAP:
             self._large.add(instance)
-        reusable = not instance.stopped and instance.pages == self.image.pages
+        reusable = not instance.stopped and instance.pages == self.image.pages and not instance.has_gone_deep
         wanted = len(self._spare) < SPARE_INSTANCES and not (
             instance in self._large and len(self._large) > LARGE_INSTANCES
         )

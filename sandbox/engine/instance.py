@@ -21,6 +21,10 @@ KEPT = slice(0, 256)
 INBOX = 1024
 INBOX_SIZE = 2**16
 
+# An ordinary script never takes the C stack this deep.
+_DEEP_STACK = slice(DATA_START - 2**16 - 2**12, DATA_START - 2**16)
+_UNTOUCHED = bytes(2**12)
+
 _MAILBOX = 16  # see assets/engine/mailbox.h
 _SENT = struct.Struct("<5IQ")
 _REPLY = struct.Struct("<i")
@@ -97,6 +101,11 @@ class Instance:
     @property
     def pages(self) -> int:
         return self._size // PAGE
+
+    @property
+    def has_gone_deep(self) -> bool:
+        """If so, much of its stack in wasmtime may be resident too, and stays so until it is closed."""
+        return bytes(self._view[_DEEP_STACK]) != _UNTOUCHED
 
     def limit_memory(self, size: int) -> None:
         """A second fence behind the supervisor's, which holds even if QuickJS itself is subverted."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import cast
 
 from sandbox import snapshots
+from sandbox.engine.compiling import WASM_STACK_BYTES
 from sandbox.engine.factory import Factory
 from sandbox.engine.instance import DATA_START, PAGE, Image, Instance, Movable, Request, Stopped, finish
 from sandbox.engine.services import RESERVE
@@ -42,6 +43,7 @@ class GuestRun:
         self._conversation = Conversation(limits)
         self._most_bytes = min(limits.memory_mb * MIB, MOST_MEMORY_BYTES)
         self._held_bytes = 0
+        self._stack_bytes = 0
         self._stop: Failed | None = None
         self._turn: CoreTurn | None = None
         self._step_began = 0.0
@@ -141,13 +143,13 @@ class GuestRun:
             return 0
         # Ahead of need, so that a growing script asks seldom.
         generous = min(needed + min(max(needed - FIRST_HEAP_BYTES * 2, FIRST_HEAP_BYTES), 4 * MIB), self._most_bytes)
-        if not self._budget.grow(self._held_bytes, generous):
+        if not self._budget.grow(self._held_bytes, generous + self._stack_bytes):
             self._stop = _out_of_memory(
                 f"The scripts now running have used up the {self._budget.total_mb} MB of memory that they share. "
                 "It may help to try again shortly."
             )
             return 0
-        self._held_bytes = generous
+        self._held_bytes = generous + self._stack_bytes
         return DATA_START + generous
 
     def _step(self, message: bytes, collect_at: int = 0) -> Movable[Step]:
@@ -161,7 +163,7 @@ class GuestRun:
                 report = yield from self._timed_step(self._instance, message, collect_at)
             finally:
                 logs = self._conversation.logs(self._instance.log())
-            if self._is_on_loop and (len(report) > LOOP_REPORT_BYTES or report == ASKS_FOR_REHEARSAL):
+            if self._is_on_loop and (len(report) > LOOP_REPORT_BYTES or self._conversation.is_slow_to_follow(report)):
                 yield
             if report == ASKS_FOR_REHEARSAL:
                 report = finish(self._timed_step(self._instance, rehearsal_message("rehearsed", self._rehearse())))
@@ -173,6 +175,9 @@ class GuestRun:
             return Step([], logs, None, _TAMPERED)
         if step.outcome is None:
             self._check_cpu(self.cpu_used_s)
+            if not self._stack_bytes and self._instance.has_gone_deep:
+                self._stack_bytes = WASM_STACK_BYTES
+                self._instance.allowed = self.reserve(self._instance.top)
         return Step([], logs, None, self._stop) if self._stop else step
 
     def _rehearse(self) -> bytes:

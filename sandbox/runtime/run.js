@@ -123,7 +123,8 @@ function waitingForTimer() {
 
 function waiting() {
   const due = timers.nextDue();
-  return `{"calls":[${calls.takeQueued()}],"wake_in_ms":${due === undefined ? null : due - clock()}}`;
+  const returned = promiseState(main) === FULFILLED ? ',"has_returned":true' : "";
+  return `{"calls":[${calls.takeQueued()}],"wake_in_ms":${due === undefined ? null : due - clock()}${returned}}`;
 }
 
 // Judged only at the end, because until then the script may still come to await the promise.

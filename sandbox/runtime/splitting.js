@@ -7,7 +7,7 @@ const after = (text, index, isUnicode) => index + (isUnicode && text.codePointAt
 function split(given, limit) {
   const text = `${given}`;
   const { flags } = this;
-  const finder = new RegExp(this, `${flags && flags.replace(/[gy]/g, "")}g`);
+  const finder = new this.constructor(this, `${flags && flags.replace(/[gy]/g, "")}g`);
   const most = limit === undefined ? Infinity : limit >>> 0;
   if (!text) return most && !finder.test(text) ? [text] : [];
   const pieces = [];

@@ -87,6 +87,7 @@ function noteResult(value, result) {
     if (mayHoldNotice) notices.onRecord(value, result);
     // Many servers wrap their text in a record of one field.
     if (parts.length === 1 && typeof parts[0] === "string") notices.onText(parts[0], result);
+    else if (parts.length === 1 && isArray(parts[0]) && !parts[0].length) notices.onEmptyList(result);
   }
   return value;
 }
@@ -127,7 +128,7 @@ function notesAbout(resultJson) {
   }
   noteComparisons(resultJson);
   notices.noteUnheeded(resultJson);
-  counts.noteCounts(resultJson);
+  counts.noteCounts();
   readings.noteUnread(resultJson);
   return notes.asJson();
 }

@@ -14,7 +14,7 @@ def test_a_reset_instance_equals_a_new_one_in_every_byte(cache_dir, repeats):
     factory = Factory(cache_dir)
     used, new = factory.take(), factory.take()
     used.allowed = used.pages * PAGE
-    script = f"const f = (n) => n && f(n - 1); f(2000); console.log(JSON.parse('{{\"a\": 1}}')); '{'secret' * repeats}'"
+    script = f"const f = (n) => n && f(n - 1); f(100); console.log(JSON.parse('{{\"a\": 1}}')); '{'secret' * repeats}'"
     assert b"secret" in finish(used.step(Conversation(GuestLimits()).start(script, {})))
     factory.give_back(used)
     assert factory.take() is used

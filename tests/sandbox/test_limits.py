@@ -180,3 +180,14 @@ async def test_a_script_that_tampers_with_the_built_ins_still_gets_an_outcome(sa
         outcomes.append(step.outcome)
     assert any(isinstance(each, Finished) for each in outcomes)
     assert any(isinstance(each, Failed) and "broke the sandbox's runtime" in each.message for each in outcomes)
+
+
+async def test_the_stack_that_a_waiting_script_has_used_counts_toward_the_total(cache_dir):
+    async def waiting(script):
+        async with Sandbox(cache_dir, total_memory_mb=32) as sandbox:
+            guests = [sandbox.guest(GuestLimits()) for _ in range(10)]
+            steps = [await guest.start(as_script(f"{script}; await S.echo()"), FUNCTIONS) for guest in guests]
+        return {step.outcome and step.outcome.kind for step in steps}
+
+    assert await waiting("const f = (n) => n && f(n - 1); f(20)") == {None}
+    assert await waiting("const f = () => f(); try { f() } catch {}") == {None, "memory"}

@@ -7,6 +7,7 @@ import pytest
 
 from sandbox import GuestLimits, questions
 from sandbox.library import requests
+from sandbox.messages import LongIntegers
 from tests.support.guests import FUNCTIONS, as_script
 
 
@@ -37,7 +38,7 @@ async def turns_during(work):
 
 async def test_a_small_step_needs_no_other_thread(warm, sandbox):
     async def turns_for_a_step():
-        await asyncio.sleep(0.03)  # a busy machine may have made the last one seem long
+        await asyncio.sleep(0.04)  # a busy machine may have made the last one seem long
         guest = sandbox.guest(GuestLimits())
         turns, step = await turns_during(guest.start(as_script("return 1"), FUNCTIONS))
         assert step.outcome.json == b"1"
@@ -71,4 +72,19 @@ async def test_the_hosts_work_for_a_guest_is_done_off_the_loop(warm, monkeypatch
     script = "return [(1234.5).toLocaleString(), require('crypto').createHash('md5').update('a').digest('hex')]"
     assert (await warm(script)).result == ["1,234.5", "0cc175b9c0f1b6a831c399e269772661"]
     assert threads
+    assert threading.current_thread() not in threads
+
+
+async def test_many_long_ids_are_sorted_off_the_loop(warm, monkeypatch):
+    threads, sort = [], LongIntegers._sort_unread
+
+    def noting(integers):
+        threads.append(threading.current_thread())
+        sort(integers)
+
+    monkeypatch.setattr(LongIntegers, "_sort_unread", noting)
+    script = """const ids = await S.echo(Array.from({ length: 500 }, (_, i) => "9007199254740" + (10001 + 2 * i)));
+    await sleep(50);
+    await S.echo({ id: Number(ids[1]) })"""
+    assert "rounded copy of 9007199254740100" in (await warm(script)).failure.message
     assert threading.current_thread() not in threads

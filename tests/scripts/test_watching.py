@@ -834,6 +834,7 @@ async def test_a_list_that_stops_at_its_default_limit_gets_a_note(agent, functio
     ("block", "use"),
     [
         ([5, 6], "r.length"),
+        ("Commit: a\nCommit: b", "r.match(/Commit/g).length + 1"),
         ([5, 6, 7], "r[0]"),
         ([5, 6, 7], "r.map(n => n * 2)"),
         ({"rows": [5, 6, 7], "total": 3}, "r.rows.length"),
@@ -848,13 +849,16 @@ async def test_the_number_of_rows_is_not_taken_for_a_count_in_silence(agent):
     table = {"columns": ["Count"], "rows": [[739]], "rowCount": 1}
     assert "Its cell has the count, 739" in await only_note(agent, script("return r.rowCount", table))
     assert await agent.answer(script("return r.rowCount ? r.rows[0][0] : 0", table)) == {"result": 739}
-    assert await agent.answer(script("return r.rowCount", table | {"columns": ["id"]})) == {"result": 1}
+    assert await agent.answer(script("return r.rowCount", table | {"columns": ["country"]})) == {"result": 1}
+    later = "return (await S.get({ blocks: [{ rows: [[5], [6]], rowCount: 2 }] })).rowCount"
+    assert await agent.answer(script(later, table)) == {"result": 2}
 
 
 async def test_a_table_with_a_blank_heading_gets_a_note(agent):
     use = f'return {LINES}.slice(2).map(l => l.split("|")[1].trim())'
     rows = "| Item | Price |\n| Anvil | 52 |"
     assert 'first row is "| Item' in await only_note(agent, hidden(use, f"|  |  |\n| --- | --- |\n{rows}"))
+    assert "notes" not in await agent.answer(hidden(f"{use}.slice(1)", f"|  |  |\n| --- | --- |\n{rows}"))
     assert await agent.answer(hidden(use, rows.replace("\n", "\n|---|---|\n"))) == {"result": ["Anvil"]}
 
 

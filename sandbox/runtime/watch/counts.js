@@ -11,31 +11,38 @@ const TAKES_FOR_ALL = /\.length\b|\.(?:reduce|filter|some|every|sort|toSorted)\(
 const ASKS_FOR_MORE = /offset|cursor|token\b|\bpage\b|has_?more|truncated/i;
 const TELLS_OF_MORE = /more|truncated|next|cursor/i;
 const ROW_COUNTS = ["rowCount", "row_count"];
+const NAMES_A_COUNT = /"(?:count(?:[_(][^"]*)?|cnt|n|total)"/i;
+const LABEL = /^\w+: (?=\S)/m;
+const MOST_CHARS = 100_000;
 const MOST_LOOKS = 20;
 
-/** By function: its first result that came with a default limit in force, and may have reached it. */
+/** By function: its first result that has as many items as a default limit allows. */
 const limited = new Map();
 
 const saysItIsWhole = (record, count) =>
   entries(record).some(([key, value]) => (TELLS_OF_MORE.test(key) ? !value : /total/i.test(key) && value === count));
 
+/** A text's items are its lines, or else its records, which each begin with a label such as "Commit:". */
+function hasItems(text, count) {
+  if (text.length > MOST_CHARS) return false;
+  const label = LABEL.exec(text)?.[0];
+  return text.trim().split("\n").length === count || (label && `\n${text}`.split(`\n${label}`).length === count + 1);
+}
+
 /** `argument` was left out, and `most` is its default. Lists are counted now, before the script changes them. */
 function onLimited(result, [argument, most]) {
   const { value, name } = result;
-  if (limited.get(name)?.isFull) return;
+  if (limited.has(name)) return;
   const isRecord = isObject(value) && !isArray(value);
   const parts = isRecord ? values(value) : [value];
-  const hasFullList = parts.some((part) => isArray(part) && part.length === most);
-  const isFull = hasFullList && !(isRecord && saysItIsWhole(value, most));
   const isText = parts.length === 1 && typeof parts[0] === "string";
-  if (isFull || isText) limited.set(name, { result, argument, most, isFull });
+  const isFull = isText ? hasItems(parts[0], most) : parts.some((part) => isArray(part) && part.length === most);
+  if (isFull && !(isRecord && saysItIsWhole(value, most))) limited.set(name, { result, argument, most });
 }
 
-function noteLimitsReached(resultJson) {
+function noteLimitsReached() {
   if (!uses.mentions(TAKES_FOR_ALL) || uses.mentions(ASKS_FOR_MORE)) return;
-  for (const [name, { result, argument, most, isFull }] of limited) {
-    // How many items a text holds is known only from the script's own count.
-    if (!isFull && !new RegExp(`(?:^|[:[,])${most}(?:$|[,\\]}])`).test(resultJson)) continue;
+  for (const [name, { result, argument, most }] of limited) {
     note(`${name} gave ${most} items, which is its default ${argument}, so there may be more.`, result.position);
   }
 }
@@ -47,20 +54,16 @@ function onlyCellOf(table) {
 }
 
 function noteRowCount(field) {
-  const isSuspect = ({ value }) => {
-    if (!isObject(value) || !hasOwn(value, field) || value[field] !== 1) return false;
-    const cell = onlyCellOf(value);
-    const readsCells = entries(value).some(([key, part]) => isArray(part) && uses.isRead(key));
-    return typeof cell === "number" && cell !== 1 && !readsCells && /"count/i.test(JSON.stringify(value));
-  };
-  const result = uses.isRead(field) && results.latest(isSuspect, MOST_LOOKS);
-  if (!result) return;
-  const told = `.${field} is 1 because the answer is a table of one row.`;
-  note(`${told} Its cell has the count, ${onlyCellOf(result.value)}.`, uses.readsOf(field)[0].position);
+  const table = results.latest(({ value }) => isObject(value) && hasOwn(value, field), MOST_LOOKS)?.value;
+  const cell = table?.[field] === 1 && uses.isRead(field) && onlyCellOf(table);
+  if (typeof cell !== "number" || cell === 1 || !NAMES_A_COUNT.test(JSON.stringify(table))) return;
+  if (entries(table).some(([key, part]) => isArray(part) && uses.isRead(key))) return;
+  const told = `.${field} is 1 because the answer is a table of one row. Its cell has the count, ${cell}.`;
+  note(told, uses.readsOf(field)[0].position);
 }
 
-function noteCounts(resultJson) {
-  if (limited.size) noteLimitsReached(resultJson);
+function noteCounts() {
+  if (limited.size) noteLimitsReached();
   if (uses.includes("ount")) for (const field of ROW_COUNTS) if (uses.includes(field)) noteRowCount(field);
 }
 

@@ -32,6 +32,7 @@ const SPLITS_LINES = /\.split\((?:["'`]\\n["'`]|\/(?:\\r\?)?\\n\+?\/)\)/;
 const CHOOSES_LINES = /\.(?:startsWith|endsWith|includes|test|match|exec|slice|shift|pop|find)\(|\.length\s*-|\.\.\./;
 const HEADING = /^(.{1,100}:)\n+./;
 const TOTAL = /\n\n((?:Total|Found|Showing|Page)\b.*)(?:\n.+)?\s*$/;
+const ADDS = /\.(?:create|add|insert)\w*s$/;
 const BATCH = /multi|batch|bulk/i;
 const FAILED_SECTION = /(?:^|\n-{3,}\n+)(.{1,300}: (?:Error|Failed)\b.*)/;
 const FAILED_ITEMS = ["errors", "failed", "failures"];
@@ -72,6 +73,12 @@ const isBatch = ({ name }) => (batches[name] ??= (name.includes("ul") || name.in
 function isDropped(result) {
   const before = uses.textOfLine(parse(result.position ?? "null")?.[0] ?? 0).split(`${result.name}(`);
   return before.length > 1 && before.slice(0, -1).every((text) => AWAITS_AS_STATEMENT.test(text));
+}
+
+/** Such a tool answers with what it made, and skips what is there already. */
+function onEmptyList(result) {
+  if (!ADDS.test(result.name) || !isDropped(result)) return;
+  note(`${result.name} may have done nothing. It answered: ${JSON.stringify(result.value)}`, result.position);
 }
 
 function onCut(result, words) {
@@ -145,4 +152,4 @@ function noteUnheeded(resultJson) {
   note(`${cut.result.name} gave only a part of its answer. It says: ${cut.words}`, cut.result.position);
 }
 
-module.exports = { meansNothing, noteUnheeded, onRecord, onText };
+module.exports = { meansNothing, noteUnheeded, onEmptyList, onRecord, onText };

@@ -16,7 +16,7 @@ const IS_NUMBER = /^-?\d+(?:\.\d+)?$/;
 const QUOTED_NUMBER = /"(-?\d[\d.]+)"(?!:)/g;
 const FORMATS_NUMBERS = /toFixed|pad(?:Start|End)|\.join\(|String\(|BigInt|["'`]\s*\+|\+\s*["'`]|`(?:\$\{[^}]*\}\.?)+`/;
 const SPELT_GAP = /\| (NaN|NaT) \|/;
-const BLANK_HEADING = /^\|(?: *\|)+\n\|(?: *:?-+:? *\|)+\n(\|.*)/m;
+const BLANK_HEADING = /^\|(?: *\|)+\n\|(?: *:?-+:? *\|)+\n(\|([^|\n\d]+)\|[^\n\d]*)\n\|.*\d/m;
 const WITH_OFFSET = /\d{4}-\d\d-\d\d[T ](\d\d):\d\d(?::[\d.]+)?[+-](?!00:?00)\d\d:?\d\d/;
 const SCANNED_CHARS = 20_000;
 const MOST_JOINED = 3;
@@ -185,10 +185,11 @@ function noteSpeltGaps() {
 }
 
 /** Converters give a table a blank heading when it has none of its own, and its real heading is then the first row. */
-function noteBlankHeading() {
+function noteBlankHeading(resultJson) {
   for (const { result, text } of results.texts().take(MOST_LOOKS)) {
-    const row = BLANK_HEADING.exec(text.slice(0, SCANNED_CHARS))?.[1];
-    if (!row) continue;
+    const [, row, cell] = BLANK_HEADING.exec(text.slice(0, SCANNED_CHARS)) ?? [];
+    // Where the script took it for the heading, it is at most a key of the answer.
+    if (!row || !new RegExp(`"${RegExp.escape(cell.trim())}"(?!:)`).test(resultJson)) continue;
     const told = `${result.name} gave a table with a blank heading, so its first row is ${results.quoted(row)}.`;
     return note(told, result.position);
   }
@@ -210,7 +211,7 @@ function noteUnread(resultJson) {
   if (uses.includes("+") && resultJson.includes('"') && results.isComplete()) noteJoinedNumbers(resultJson);
   if (uses.includes('split("|")')) {
     if (holdsEmpty(resultJson)) noteSpeltGaps();
-    if (uses.includes(".slice(2)")) noteBlankHeading();
+    if (uses.includes(".slice(2)")) noteBlankHeading(resultJson);
   }
   if (uses.includes(".getHours(")) noteHourElsewhere();
   if (matched.includes(false)) noteVainPatterns(resultJson);

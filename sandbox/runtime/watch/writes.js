@@ -97,7 +97,8 @@ function madeWord(text) {
     const isEncoded = /[\w+/]{24}/.test(text.slice(Math.max(index - 20, 0), index + 23));
     if (isEncoded || isCopied(text, word, index, misses.length > 0)) continue;
     const miss = mistakenValue() ?? misses.at(-1);
-    const cause = miss ? `.${miss.name} was missing: ${results.gave(miss.origin, miss.holder)}` : "a value was missing";
+    const unknown = word === "NaN" ? "a value was missing or was no number" : "a value was missing";
+    const cause = miss ? `.${miss.name} was missing: ${results.gave(miss.origin, miss.holder)}` : unknown;
     const around = results.quoted(text.slice(Math.max(index - 30, 0), index + 30));
     return { told: `${word} was put into the text ${around}, because ${cause}.`, position: miss?.read.position };
   }
