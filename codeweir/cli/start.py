@@ -1,5 +1,6 @@
 """`codeweir start`."""
 
+import asyncio
 import contextlib
 import logging
 import socket
@@ -40,6 +41,8 @@ def start(config_path: Path | None, host: str, port: int, stdio: bool) -> None:
 
 async def _serve(gateway: "Gateway", host: str, port: int, sockets: Sequence[socket.socket]) -> None:
     changes = ToolChanges()
+    if sockets:  # begun first, or it would wait its turn behind the database's import
+        http_imported = asyncio.create_task(import_off_loop("hosting.serving.http.server"))
     async with gateway:
         gateway.in_background(gateway.warm())
         gateway.in_background(gateway.watch_exposed(changes.announce))
@@ -48,8 +51,7 @@ async def _serve(gateway: "Gateway", host: str, port: int, sockets: Sequence[soc
             from hosting.serving.stdio import serve_stdio
 
             return await serve_stdio(gateway.tools, LOCAL, changes=changes)
-        for module in ("hosting.serving.http.server", "codeweir.console.mount"):
-            await import_off_loop(module)  # so that the servers and the compiler start meanwhile
+        await http_imported  # the servers and the compiler start meanwhile
         from codeweir.console.mount import console_routes
         from codeweir.console.state import Console
         from hosting.serving.http.server import serve_http
