@@ -15,7 +15,10 @@ from memory.search.sql import is_postgres
 Rows = set[tuple[Any, ...]]
 
 _TABLES = (graph_terms, graph_values)
-_INSERT = {table: sqlite.insert(table).on_conflict_do_nothing() for table in _TABLES}
+# As SQL for the driver, since SQLAlchemy takes about as long over each row's parameters as SQLite does to store it.
+_INSERT = {
+    table: str(sqlite.insert(table).on_conflict_do_nothing().compile(dialect=sqlite.dialect())) for table in _TABLES
+}
 _DELETE = {table: delete(table).where(*(column == bindparam(column.name) for column in table.c)) for table in _TABLES}
 
 
@@ -47,7 +50,7 @@ def add(connection: Connection, rows: IndexRows) -> None:
             }
             connection.execute(_insert_arrays(table), arrays)
         else:
-            connection.execute(_INSERT[table], _by_name(table, tuples))
+            connection.exec_driver_sql(_INSERT[table], tuples)
 
 
 def remove(connection: Connection, rows: IndexRows) -> None:
