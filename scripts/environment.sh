@@ -17,8 +17,8 @@ once() {
 install() {
   if [ ! -x "$venv/bin/pip" ]; then
     for python in ${PYTHON:-python3 python3.14 python3.13 python3.12 python3.11} ""; do
-      [ -n "$python" ] || { echo "Codeweir needs Python 3.11 to 3.14. Install it, or name it in PYTHON." >&2; exit 1; }
-      "$python" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' 2>/dev/null && break
+      [ -n "$python" ] || { echo "Codeweir needs Python 3.11 to 3.14, but not 3.14.0. Install it, or name it in PYTHON." >&2; exit 1; }
+      "$python" -c 'import sys; v = sys.version_info[:3]; sys.exit(v == (3, 14, 0) or not (3, 11) <= v < (3, 15))' 2>/dev/null && break
     done
     echo "Setting up $venv. This takes a minute or two, once." >&2
     "$python" -m venv "$venv" >&2
