@@ -32,6 +32,8 @@ COMPILE = (
     "-fno-delete-null-pointer-checks",  # the driver wipes its memory from address 0
     *(word for name in INLINED for word in ("-mllvm", f"-force-attribute={name}:alwaysinline")),
 )
+# The matcher of regular expressions is a tenth faster when it is compiled for size.
+OWN_FLAGS = {"libregexp.c": ("-Os",)}
 LINK = ("-mexec-model=reactor", "-Wl,-z,stack-size=1048576")
 LIBC_LICENCES = (
     "LICENSE",
@@ -80,7 +82,8 @@ def compile_module(folder: Path) -> None:
 
     # Zig builds libc when it first links, and that is half of the work. Linking nothing gets it done meanwhile.
     (folder / "empty.c").touch()
-    jobs = [(*LINK, "empty.c", "-o", "empty.wasm"), *((*COMPILE, name, "-o", f"{name}.o") for name in SOURCES)]
+    jobs: list[tuple[str, ...]] = [(*LINK, "empty.c", "-o", "empty.wasm")]
+    jobs += [(*COMPILE, *OWN_FLAGS.get(name, ()), name, "-o", f"{name}.o") for name in SOURCES]
     with ThreadPoolExecutor() as pool:
         list(pool.map(cc, jobs))
     cc((*LINK, *(f"{name}.o" for name in SOURCES), "-o", "quickjs.wasm"))

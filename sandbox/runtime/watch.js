@@ -19,6 +19,9 @@ const { hasOwn, values } = Object;
 const { parse, stringify } = JSON;
 const PLAIN = Object.prototype;
 const MOST_SOURCE_CHARS = 2 ** 20;
+/** A script that misreads the tables in its parsed lines does so from the first. */
+const RECORDS_LOOKED_INTO = 1000;
+let recordsParsed = 0;
 let receivedBytes = 0;
 let watchesJoins = false;
 
@@ -108,7 +111,7 @@ JSON.parse = function (text, reviver) {
   }
   setObjectPrototype(PLAIN);
   if (typeof value !== "object" || value === null) return value;
-  if (text.includes("[")) watchLists(value);
+  if (isArray(value) || (++recordsParsed <= RECORDS_LOOKED_INTO && text.includes("["))) watchLists(value);
   results.keep({ value, name: "JSON.parse", size: text.length }, fields.settle);
   return value;
 };
