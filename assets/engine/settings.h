@@ -10,3 +10,10 @@
 // Where QuickJS checks its stack, it also uses some. With most locals in registers, a recursion would otherwise fill
 // wasmtime's stack first, and a script could not catch that.
 #define __builtin_frame_address(level) ({ char least_frame[64]; (uintptr_t)least_frame; })
+
+// A Map picks a bucket by the low bits of `h`, the key's hash. For small integers those are all zero, so a Map of
+// 2,000 ids would be 25 times as slow as one of texts. So high bits are mixed in, in that one function.
+// The constant is for the functions that have no `h` of their own.
+#include "cutils.h"
+static const uint32_t h = 0;
+#define hash32(value) (hash32(value) ^ (__builtin_strcmp(__func__, "map_hash_key") ? 0 : h >> 16))
