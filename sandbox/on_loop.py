@@ -61,7 +61,7 @@ class SpentRuns:
     def add(self, run: "GuestRun") -> None:
         run.release_budget()
         if not run.is_small or len(self._waiting) >= MOST_WAITING_RESETS:
-            self._workers.submit(run.release)
+            self._workers.submit(run.release_instance)
             return
         self._waiting.append(run)
         if len(self._waiting) == 1:
@@ -69,7 +69,7 @@ class SpentRuns:
 
     def reset(self) -> None:
         while self._waiting:
-            self._waiting.pop().release()
+            self._waiting.pop().release_instance()
 
     def _reset_after(self, turns: int, loop: asyncio.AbstractEventLoop) -> None:
         if turns:

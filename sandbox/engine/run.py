@@ -103,8 +103,7 @@ class GuestRun:
         if turn := self._turn:
             self._turns.abandon(turn)
 
-    def release(self) -> None:
-        self.release_budget()
+    def release_instance(self) -> None:
         self._factory.give_back(self._instance)
 
     def release_budget(self) -> None:

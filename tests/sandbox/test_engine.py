@@ -22,6 +22,15 @@ def test_a_reset_instance_equals_a_new_one_in_every_byte(cache_dir, repeats):
     assert ours == theirs
 
 
+def test_an_instance_that_has_recursed_deeply_is_not_used_again(cache_dir):
+    factory = Factory(cache_dir)
+    used = factory.take()
+    used.allowed = used.pages * PAGE
+    finish(used.step(Conversation(GuestLimits()).start("const f = (n) => n && f(n - 1); f(2000)", {})))
+    factory.give_back(used)
+    assert factory.take() is not used
+
+
 def test_a_damaged_cache_is_rebuilt(tmp_path):
     cached_module(new_engine(), MODULE, tmp_path)
     [path] = tmp_path.iterdir()

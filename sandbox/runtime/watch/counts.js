@@ -34,7 +34,7 @@ function onLimited(result, [argument, most]) {
   const { value, name } = result;
   if (limited.has(name)) return;
   const isRecord = isObject(value) && !isArray(value);
-  const parts = isRecord ? values(value) : [value];
+  const parts = results.partsOf(value);
   const isText = parts.length === 1 && typeof parts[0] === "string";
   const isFull = isText ? hasItems(parts[0], most) : parts.some((part) => isArray(part) && part.length === most);
   if (isFull && !(isRecord && saysItIsWhole(value, most))) limited.set(name, { result, argument, most });

@@ -77,8 +77,12 @@ function isDropped(result) {
 
 /** Such a tool answers with what it made, and skips what is there already. */
 function onEmptyList(result) {
-  if (!ADDS.test(result.name) || !isDropped(result)) return;
-  note(`${result.name} may have done nothing. It answered: ${JSON.stringify(result.value)}`, result.position);
+  if (ADDS.test(result.name)) noteIfDropped(result, JSON.stringify(result.value));
+}
+
+/** A call whose answer is dropped was made to change something. */
+function noteIfDropped(result, answer) {
+  if (isDropped(result)) note(`${result.name} may have done nothing. It answered: ${answer}`, result.position);
 }
 
 function onCut(result, words) {
@@ -96,10 +100,7 @@ function onText(text, result) {
   const mayRefuse = text.includes(" not ") || text.includes(" already ") || text[0] === "I" || text[0] === "U";
   if (mayRefuse && !refused && REFUSAL.test(text) && !results.givesAFile(result)) refused = { result, words: text };
   if (!meansNothing(text.trim()) || uses.mentions(EXPECTS_NOTHING)) return;
-  // A call whose answer is dropped was made to change something.
-  if (NOTHING_FOUND.test(text.trim()) && isDropped(result)) {
-    note(`${result.name} may have done nothing. It answered: ${text.trim()}`, result.position);
-  }
+  if (NOTHING_FOUND.test(text.trim())) noteIfDropped(result, text.trim());
   if (!nothings.size) String.prototype.split = watchedSplit;
   nothings.set(text.trim(), result);
 }

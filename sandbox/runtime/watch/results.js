@@ -180,6 +180,7 @@ module.exports = {
   originOf,
   originOfCopy,
   parsedAs,
+  partsOf,
   quoted,
   search,
   someText,
