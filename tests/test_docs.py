@@ -41,7 +41,7 @@ def fences(page, language):
 @pytest.mark.parametrize("script", [each for each in blocks("ts") if each.values[0] not in fences(GUIDE, "ts")])
 async def test_a_script_runs_on_the_bundled_servers(script):
     async with running(servers=BUILTINS) as agent:
-        assert await agent.value(script) is not None
+        assert await agent.quiet_value(script) is not None
 
 
 def shown(output, page=GUIDE):

@@ -32,7 +32,7 @@ async def test_every_example_gives_its_answer_each_time():
     assert {path.name for path in EXAMPLES.glob("*.ts")} == set(ANSWERS)
     async with running(servers=MIMIR) as agent:
         for name, answer in [*ANSWERS.items()] * 2:
-            assert await agent.value((EXAMPLES / name).read_text()) == answer
+            assert await agent.quiet_value((EXAMPLES / name).read_text()) == answer
 
 
 TODOS = {
@@ -68,7 +68,7 @@ async def seeded():
 
 async def check_guide_scripts(agent, shared, mimir):
     async def run(name):
-        return await agent.value((shared / "guide-scripts" / f"{name}.ts").read_text())
+        return await agent.quiet_value((shared / "guide-scripts" / f"{name}.ts").read_text())
 
     async def having(**filters):
         return ids(await mimir.memory_node("query", filters=filters))

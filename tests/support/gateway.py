@@ -48,6 +48,12 @@ class Agent:
     async def value(self, code=None, **arguments):
         return (await self.answer(code, **arguments))["result"]
 
+    async def quiet_value(self, code):
+        """The result of a run that must have no note."""
+        answer = await self.answer(code)
+        assert "notes" not in answer, answer["notes"]
+        return answer["result"]
+
     async def failure(self, code=None, **arguments):
         """The text of a run that must fail."""
         result = await self.call("execute", code=code, **arguments)
