@@ -13,7 +13,7 @@ from gateway.secrets.masking import Masker
 from hosting.embedding.model import Model
 from hosting.errors import UserError
 from hosting.lazy import LazyDatabase, Queries, import_off_loop
-from hosting.tasks import Tasks, Usage, growing_pauses, wait_for_event
+from hosting.tasks import Tasks, Usage, growing_pauses
 from memory.settings import EmbeddingSettings
 from stubs.catalog import Catalog
 from stubs.checking.saved.reading import SAVED
@@ -175,7 +175,7 @@ class FunctionVectors:
         at_once = ENDPOINT_BATCH_TEXTS if self._settings.url else BATCH_TEXTS
         for start in range(0, len(texts), at_once):
             if not self._settings.url:
-                await wait_for_event(self.scripts.ended, STAND_BACK_S)
+                await self.scripts.wait_for_none(STAND_BACK_S)
             batch = texts[start : start + at_once]
             made.update(zip(batch, map(bytes, unit_rows(await model.embed(batch)).astype("<f4")), strict=True))
         return made

@@ -60,9 +60,10 @@ class Permission:
         return denied or (self._starter is not None and self._starter.always_denied)
 
     def decide(self, arguments: object) -> Action:
-        action = next(
-            rule.action for rule in self._rules if _arguments_match(rule, self._function, arguments, self._locator)
-        )
+        for rule in self._rules:  # the last has no conditions
+            if not rule.arguments or _arguments_match(rule, self._function, arguments, self._locator):
+                break
+        action = rule.action
         return max(action, self._starter.decide(arguments), key=STRICTEST_LAST.index) if self._starter else action
 
 

@@ -17,6 +17,7 @@ from hosting.errors import UserError
 
 T = TypeVar("T")
 
+INLINE_BYTES = 128 * 1024
 WRITE_AGAIN_AFTER_S = 2
 # Long beside a small script, so that most of those fall wholly between two slices.
 IMPORT_SLICE_S = 0.025
@@ -70,25 +71,28 @@ class Usage:
     """Counts the calls within its `with` blocks."""
 
     def __init__(self) -> None:
-        self.ended = asyncio.Event()
-        """Set while there is none."""
-        self.ended.set()
-        self._calls = 0
+        self.calls = 0
         self._last = time.monotonic()
+        self._ended: asyncio.Event | None = None
 
     def __enter__(self) -> None:
-        self._calls += 1
-        self.ended.clear()
+        self.calls += 1
 
     def __exit__(self, *_: object) -> None:
-        self._calls -= 1
+        self.calls -= 1
         self._last = time.monotonic()
-        if not self._calls:
-            self.ended.set()
+        if self._ended and not self.calls:
+            self._ended.set()
+            self._ended = None
+
+    async def wait_for_none(self, within_s: float | None = None) -> None:
+        if self.calls:
+            self._ended = self._ended or asyncio.Event()
+            await wait_for_event(self._ended, within_s)
 
     @property
     def idle_s(self) -> float:
-        return 0 if self._calls else time.monotonic() - self._last
+        return 0 if self.calls else time.monotonic() - self._last
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
@@ -133,7 +137,7 @@ def giving_way() -> Iterator[None]:
         sys.settrace(debugger)
 
 
-async def by_size(size: int, work: Callable[[], T], *, inline_up_to: int = 128 * 1024) -> T:
+async def by_size(size: int, work: Callable[[], T], *, inline_up_to: int = INLINE_BYTES) -> T:
     """Does small work at once, and large work on a thread."""
     return work() if size <= inline_up_to else await asyncio.to_thread(work)
 

@@ -1,7 +1,7 @@
 """The messages between the host and runtime/run.js. Nothing that the guest sends is taken on trust."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import msgspec
@@ -63,7 +63,8 @@ class LongIntegers(msgspec.Struct, array_like=True):
     def find_rounded(self, arguments: bytes, floats: Sequence[float]) -> str | None:
         """The integer that these arguments hold a rounded copy of. `floats` are their numbers past 2^53."""
         # It may since have been put into text, or made a BigInt again.
-        written = [] if self.computes_exactly else list(filter(_looks_rounded, _long_integers(arguments)))
+        written = [] if self.computes_exactly else _long_integers(arguments)
+        written = written and list(filter(_looks_rounded, written))
         if not floats and not written:
             return None
         self.search_shown()
@@ -110,6 +111,8 @@ _REACH_ANY_GLOBAL = ("globalThis", "eval", "Function", "\\u")
 _LONE_SURROGATE = re.compile(rb"(\\\\)|\\ud[89a-f][0-9a-f]{2}")
 ASKS_FOR_REHEARSAL = b'{"rehearse":true}'
 _encode = msgspec.json.Encoder().encode
+_Part = tuple[str, str | int, bytes]
+"""A kind, a key and a body."""
 
 
 class Malformed(Exception):
@@ -169,13 +172,13 @@ class CallSites(msgspec.Struct, array_like=True):
     def find(self, function: str, reported: Position | None) -> Position | None:
         if reported is None or reported.line > len(self.lines):
             return None
-        if reported not in self.found:
-            self.found[reported] = (
+        if (found := self.found.get(reported)) is None:
+            found = self.found[reported] = (
                 self._opening(f"{function}(".encode(), reported)
                 or self._opening(f"{function}.raw(".encode(), reported)
                 or reported
             )
-        return self.found[reported]
+        return found
 
     def _opening(self, opening: bytes, reported: Position) -> Position | None:
         """The nearest place where the function is named and its parenthesis is still open at the reported line."""
@@ -211,8 +214,10 @@ class Conversation(msgspec.Struct, array_like=True):
         return _message([("limits", 0, limits), *parts, ("script", 0, source)])
 
     def resume(self, replies: Sequence[Reply]) -> bytes:
-        self.waiting.difference_update([reply.id for reply in replies])
-        parts = [part for reply in replies for part in _reply_parts(reply)]
+        parts: list[_Part] = []
+        for reply in replies:
+            self.waiting.discard(reply.id)
+            _add_reply(parts, reply)
         for _, _, body in parts:
             self.long_integers.note(body)
         if self.paused_s:
@@ -259,8 +264,9 @@ class Conversation(msgspec.Struct, array_like=True):
         if report.result:
             return Step([], logs, None, self._finished(report.result, self._notes(report)))
         self.long_integers.search_shown(beyond_bytes=_MOST_UNSEARCHED_BYTES)
-        calls = [self._call(call) for call in report.calls]
-        for call, sent in zip(calls, report.calls, strict=True):
+        calls = []
+        for sent in report.calls:
+            calls.append(call := self._call(sent))
             if digits := self.long_integers.find_rounded(call.arguments, sent.floats):
                 message = (
                     f"{call.function} was not called: its arguments hold a rounded copy of {digits}. A number cannot "
@@ -318,24 +324,24 @@ def _well_formed(data: bytes) -> bytes:
     return _LONE_SURROGATE.sub(lambda match: match[1] or "\ufffd".encode(), data) if b"\\ud" in data else data
 
 
-def _reply_parts(reply: Reply) -> Iterator[tuple[str, int, bytes]]:
+def _add_reply(parts: list[_Part], reply: Reply) -> None:
     """Details go first, under the negative of the call's id."""
     if reply.data is not None:
-        yield "data", -reply.id, reply.data
+        parts.append(("data", -reply.id, reply.data))
     if reply.status is not None:
-        yield "status", -reply.id, b"%d" % reply.status
+        parts.append(("status", -reply.id, b"%d" % reply.status))
     if reply.source is not None:
-        yield "source", -reply.id, _utf8(reply.source)
+        parts.append(("source", -reply.id, _utf8(reply.source)))
     if reply.blocks is not None:
-        yield "blocks", -reply.id, b"%d" % reply.blocks
+        parts.append(("blocks", -reply.id, b"%d" % reply.blocks))
     if reply.extras:
-        yield "extras", -reply.id, _encode(reply.extras)
+        parts.append(("extras", -reply.id, _encode(reply.extras)))
     if reply.limit:
-        yield "limit", -reply.id, _encode(reply.limit)
-    yield _reply_part(reply)
+        parts.append(("limit", -reply.id, _encode(reply.limit)))
+    parts.append(_reply_part(reply))
 
 
-def _reply_part(reply: Reply) -> tuple[str, int, bytes]:
+def _reply_part(reply: Reply) -> _Part:
     if reply.error is not None:
         return "error", reply.id, _utf8(reply.error)
     if reply.json is not None:
@@ -351,7 +357,11 @@ def _utf8(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
-def _message(parts: Sequence[tuple[str, str | int, bytes]]) -> bytes:
+def _message(parts: Sequence[_Part]) -> bytes:
     """The bodies, then a JSON index of them, then the index's size in eight digits. A NUL follows each, for QuickJS."""
-    index = _encode([(kind, key, len(body)) for kind, key, body in parts])
-    return b"\0".join([*[body for _, _, body in parts], index, b"%8d" % len(index), b""])
+    bodies, entries = [], []
+    for kind, key, body in parts:
+        bodies.append(body)
+        entries.append((kind, key, len(body)))
+    index = _encode(entries)
+    return b"\0".join([*bodies, index, b"%8d" % len(index), b""])

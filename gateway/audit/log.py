@@ -75,7 +75,8 @@ class AuditLog:
     def note(self, run: RunRecord, call: CallRecord | None = None) -> None:
         """Marks records to be written, as they then stand."""
         if call is not None and (run.id, call.number) in self._calls:  # as it is for most of the steps of a call
-            self._unwritten_bytes += len(call.error or "")
+            if call.error:
+                self._unwritten_bytes += len(call.error)
             return
         if run.id not in self._runs:
             self._runs[run.id] = run

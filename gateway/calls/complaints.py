@@ -1,6 +1,5 @@
 """Recognises a tool's word that it failed, where the tool did not set `isError`."""
 
-import contextlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -47,7 +46,7 @@ _GOES_ON = re.compile(
     r"\s|$|[\[(]|line \d|(?:details?|hint|context|code|status|reason|message|please|try|use|see|[\w.]*error)\b",
     re.IGNORECASE,
 )
-_MAY_COMPLAIN = re.compile(r"error|success|\bok\b|fail")
+_MAY_COMPLAIN = ("error", "success", "fail", '"ok"', "'ok'")
 _ABOUT_A_FAILURE = {"error", "errors", "message", "msg", "detail", "details", "hint", "reason", "code", "type"}
 _ABOUT_A_FAILURE |= {"status", "statuscode", "errorcode", "errortype", "errormessage", "ok", "success", "iserror"}
 _ABOUT_A_FAILURE |= {"errordescription", "suggestion", "traceback"}
@@ -71,9 +70,10 @@ def complaint_in(result: ToolResult, arguments: bytes) -> Complaint | None:
         text = structured.decode(errors="replace")
     elif not (blocks and blocks[0].get("type") == "text" and isinstance(text := blocks[0].get("text", ""), str)):
         return None
-    with contextlib.suppress(ValueError, RecursionError):
+    try:
         return _in_text(text, arguments) if len(text) <= MOST_CHARS else None
-    return None
+    except (ValueError, RecursionError):
+        return None
 
 
 def passes_text_on(tool: str) -> bool:
@@ -86,7 +86,7 @@ def passes_text_on(tool: str) -> bool:
 def _in_text(text: str, arguments: bytes) -> Complaint | None:
     if not text.lstrip().startswith("{"):
         return _in_prose(text, arguments)
-    if not (_MAY_COMPLAIN.search(text) or text.startswith('{"result"')):
+    if not (any(map(text.__contains__, _MAY_COMPLAIN)) or text.startswith('{"result"')):
         return None
     literal = read_literal(text) if may_be_literal(text) else None
     value = msgspec.json.decode(literal[0] if literal else text, type=dict[str, object])

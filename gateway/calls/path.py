@@ -34,7 +34,7 @@ from gateway.upstreams.openapi.answers import IN_DOUBT, ApiRateLimited, HttpResu
 from gateway.upstreams.pool import Upstreams
 from hosting.effects import Effects, Withdrawn, current_effects
 from hosting.errors import UserError
-from hosting.tasks import by_size
+from hosting.tasks import INLINE_BYTES, by_size
 from hosting.text import one_line
 from hosting.toolset import Request, ToolResult
 from sandbox import Reply
@@ -42,6 +42,7 @@ from stubs.catalog import Function
 
 # In a result larger than this, even looking for Python literals is done on a thread.
 LITERALS_INLINE_BYTES = 2**20
+KEEP = f"{OWN_SERVER}.keep"
 MAY_HAVE_RUN = "The call may have run: check before repeating it."
 
 
@@ -56,8 +57,7 @@ class NoResult(ToolResult):
     """That of a JSON-RPC error."""
 
 
-@dataclass(slots=True)
-class ToolCall:
+class ToolCall(msgspec.Struct):
     """One call, as its maker describes it. The call path keeps its record true."""
 
     request: Request
@@ -77,12 +77,12 @@ class ToolCall:
     is_audited: bool = True
     """False for a read that the gateway makes for itself."""
 
-    effects: Effects = field(init=False)
-    is_described: bool = field(init=False, default=False)
-    ordered_at: str | None = field(init=False, default=None)
+    effects: Effects = msgspec.field(default_factory=Effects)
+    is_described: bool = False
+    ordered_at: str | None = None
     """Its server, if that takes a run's writes one at a time."""
-    is_bundled: bool = field(init=False, default=False)
-    complaint: Complaint | None = field(init=False, default=None)
+    is_bundled: bool = False
+    complaint: Complaint | None = None
     """Set if its result looks like a failure, though it is not marked as one."""
 
     @classmethod
@@ -99,11 +99,10 @@ class ToolCall:
     @property
     def is_ordered_as_write(self) -> bool:
         """Keeping a value is no write for policy or the audit, but later calls must find that value."""
-        return self.record.writes or self.record.function == f"{OWN_SERVER}.keep"
+        return self.record.writes or self.record.function == KEEP
 
 
-@dataclass(slots=True)
-class CheckedCall:
+class CheckedCall(msgspec.Struct):
     """A call that fits its function, and that policy does not deny."""
 
     function: Function
@@ -180,27 +179,33 @@ class CallPath:
     async def _describe(self, calls: Sequence[ToolCall]) -> None:
         """Fills in what the audit shows of each, whether it writes, and where it goes."""
         seen = await self._catalogs.current(calls[0].request.caller)
-        size = sum(len(call.arguments) for call in calls)
-        shown = await by_size(size, lambda: [call.record.arguments or self._shown(call.arguments) for call in calls])
-        for call, arguments in zip(calls, shown, strict=True):
-            function = seen.catalog.functions.get(call.record.function)
+        if len(calls) == 1 and len(calls[0].arguments) <= INLINE_BYTES:
+            self._show(calls)
+        else:
+            await by_size(sum(len(call.arguments) for call in calls), partial(self._show, calls))
+        for call in calls:
+            record = call.record
+            function = seen.catalog.functions.get(record.function)
             server = seen.servers.get(function.server) if function else None
-            call.run.call_count = max(call.run.call_count, call.record.number)
-            call.record.arguments = arguments
-            is_saved = call.record.function in seen.saved  # the calls that it makes are judged one by one
-            call.record.writes = not is_saved and (function is None or function.may_write(call.arguments))
+            call.run.call_count = max(call.run.call_count, record.number)
+            is_saved = record.function in seen.saved  # the calls that it makes are judged one by one
+            record.writes = not is_saved and (function is None or function.may_write(call.arguments))
             if function and (function.server in seen.ordered or function.server == OWN_SERVER):
                 call.ordered_at = function.server
             call.is_bundled = bool(server and server.config.builtin)
-            call.effects, call.is_described = Effects(call.run.id), True
+            call.effects.run, call.is_described = call.run.id, True
 
-    def _shown(self, arguments: bytes) -> str:
+    def _show(self, calls: Sequence[ToolCall]) -> None:
         """Masked first, since a secret that a cut has halved would not be found."""
         most = KEPT_CHARS["arguments"]
-        return shortened(self._masker.mask_json(arguments) if len(arguments) > most else arguments, most)
+        for call in calls:
+            if not call.record.arguments:
+                json = call.arguments
+                call.record.arguments = shortened(self._masker.mask_json(json) if len(json) > most else json, most)
 
     def _record(self, call: ToolCall, outcome: CallOutcome | None = None) -> None:
-        call.record.outcome = outcome or call.record.outcome
+        if outcome:
+            call.record.outcome = outcome
         if call.is_audited:
             self._audit.note(call.run, call.record)
 
@@ -212,9 +217,11 @@ class CallPath:
         if call.request.session and call.request.session.roots and (function := seen.catalog.functions.get(name)):
             await self._upstreams.offer_roots(function.server, call.request)
             seen = await self._catalogs.current(call.request.caller)
-        judge = partial(self._judge, seen, name, call.arguments)
-        checked = await (asyncio.to_thread(judge) if name in seen.reads_disk else by_size(len(call.arguments), judge))
-        if call.route_before_pause not in (None, checked.route):
+        if name in seen.reads_disk or len(call.arguments) > INLINE_BYTES:
+            checked = await asyncio.to_thread(self._judge, seen, name, call.arguments)
+        else:
+            checked = self._judge(seen, name, call.arguments)
+        if call.route_before_pause and call.route_before_pause != checked.route:
             raise CallRefused(f"{name} was not called: the name now means another tool.")
         return checked
 
@@ -286,7 +293,7 @@ class CallPath:
                 record.duration_ms = (time.time() - record.started_at) * 1000
                 self._record(call)
             if result.is_error:
-                record.error = await by_size(record.received_bytes, lambda: error_text(result, self._masker))
+                record.error = await by_size(record.received_bytes, partial(error_text, result, self._masker))
                 self._record(call)
         return result
 
@@ -298,20 +305,28 @@ class CallPath:
             name = call.record.function
             raise NotSent(f"{name} was not called, as it could not be recorded first. {error}") from error
 
-    async def _dispatch(self, call: ToolCall, checked: CheckedCall) -> ToolResult:
-        function, request = checked.function, call.request
+    def _dispatch(self, call: ToolCall, checked: CheckedCall) -> Awaitable[ToolResult]:
+        function = checked.function
+        if checked.is_saved or function.server == OWN_SERVER:
+            return self._answer_here(call, checked)
+        if method := resource_method(function.definition):
+            return self._request_resource(call, checked, method)
+        on_send = partial(self._record, call, "unknown")
+        alone = call.record.writes and bool(call.ordered_at) and not call.is_bundled
+        return self._upstreams.call(
+            function.server, function.tool, checked.arguments, call.request, on_send=on_send, alone=alone
+        )
+
+    async def _answer_here(self, call: ToolCall, checked: CheckedCall) -> ToolResult:
         if checked.is_saved:
             return ToolResult([])
-        if function.server == OWN_SERVER:
-            return ToolResult([], msgspec.Raw(await self.own[function.tool](call, checked.arguments)))
-        if method := resource_method(function.definition):
-            parameters = msgspec.json.decode(checked.arguments)
-            answer = await self._upstreams.request(function.server, method, parameters, request)
-            declared = {key: answer[key] for key in function.definition["outputSchema"]["properties"] if key in answer}
-            return ToolResult([], msgspec.Raw(msgspec.json.encode(declared)))
-        on_send = partial(self._record, call, "unknown")
-        alone = bool(call.ordered_at) and call.record.writes and not call.is_bundled
-        return await self._upstreams.call(*checked.route, checked.arguments, request, on_send=on_send, alone=alone)
+        return ToolResult([], msgspec.Raw(await self.own[checked.function.tool](call, checked.arguments)))
+
+    async def _request_resource(self, call: ToolCall, checked: CheckedCall, method: str) -> ToolResult:
+        function, parameters = checked.function, msgspec.json.decode(checked.arguments)
+        answer = await self._upstreams.request(function.server, method, parameters, call.request)
+        declared = {key: answer[key] for key in function.definition["outputSchema"]["properties"] if key in answer}
+        return ToolResult([], msgspec.Raw(msgspec.json.encode(declared)))
 
     def _heed_complaint(self, call: ToolCall, checked: CheckedCall, result: ToolResult) -> None:
         """A write that plainly failed is a failure. What a read gives may be the very text that was asked for."""
@@ -328,14 +343,15 @@ class CallPath:
         if isinstance(result, HttpResult):
             return await self._http_reply(call, function, result, call_id, raw=raw)
         if raw and not isinstance(result, NoResult):
-            return await by_size(size, lambda: raw_reply(call_id, result, masker))
+            return await by_size(size, partial(raw_reply, call_id, result, masker))
         if call.record.outcome != "ok":
             data = _error_data(call, result)
-            data = data and await by_size(len(data), lambda: masker.mask_json(data or b""))
+            data = data and await by_size(len(data), partial(masker.mask_json, data))
             return Reply(call_id, error=call.record.error, data=data)
-        literals = await by_size(size, lambda: holds_literal(result), inline_up_to=LITERALS_INLINE_BYTES)
+        is_long = size > LITERALS_INLINE_BYTES and not result.structured_content
+        literals = await asyncio.to_thread(holds_literal, result) if is_long else holds_literal(result)
         convert = partial(reply_to, call_id, result, masker, unwrap=function.unwraps_result, literals=literals)
-        reply = await (asyncio.to_thread(convert) if literals else by_size(size if masker else 0, convert))
+        reply = await asyncio.to_thread(convert) if literals or (size > INLINE_BYTES and masker) else convert()
         if not function.declares_result and function.server != OWN_SERVER:
             self._observer.observe(call.run.caller, function, reply)
         note = self._warning(call, result)

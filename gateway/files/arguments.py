@@ -101,6 +101,7 @@ def words_of(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name[-100:]))
 
 
+@lru_cache(maxsize=4096)
 def is_path_key(key: str) -> bool:
     words = words_of(key)
     if words and words[-1] in ("name", "names", "list"):
@@ -108,6 +109,7 @@ def is_path_key(key: str) -> bool:
     return bool(words) and (words[-1] in _PATH or words[-1].removesuffix("s") in _PATH)
 
 
+@lru_cache(maxsize=4096)
 def _is_text(key: str) -> bool:
     return _ends_in(key, _TEXT)
 

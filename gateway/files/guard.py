@@ -21,6 +21,7 @@ from hosting.tasks import Tasks
 from hosting.toolset import Json
 
 T = TypeVar("T")
+Send = Callable[[bytes], Awaitable[T]]
 
 INLINE_BYTES = 32 * 1024
 PLACES_KEPT_S = 2
@@ -65,26 +66,35 @@ class FileGuard:
         await self._late.stop()
         await asyncio.to_thread(self._watcher.close)
 
-    async def call(self, state: ServerState, tool: str, json: bytes, send: Callable[[bytes], Awaitable[T]]) -> T:
+    def call(self, state: ServerState, tool: str, json: bytes, send: Send[T]) -> Awaitable[T]:
         """Raises NotSent. A walk through folders is sent with ours among those to leave out."""
         server = self._server(state)
         if not server.is_local:
-            return await send(json)
+            return send(json)
         use = server.use_of(tool)
-        if not use.writes:
-            is_long = len(json) > INLINE_BYTES
-            arguments, paths = await asyncio.to_thread(_read, use, json) if is_long else _read(use, json)
-            if paths:
-                changed = await asyncio.to_thread(self._checked, server, use, arguments, paths)
-                return await send(changed or json)
-            return await send(json)
+        if use.writes:
+            return self._send_write(server, use, json, send)
+        if len(json) > INLINE_BYTES or _read(use, json)[1]:
+            return self._send_read(server, use, json, send)
+        return send(json)
 
+    async def check_request(self, state: ServerState, params: Json) -> None:
+        """For `resources/read` and the like. Raises NotSent."""
+        server = self._server(state)
+        if server.is_local and (paths := list(_RESOURCE.paths_in(params))):
+            await asyncio.to_thread(self._checked, server, _RESOURCE, params, paths)
+
+    async def _send_read(self, server: _GuardedServer, use: ToolUse, json: bytes, send: Send[T]) -> T:
+        changed = await asyncio.to_thread(lambda: self._checked(server, use, *_read(use, json)))
+        return await send(changed or json)
+
+    async def _send_write(self, server: _GuardedServer, use: ToolUse, json: bytes, send: Send[T]) -> T:
         watch, sent = self._watcher.watch(), False
         stamps: dict[str, tuple[int, int] | None] = {}
 
         def prepare() -> bytes:
             arguments, paths = _read(use, json)
-            checked = self._checked(server, use, arguments, paths) if paths else None
+            checked = self._checked(server, use, arguments, paths)
             # Another project's configuration is watched too, unless that project is what is being moved.
             named = [path for path in paths if path.is_destination or not use.takes_folders_whole(arguments)]
             folders = filter(os.path.isdir, (found for path in named for found in server.locator.likeliest(path.text)))
@@ -111,12 +121,6 @@ class FileGuard:
         await asyncio.shield(asyncio.to_thread(finish))
         return result
 
-    async def check_request(self, state: ServerState, params: Json) -> None:
-        """For `resources/read` and the like. Raises NotSent."""
-        server = self._server(state)
-        if server.is_local and (paths := list(_RESOURCE.paths_in(params))):
-            await asyncio.to_thread(self._checked, server, _RESOURCE, params, paths)
-
     def _server(self, state: ServerState) -> _GuardedServer:
         server = self._servers.get(state.config.name)
         if server is None or server.state is not state:
@@ -133,6 +137,8 @@ class FileGuard:
         self, server: _GuardedServer, use: ToolUse, arguments: Json, paths: Sequence[NamedPath]
     ) -> bytes | None:
         """Gives the arguments, if they had to change."""
+        if not paths:
+            return None
         name = server.state.config.name
         try:
             own = self._own_files()

@@ -1,6 +1,7 @@
 """Drives one script: steps the guest, makes its calls, and says how it stopped."""
 
 import asyncio
+import itertools
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -135,10 +136,12 @@ class Run:
     async def _drive(self, step: Step | None) -> Stop:
         try:
             while True:
-                if step and (outcome := await self._follow(step)):
+                if step and (outcome := self._follow(step)):
                     if self._in_flight and not self._arguments_too_large and (writes := self._withdraw()):
                         await asyncio.wait(writes)
                     return outcome
+                if step and step.calls:
+                    await self._begin(step.calls, has_timer=step.wake_in_s is not None)
                 if not self._replies or self._crash:
                     await self._wait(step.wake_in_s if step else None)
                 if self._waiting.calls and not self._replies and not self._in_flight:
@@ -183,9 +186,12 @@ class Run:
     def _arguments_too_large(self) -> bool:
         return self._argument_bytes > self._limits.memory_mb * 2**20
 
-    async def _follow(self, step: Step) -> Finished | Failed | None:
-        self._state.logs += [(line.stream, line.text) for line in step.logs]
-        self._argument_bytes += sum(len(call.arguments) for call in step.calls)
+    def _follow(self, step: Step) -> Finished | Failed | None:
+        """Takes note of all but its calls. None if the run goes on."""
+        for line in step.logs:
+            self._state.logs.append((line.stream, line.text))
+        for call in step.calls:
+            self._argument_bytes += len(call.arguments)
         for note in step.outcome.notes if step.outcome else ():
             self._state.note(note.text, (note.position.line, note.position.column) if note.position else None)
         if step.has_returned and not self._left_writes_behind:
@@ -200,8 +206,6 @@ class Run:
         elif self._arguments_too_large:
             message = f"The unfinished calls' arguments pass the memory limit of {self._limits.memory_mb} MB."
             self.failure = Failed(kind="memory", message=message, position=step.calls[-1].position)
-        elif step.calls:
-            await self._begin(step.calls, has_timer=step.wake_in_s is not None)
         return self.failure or step.outcome
 
     def _note_unseen_writes(self, end: Finished) -> None:
@@ -230,32 +234,34 @@ class Run:
             raise self._crash
 
     async def _begin(self, asked: Sequence[Call], *, has_timer: bool) -> None:
-        state = self._state
-        numbered = enumerate(asked, len(state.calls) + 1)
-        calls = [ToolCall.new(self._request, state.record, a.function, a.arguments, number) for number, a in numbered]
+        calls = list(map(self._new_call, asked, itertools.count(len(self._state.calls) + 1)))
         await self._path.announce(calls)
-        is_alone = len(calls) == 1 and not (has_timer or self._in_flight or self._replies)
         for written, call in zip(asked, calls, strict=True):
-            state.calls.append(call.record)
-            if written.position:
-                state.positions[call.record.number] = (written.position.line, written.position.column)
-            if written.raw:
-                state.raw_calls.add(call.record.number)
-            if written.doubt and call.record.writes:
-                call.refusal = f"{written.function} was not called: {written.doubt}"
-            elif written.doubt:
-                self._note(call, f"{written.function} was called, but {written.doubt}")
-            if is_alone and not call.is_ordered_as_write:
-                await self._read_in_place(written.id, call)
-            else:
+            self._enter(written, call)
+        if len(calls) > 1 or has_timer or self._in_flight or self._replies or call.is_ordered_as_write:
+            for written, call in zip(asked, calls, strict=True):
                 self._spawn(written.id, call)
-
-    async def _read_in_place(self, call_id: int, call: ToolCall) -> None:
-        """Nothing else can wake the script, and a read may be cancelled with its run, so it needs no task."""
+            return
+        # Nothing else can wake the script, and a read may be cancelled with its run, so it needs no task.
         self.waited_for = call.record
-        reply = await self._make(call_id, call, self._order_of(call), [], None)
+        reply = await self._make(written.id, call, self._order_of(call), [], None)
         self.waited_for = None
         self._take(call, reply)
+
+    def _new_call(self, written: Call, number: int) -> ToolCall:
+        return ToolCall.new(self._request, self._state.record, written.function, written.arguments, number)
+
+    def _enter(self, written: Call, call: ToolCall) -> None:
+        state, record = self._state, call.record
+        state.calls.append(record)
+        if position := written.position:
+            state.positions[record.number] = (position.line, position.column)
+        if written.raw:
+            state.raw_calls.add(record.number)
+        if written.doubt and record.writes:
+            call.refusal = f"{written.function} was not called: {written.doubt}"
+        elif written.doubt:
+            self._note(call, f"{written.function} was called, but {written.doubt}")
 
     def _order_of(self, call: ToolCall) -> CallOrder:
         return self._orders[call.ordered_at] if call.ordered_at else CallOrder()  # else it is alone in its order
@@ -303,7 +309,15 @@ class Run:
             call.refusal = None if verdict.is_approved else verdict.refusal
         elif self._state.grants:
             call.granted_by = self._granted_by
-        made = await self._through_the_path(call_id, call)
+        call.is_recorded_first = time.monotonic() >= self._records_first_from
+        self._unrecorded_writes += (is_unrecorded := record.writes and not call.is_recorded_first)
+        follows_the_unrecorded = record.writes and not self._unrecorded_writes
+        try:
+            made = await self._path.call_for_script(call, call_id, raw=record.number in self._state.raw_calls)
+        finally:
+            self._unrecorded_writes -= is_unrecorded
+            if follows_the_unrecorded and record.outcome == "ok":  # recording this one also committed those
+                self._state.record.all_writes_recorded = True
         if isinstance(made, Reply):
             return made
         order.note_paused(writes=call.is_ordered_as_write)
@@ -317,18 +331,6 @@ class Run:
         if not grant or grant.route != checked.route or (denied and fingerprint(name, checked.arguments) in denied):
             return None
         return grant.by
-
-    async def _through_the_path(self, call_id: int, call: ToolCall) -> Reply | CheckedCall:
-        record = call.record
-        call.is_recorded_first = time.monotonic() >= self._records_first_from
-        self._unrecorded_writes += (is_unrecorded := record.writes and not call.is_recorded_first)
-        follows_the_unrecorded = record.writes and not self._unrecorded_writes
-        try:
-            return await self._path.call_for_script(call, call_id, raw=record.number in self._state.raw_calls)
-        finally:
-            self._unrecorded_writes -= is_unrecorded
-            if follows_the_unrecorded and record.outcome == "ok":  # recording this one also committed those
-                self._state.record.all_writes_recorded = True
 
 
 def _guest_limits(limits: Limits) -> GuestLimits:

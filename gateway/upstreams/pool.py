@@ -35,9 +35,9 @@ log = logging.getLogger(__name__)
 class Guard(Protocol):
     """Looks at whatever is about to be sent to a server, and raises NotSent to refuse it."""
 
-    async def call(
+    def call(
         self, state: ServerState, tool: str, json: bytes, send: Callable[[bytes], Awaitable[ToolResult]]
-    ) -> ToolResult: ...
+    ) -> Awaitable[ToolResult]: ...
 
     async def check_request(self, state: ServerState, params: Json) -> None: ...
 
@@ -176,9 +176,11 @@ class Upstreams:
         link = self._links.get((server, caller.name if caller and server in self._per_caller else None))
         return link.connector.stderr.text() if link else ""
 
-    async def _carry(self, link: Link, call: UpstreamCall, send: Callable[[Connection], Awaitable[T]]) -> T:
-        if link.config.instances == "shared" or link.config.disabled:
-            return await link.carry(call, send)
+    def _carry(self, link: Link, call: UpstreamCall, send: Callable[[Connection], Awaitable[T]]) -> Awaitable[T]:
+        is_shared = link.config.instances == "shared" or link.config.disabled
+        return link.carry(call, send) if is_shared else self._carry_for_client(link, call, send)
+
+    async def _carry_for_client(self, link: Link, call: UpstreamCall, send: Callable[[Connection], Awaitable[T]]) -> T:
         if link not in self._links.values():  # a reload came while the call was being checked
             raise NotSent(f"Server {link.config.name} was changed before the call could be sent")
         instance = self._instances.for_client(link, call.request)
@@ -215,7 +217,7 @@ class Upstreams:
         self._tasks.start(self._close_when_unused(link))
 
     async def _close_when_unused(self, link: Link) -> None:
-        await link.usage.ended.wait()
+        await link.usage.wait_for_none()
         await link.close()
         self._retiring.discard(link)
 

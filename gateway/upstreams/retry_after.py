@@ -1,7 +1,6 @@
 """Waits out a server's rate limit, for as long as whoever asked has time."""
 
 import asyncio
-import itertools
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -20,13 +19,14 @@ async def patiently(
     attempt: Callable[[], Awaitable[T]], left_s: Callable[[], float], effects: Effects | None = None
 ) -> T:
     """Tries again after each RateLimited whose delay fits in the time left. Meanwhile the call can be withdrawn."""
-    refusals = itertools.count(1)
+    refusals = 0
     while True:
         try:
             return await attempt()
         except RateLimited as refusal:
             is_wanted = effects is None or effects.turned_away()
-            pause_s = max(refusal.wait_s, PAUSE_STEP_S * next(refusals))
+            refusals += 1
+            pause_s = max(refusal.wait_s, PAUSE_STEP_S * refusals)
             if not is_wanted or pause_s + ANSWER_S > left_s():
                 raise
         await asyncio.sleep(pause_s)

@@ -106,7 +106,7 @@ _IN_SQL = re.compile(r"(?:identified (?:with \w+ )?by|(?:with|encrypted|login|us
 def on_command_lines(text: str, lowered: str) -> Iterator[Span]:
     if "identified " in lowered or " password " in lowered:
         yield from filter(None, (value_at(text, found.end()) for found in _IN_SQL.finditer(lowered)))
-    if _ANY_FLAG.search(text):
+    if "-" in text and _ANY_FLAG.search(text):
         yield from _after_long_flags(text)
         yield from after_short_flags(text)
 

@@ -122,12 +122,10 @@ class Instance:
 
     def step(self, message: bytes, collect_at: int = 0) -> Movable[bytes]:
         """Passes a message to the runtime and gives its answer. Garbage is first collected at `collect_at` bytes."""
-        address = INBOX
         if len(message) > INBOX_SIZE:
-            yield from self._call("allocate", 0, len(message))
-            address = _SENT.unpack_from(self._view, _MAILBOX)[0]
-        self.write(address, message)
-        return (yield from self._call("step", address, len(message), collect_at))
+            return self._step_from_heap(message, collect_at)
+        self._view[INBOX : INBOX + len(message)] = message
+        return self._call("step", INBOX, len(message), collect_at)
 
     def log(self) -> bytes:
         """What the last step logged, even if it was stopped."""
@@ -165,6 +163,12 @@ class Instance:
     def close(self) -> None:
         self._view.release()
         self._store.close()
+
+    def _step_from_heap(self, message: bytes, collect_at: int) -> Movable[bytes]:
+        yield from self._call("allocate", 0, len(message))
+        address = _SENT.unpack_from(self._view, _MAILBOX)[0]
+        self.write(address, message)
+        return (yield from self._call("step", address, len(message), collect_at))
 
     def _end(self) -> int:
         return min(self.top, self._size)

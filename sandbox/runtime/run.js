@@ -45,14 +45,18 @@ function step(address, size) {
       address += (part[2] | 0) + 1;
     }
     drain();
-    const now = clock();
-    // An interval that polls faster than it is answered would otherwise always have a call open.
-    const windsDown = wasWaiting && promiseState(main) === FULFILLED;
-    while (promiseState(main) !== REJECTED && timers.fireNext(now, windsDown)) drain();
+    if (timers.wereUsed()) fireTimers(wasWaiting);
     return report();
   } catch (error) {
     return describeFailure(error, watch.explain);
   }
+}
+
+function fireTimers(wasWaiting) {
+  const now = clock();
+  // An interval that polls faster than it is answered would otherwise always have a call open.
+  const windsDown = wasWaiting && promiseState(main) === FULFILLED;
+  while (promiseState(main) !== REJECTED && timers.fireNext(now, windsDown)) drain();
 }
 
 function receive(kind, key, address, size) {
@@ -122,9 +126,10 @@ function waitingForTimer() {
 }
 
 function waiting() {
-  const due = timers.nextDue();
+  const timer = timers.next();
+  const wake = timer ? `,"wake_in_ms":${timer.due - clock()}` : "";
   const returned = promiseState(main) === FULFILLED ? ',"has_returned":true' : "";
-  return `{"calls":[${calls.takeQueued()}],"wake_in_ms":${due === undefined ? null : due - clock()}${returned}}`;
+  return `{"calls":[${calls.takeQueued()}]${wake}${returned}}`;
 }
 
 // Judged only at the end, because until then the script may still come to await the promise.

@@ -6,6 +6,7 @@ import dataclasses
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TypeVar
 
 from gateway.secrets.resolving import MissingSecret
@@ -88,13 +89,14 @@ class Link:
 
     @property
     def is_in_use(self) -> bool:
-        return self._current is not None or not self.usage.ended.is_set()
+        return self._current is not None or self.usage.calls > 0
 
     async def carry(self, call: UpstreamCall, send: Callable[[Connection], Awaitable[T]]) -> T:
         with self.usage:
             try:
-                result = await patiently(lambda: self._send_in_turn(call, send), _patience(), call.effects)
-                await call.flush_reports()
+                result = await patiently(partial(self._send_in_turn, call, send), _patience(), call.effects)
+                if call.reporting:
+                    await call.flush_reports()
                 return result
             except UpstreamError as error:
                 error.args = (f"Server {self.config.name} {self._masked(error)}",)
@@ -155,11 +157,13 @@ class Link:
         await self._closing.finish()
 
     async def _send_in_turn(self, call: UpstreamCall, send: Callable[[Connection], Awaitable[T]]) -> T:
-        async with self._slots.taken():
-            try:
-                return await self._send(call, send)
-            except ConnectionGone:
-                return await self._send(call, send)
+        await self._slots.enter(call.effects.run)
+        try:
+            return await self._send(call, send)
+        except ConnectionGone:
+            return await self._send(call, send)
+        finally:
+            self._slots.leave(call.effects.run)
 
     async def _send(self, call: UpstreamCall, send: Callable[[Connection], Awaitable[T]]) -> T:
         connection, usage = self._usable() or await self._await_connection()
@@ -167,7 +171,8 @@ class Link:
         try:
             with usage:
                 async with Clock(limit_s) as call.clock:
-                    await self.connector.roots.taken_up()
+                    if left_s := self.connector.roots.taking_up_s:
+                        await asyncio.sleep(left_s)
                     if call.lone_write:
                         return await self._lone_writes.send(call.lone_write, lambda: send(connection))
                     return await send(connection)
@@ -179,7 +184,8 @@ class Link:
             raise
 
     def _usable(self) -> tuple[Connection, Usage] | None:
-        return self._current if self._current and not self._current[0].signals.lost.is_set() else None
+        current = self._current
+        return current if current and not current[0].signals.lost.is_set() else None
 
     async def _await_connection(self) -> tuple[Connection, Usage]:
         if not self._closed.is_set():
@@ -308,7 +314,7 @@ class Link:
         self._publish("idle")
 
     async def _close_when_unused(self, connection: Connection, usage: Usage) -> None:
-        waits = [asyncio.create_task(event.wait()) for event in (usage.ended, self._closed)]
+        waits = [asyncio.create_task(usage.wait_for_none()), asyncio.create_task(self._closed.wait())]
         await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         for wait in waits:
             wait.cancel()

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections import deque
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
@@ -31,8 +30,8 @@ class UpstreamCall:
         """Its tool, if it must not overlap the writes of other runs."""
         self._masker = masker
         self._on_send = on_send
-        self._reports: deque[tuple[float, float | None, str | None]] = deque(maxlen=PROGRESS_BACKLOG)
-        self._reporting: asyncio.Task[None] | None = None
+        self._reports: list[tuple[float, float | None, str | None]] = []
+        self.reporting: asyncio.Task[None] | None = None
 
     def sending(self) -> None:
         """The last of it is about to leave. Raises Withdrawn."""
@@ -51,16 +50,17 @@ class UpstreamCall:
             return
         text = self._masker.mask(message) if isinstance(message, str) else None
         self._reports.append((progress, total if isinstance(total, int | float) else None, text))
-        if self._reporting is None:
-            self._reporting = asyncio.create_task(self._relay_reports())
+        del self._reports[:-PROGRESS_BACKLOG]
+        if self.reporting is None:
+            self.reporting = asyncio.create_task(self._relay_reports())
 
     async def flush_reports(self) -> None:
-        if self._reporting:
-            await asyncio.wait([self._reporting], timeout=PROGRESS_FLUSH_S)
+        if self.reporting:
+            await asyncio.wait([self.reporting], timeout=PROGRESS_FLUSH_S)
 
     def end(self) -> None:
-        if self._reporting:
-            self._reporting.cancel()
+        if self.reporting:
+            self.reporting.cancel()
 
     async def ask(self, params: Json) -> Json:
         """Puts a server's question to the caller, or declines it."""
@@ -83,11 +83,11 @@ class UpstreamCall:
     async def _relay_reports(self) -> None:
         try:
             while self._reports and self.request.progress:
-                await self.request.progress(*self._reports.popleft())
+                await self.request.progress(*self._reports.pop(0))
         except Exception as error:
             log.debug("Progress did not reach the client: %s", error)
         finally:
-            self._reporting = None
+            self.reporting = None
 
 
 def _defaults(params: Json) -> Json:

@@ -6,7 +6,6 @@ import itertools
 import logging
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Protocol
 
 import msgspec
@@ -50,8 +49,7 @@ class Signals:
             self.lost.set()
 
 
-@dataclass(slots=True, eq=False)
-class Exchange:
+class Exchange(msgspec.Struct, eq=False):
     """A request and the wait for its answer."""
 
     id: int
@@ -64,7 +62,7 @@ class Exchange:
     sent: bool = False
     stream_end: int = 0
     """On a pipe, how many bytes had been written once this was."""
-    on_end: list[Callable[[], None]] = field(default_factory=list)
+    on_end: list[Callable[[], None]] = []
 
     def sending(self) -> None:
         """To be called just before the last of it is written."""

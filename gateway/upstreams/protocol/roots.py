@@ -42,9 +42,10 @@ class Roots:
     async def await_question(self) -> None:
         await wait_for_event(self._asked, ASKS_AGAIN_WITHIN_S)
 
-    async def taken_up(self) -> None:
-        if self._taken_up_at and (left_s := self._taken_up_at - time.monotonic()) > 0:
-            await asyncio.sleep(left_s)
+    @property
+    def taking_up_s(self) -> float:
+        """How much longer calls must hold back."""
+        return self._taken_up_at and max(self._taken_up_at - time.monotonic(), 0)
 
 
 def configured_roots(resolved: ServerConfig) -> tuple[str, ...]:

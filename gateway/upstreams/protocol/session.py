@@ -5,6 +5,7 @@ import contextlib
 import logging
 import sys
 import time
+from collections.abc import Awaitable
 from typing import Any
 
 import msgspec
@@ -69,7 +70,12 @@ class Session:
         params: Json = {"name": name, "arguments": msgspec.Raw(arguments)}
         if name in self._task_tools:
             params["task"] = {}
-        answer, headers = await self._begin_call(params, arguments, call)
+        if self._uses_headers:
+            answer, headers = await self._call_with_headers(params, arguments, call)
+        else:
+            answer, headers = await self._send("tools/call", params, call), None
+        if answer[0].result_type in (None, "complete") and "task" not in params:
+            return answer[0].of_tool()
         result, _ = await self._complete(answer, "tools/call", params, call, headers)
         task_id = result.task.get("taskId") if "task" in params and isinstance(result.task, dict) else None
         if isinstance(task_id := result.task_id if result.result_type == "task" else task_id, str):
@@ -98,22 +104,24 @@ class Session:
         finally:
             await self._dispatcher.close()
 
-    async def _send(
+    def _send(
         self, method: str, params: Json, call: UpstreamCall | None = None, extra_headers: dict[str, str] | None = None
-    ) -> Answer:
-        meta = (_trace_context() if call else {}) | (
-            request_meta(self._capabilities) if self._greeting.is_modern else {}
-        )
+    ) -> Awaitable[Answer]:
+        meta = _trace_context() if call else {}
+        if self._greeting.is_modern:
+            meta |= request_meta(self._capabilities)
         headers = routing_headers(method, params) | (extra_headers or {}) if self._uses_headers else None
-        return await self._dispatcher.request(method, {**params, "_meta": meta} if meta else params, call, headers)
+        return self._dispatcher.request(method, {**params, "_meta": meta} if meta else params, call, headers)
 
-    async def _begin_call(self, params: Json, arguments: bytes, call: UpstreamCall) -> tuple[Answer, dict[str, str]]:
+    async def _call_with_headers(
+        self, params: Json, arguments: bytes, call: UpstreamCall
+    ) -> tuple[Answer, dict[str, str]]:
         """A server turns a call away if its headers follow an outdated schema. It is then sent with the right ones."""
         headers = self._headers_for(params["name"], arguments)
         try:
             return await self._send("tools/call", params, call, headers), headers
         except Rejected as error:
-            if error.code != HEADER_MISMATCH or not self._uses_headers:
+            if error.code != HEADER_MISMATCH:
                 raise
             self.signals.tools_changed.set()
             with contextlib.suppress(UpstreamError):

@@ -24,8 +24,11 @@ class Lines:
     def feed(self, chunk: bytes) -> None:
         start = 0
         while (end := chunk.find(b"\n", start)) >= 0:
-            self._add(chunk[start:end])
-            self._end_line()
+            if self._size or end - start > self._limit_bytes:
+                self._add(chunk[start:end])
+                self._end_line()
+            else:
+                self._on_line(chunk[start:end])
             start = end + 1
         if start < len(chunk):
             self._add(chunk[start:])
