@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import logging
+import os
 import random
 import sys
 import threading
@@ -17,6 +18,7 @@ from hosting.errors import UserError
 
 T = TypeVar("T")
 
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 INLINE_BYTES = 128 * 1024
 WRITE_AGAIN_AFTER_S = 2
 # Long beside a small script, so that most of those fall wholly between two slices.

@@ -8,15 +8,15 @@ The others are blocked, not merely behind in the system's run queue, so they can
 import heapq
 import itertools
 import logging
-import os
 import threading
 import time
 from collections.abc import Callable
 from queue import SimpleQueue
 
+from hosting.tasks import CORES
+
 logger = logging.getLogger(__name__)
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # Short steps spend much of their time holding the GIL, so more threads would not be faster.
 POOL_SIZE = min(max(CORES, 2), 4)
 TICK_S = 0.005

@@ -14,6 +14,7 @@ from gateway.upstreams.errors import ConnectionGone, OutcomeUnknown, UpstreamErr
 from gateway.upstreams.protocol.call import UpstreamCall
 from gateway.upstreams.protocol.messages import Result, ServerMessage, answered_id, parse, rejection
 from gateway.upstreams.protocol.roots import Roots
+from hosting.quick_answers import QuickAnswers
 from hosting.revisions import METHOD_NOT_FOUND
 from hosting.tasks import Tasks
 from hosting.toolset import Json, Request
@@ -112,6 +113,7 @@ class Dispatcher:
         self._cancelled: dict[object, tuple[Request, float]] = {}
         self._questions: dict[object, asyncio.Task[Json]] = {}
         self._tasks = Tasks()
+        self._quick = QuickAnswers()
         self._ended: str | None = None
 
     async def request(
@@ -128,7 +130,9 @@ class Dispatcher:
         exchange = self._waiting[request_id] = Exchange(request_id, method, body, headers or self.headers, call, future)
         try:
             await self._transport.request(exchange)
-            outcome = await exchange.outcome
+            asked_at = self._quick.expect(future)
+            outcome = await future
+            self._quick.answered(asked_at)
         except asyncio.CancelledError:
             self._cancel(exchange)
             raise
