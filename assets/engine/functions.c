@@ -166,6 +166,14 @@ FUNCTION(work) {
     return bytes;
 }
 
+bool met_odd_number;
+
+FUNCTION(met_odd_number) {
+    bool met = met_odd_number;
+    met_odd_number = false;
+    return JS_NewBool(ctx, met);
+}
+
 static JSCFunction *const runtime_functions[] = {
     runtime_parse,
     runtime_text,
@@ -182,4 +190,5 @@ static JSCFunction *const runtime_functions[] = {
     runtime_make_absent,
     runtime_set_object_prototype,
     runtime_work,
+    runtime_met_odd_number,
 };

@@ -17,3 +17,9 @@
 #include "cutils.h"
 static const uint32_t h = 0;
 #define hash32(value) (hash32(value) ^ (__builtin_strcmp(__func__, "map_hash_key") ? 0 : h >> 16))
+
+// JSON.stringify asks this of each float and Date, and writes NaN as null without a word. Here it leaves a trace.
+#include <math.h>
+extern bool met_odd_number;
+#undef isfinite
+#define isfinite(number) (met_odd_number |= !(fabs(number) < 0x1p53), __builtin_isfinite(number))

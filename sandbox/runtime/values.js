@@ -1,5 +1,6 @@
 // Results and arguments as JSON. What JSON cannot hold is converted, or refused with its name and path.
 const { promiseState, promiseResult } = require("host");
+const bulk = require("bulk");
 const { RECORD, getPrototypeOf } = require("watch/prototypes");
 
 const { stringify, rawJSON, isRawJSON } = JSON;
@@ -10,6 +11,7 @@ const nativeToString = PLAIN.toString;
 const OBJECT_TEXT = "[object Object]";
 const ASKED_BY_NAME = /^.*\n\s*at (?:call|apply) /;
 const MOST_DEPTH = 500;
+const MANY_ITEMS = 100;
 const { MAX_SAFE_INTEGER, MIN_SAFE_INTEGER } = Number;
 /** A number whose square is less than this is finite, and within 2^53 of zero. */
 const SAFE_SQUARE = 8e31;
@@ -17,6 +19,8 @@ const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;
 
 /** Thrown while a promise in the result is still pending. */
 const Unsettled = Symbol();
+/** Thrown to give up a walk that has met many items, while `stopsAtMany`. */
+const Many = Symbol();
 
 class Refusal {
   path = [];
@@ -27,6 +31,7 @@ class Refusal {
 }
 
 let forTool;
+let stopsAtMany = false;
 let madeObjectText = false;
 /** The numbers past 2^53 in the arguments being encoded. The host knows whether one is a rounded id. */
 let floats;
@@ -89,11 +94,12 @@ function convertObject(value, depth) {
       if ((prototype !== RECORD && prototype !== PLAIN) || typeof value.toJSON === "function") {
         if (isRawJSON(value)) return value;
         const plain = simplify(value);
-        if (plain !== value) return convert(plain, depth + 1);
+        if (plain !== value) return convertWhole(plain, depth + 1);
       }
     }
     const items = array ? value : values(value);
     const count = items.length;
+    if (count >= MANY_ITEMS && stopsAtMany && bulk.suitsScript()) throw Many;
     for (i = 0; i < count; i++) {
       const item = items[i];
       const type = typeof item;
@@ -109,6 +115,14 @@ function convertObject(value, depth) {
     throw error;
   }
   return copy;
+}
+
+function convertWhole(value, depth = 0) {
+  const stopped = stopsAtMany;
+  stopsAtMany = false;
+  const converted = convert(value, depth);
+  stopsAtMany = stopped;
+  return converted;
 }
 
 /** One step toward plain data, for an object that is neither an array nor a literal. */
@@ -168,11 +182,21 @@ function explain(refusal, root) {
   return `${path} is ${refusal.what}, which JSON cannot hold. ${refusal.advice}`;
 }
 
+function toJson(value) {
+  try {
+    stopsAtMany = true;
+    return stringify(convert(value, 0));
+  } catch (error) {
+    if (error !== Many) throw error;
+  }
+  return bulk.stringifyInBulk(value, convertWhole) ?? stringify(convertWhole(value));
+}
+
 function encode(value, tool) {
   const outer = forTool; // a getter may itself call a tool
   forTool = tool;
   try {
-    return stringify(convert(value, 0)) ?? "null";
+    return toJson(value) ?? "null";
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     throw new TypeError(forTool ? `${tool}: ${explain(error, "args")}` : explain(error, "result"));
