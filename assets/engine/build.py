@@ -21,19 +21,26 @@ HERE = Path(__file__).resolve().parent
 ZIG = Path(ziglang.__file__).parent
 # The driver is first, so that the linker has its `sbrk` before it looks for one in libc.
 SOURCES = ("driver.c", "quickjs.c", "dtoa.c", "libregexp.c", "libunicode.c")
-TARGET = ("-target", "wasm32-wasi", "-msimd128", "-O2", "-s", "-fno-stack-protector")
+CC = ("cc", "-target", "wasm32-wasi", "-msimd128", "-O2", "-s", "-fno-stack-protector")
 # QuickJS calls these for each character or small block, and in WebAssembly each call checks the stack and the time.
 INLINED = (
     *("string_get", "string_getc", "string_buffer_putc", "string_buffer_putc8", "string_cmp"),
     *("js_arena_malloc", "js_arena_free", "js_arena_usable_size"),
+    *("strv", "str8", "str16", "js_string_memcmp", "hash_string", "is_num_string", "JS_AtomIsArrayIndex"),
+    *("js_alloc_string", "js_alloc_string_rt"),
+    *("string_buffer_init2", "string_buffer_write8", "string_buffer_concat", "string_buffer_end"),
+    *("__JS_AtomToValue", "js_get_fast_array_element", "js_json_check", "JS_ToStringCheckObject"),
 )
 COMPILE = (
     *("-c", "-DNDEBUG", "-D_GNU_SOURCE", "-include", "settings.h"),
     "-fno-delete-null-pointer-checks",  # the driver wipes its memory from address 0
     *(word for name in INLINED for word in ("-mllvm", f"-force-attribute={name}:alwaysinline")),
 )
-# The matcher of regular expressions is a tenth faster when it is compiled for size.
-OWN_FLAGS = {"libregexp.c": ("-Os",)}
+OWN_FLAGS = {
+    "libregexp.c": ("-Os",),  # the matcher is a tenth faster when it is compiled for size
+    "quickjs.c": ("-Djs_dtoa=write_number", "-Dstrtod=read_number"),  # from numbers.zig
+}
+NUMBERS = ("build-obj", "-target", "wasm32-wasi", "-O", "ReleaseFast", "-fstrip", "-lc", "numbers.zig")
 LINK = ("-mexec-model=reactor", "-Wl,-z,stack-size=1048576")
 LIBC_LICENCES = (
     "LICENSE",
@@ -73,20 +80,21 @@ def fetch_source(folder: Path) -> None:
 
 
 def compile_module(folder: Path) -> None:
-    for path in HERE.glob("*.[ch]"):
+    for path in (*HERE.glob("*.[ch]"), *HERE.glob("*.zig")):
         shutil.copy(path, folder)
     caches = {"ZIG_GLOBAL_CACHE_DIR": str(folder / "cache"), "ZIG_LOCAL_CACHE_DIR": str(folder / "cache")}
 
-    def cc(arguments: tuple[str, ...]) -> None:
-        run(folder, "ziglang", "cc", *TARGET, *arguments, **caches)
+    def zig(arguments: tuple[str, ...]) -> None:
+        run(folder, "ziglang", *arguments, **caches)
 
     # Zig builds libc when it first links, and that is half of the work. Linking nothing gets it done meanwhile.
     (folder / "empty.c").touch()
-    jobs: list[tuple[str, ...]] = [(*LINK, "empty.c", "-o", "empty.wasm")]
-    jobs += [(*COMPILE, *OWN_FLAGS.get(name, ()), name, "-o", f"{name}.o") for name in SOURCES]
+    jobs: list[tuple[str, ...]] = [(*CC, *LINK, "empty.c", "-o", "empty.wasm")]
+    jobs += [(*CC, *COMPILE, *OWN_FLAGS.get(name, ()), name, "-o", f"{name}.o") for name in SOURCES]
+    jobs.append((*NUMBERS, "-femit-bin=numbers.o"))
     with ThreadPoolExecutor() as pool:
-        list(pool.map(cc, jobs))
-    cc((*LINK, *(f"{name}.o" for name in SOURCES), "-o", "quickjs.wasm"))
+        list(pool.map(zig, jobs))
+    zig((*CC, *LINK, *(f"{name}.o" for name in SOURCES), "numbers.o", "-o", "quickjs.wasm"))
 
 
 def licences(folder: Path) -> bytes:

@@ -1,11 +1,7 @@
 // Included before each of QuickJS's files, which are compiled as they are published.
-#include <stdlib.h>
 
 // For WebAssembly, which has no computed goto, the interpreter then uses a plain switch.
 #define EMSCRIPTEN
-
-// JSON's numbers are read by QuickJS's own reader, as all others are. libc's computes in emulated 128-bit floats.
-#define strtod(text, end) ({ JSATODTempMem scratch; js_atod(text, end, 10, 0, &scratch); })
 
 // Where QuickJS checks its stack, it also uses some. With most locals in registers, a recursion would otherwise fill
 // wasmtime's stack first, and a script could not catch that.
