@@ -119,6 +119,10 @@ class Malformed(Exception):
     """The guest sent what its runtime never would."""
 
 
+class TooDeep(Malformed):
+    """The runtime does not measure the depth of a large value."""
+
+
 class _Call(msgspec.Struct, array_like=True):
     id: int
     function: str
@@ -257,8 +261,10 @@ class Conversation(msgspec.Struct, array_like=True):
     def step(self, data: bytes, logs: list[LogLine]) -> Step:
         try:
             report = _decode_report(_well_formed(data))
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             raise Malformed from error
+        except RecursionError as error:
+            raise TooDeep from error
         if report.failure:
             return Step([], logs, None, self._failed(report.failure, self._notes(report)))
         if report.result:
@@ -321,7 +327,9 @@ def _well_formed(data: bytes) -> bytes:
     """Half of a character, as `slice` leaves it, becomes U+FFFD: most JSON readers refuse it."""
     if not data.isascii():
         data.decode()  # raises if it is not UTF-8, which msgspec does not check inside a Raw
-    return _LONE_SURROGATE.sub(lambda match: match[1] or "\ufffd".encode(), data) if b"\\ud" in data else data
+    if b"\\" not in data or b"\\ud" not in data:  # one byte is found many times as quickly
+        return data
+    return _LONE_SURROGATE.sub(lambda match: match[1] or "\ufffd".encode(), data)
 
 
 def _add_reply(parts: list[_Part], reply: Reply) -> None:

@@ -125,6 +125,13 @@ function convertWhole(value, depth = 0) {
   return converted;
 }
 
+/** An instance of a script's class stays as it is, and its fields have their turn later. */
+function convertOdd(value) {
+  if (typeof value !== "object") return convert(value, 0);
+  const plain = simplify(value);
+  return plain === value ? value : convertWhole(plain);
+}
+
 /** One step toward plain data, for an object that is neither an array nor a literal. */
 function simplify(value) {
   const state = promiseState(value);
@@ -189,7 +196,7 @@ function toJson(value) {
   } catch (error) {
     if (error !== Many) throw error;
   }
-  return bulk.stringifyInBulk(value, convertWhole) ?? stringify(convertWhole(value));
+  return bulk.stringifyInBulk(value, convertOdd) ?? stringify(convertWhole(value));
 }
 
 function encode(value, tool) {

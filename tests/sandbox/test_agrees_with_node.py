@@ -2,8 +2,10 @@
 
 import itertools
 import json
+import math
 import os
 import random
+import struct
 
 import pytest
 
@@ -340,4 +342,20 @@ async def test_splitting_by_a_pattern(compare):
 
     letters = "abAB ,🚀\n"
     expressions = [expression() for _ in range(SAMPLES)]
+    assert await compare(expressions) == []
+
+
+async def test_numbers_are_written_and_read_as_in_node(compare):
+    rng = random.Random(5)
+    numbers = [struct.unpack("d", rng.randbytes(8))[0] for _ in range(SAMPLES)]
+    numbers += [round(rng.uniform(-1, 1) * 10 ** rng.randint(-8, 17), rng.randint(0, 20)) for _ in range(SAMPLES)]
+    texts = [repr(number) for number in numbers if math.isfinite(number) and abs(number) < 2**53]
+    texts += ["1e-6", "9.999999999999999e-7", "0.1e1", "-0", "-0.0", "5e-324", "2e-324", "1E+308", "1e309", "1e-999"]
+    texts += ["4503599627370495.5", "9007199254740992.5e0", "0." + "3" * 900, "1." + "0" * 15 + "1110223024625156541"]
+    batches = [json.dumps(f"[{','.join(texts[at : at + 100])}]") for at in range(0, len(texts), 100)]
+    expressions = [
+        f"JSON.parse({batch}).map((n) => `${{n}} ${{1 / n < 0}} ${{JSON.stringify(n)}}`)" for batch in batches
+    ]
+    expressions += [f"JSON.parse('{text}')" for text in ("1-2", "[1e5e]", "1.5.3", "-", "1e")]
+    expressions += ["[0.5.toString(2), 0.1.toString(10), 1.25.toFixed(1), 1.5.toPrecision(4), 0.25.toExponential()]"]
     assert await compare(expressions) == []

@@ -6,12 +6,20 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from sandbox import Finished
+
 json_values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
     lambda inner: st.lists(inner) | st.dictionaries(st.text(max_size=3) | st.just("__proto__"), inner),
     max_leaves=30,
 )
 shared_sandbox = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+# A value with many items is written without a walk through it.
+alone_and_among_rows = pytest.mark.parametrize("rows", [0, 200])
+
+
+def among(rows, expression):
+    return f"[...Array({rows}).fill({{id: 1}}), {expression}]"
 
 
 def call(tool, value):
@@ -34,6 +42,10 @@ def call(tool, value):
             ["/a/g", "http://a.b/", "a=1", "s"],
         ),
         ("new (class Point { x = 1; length() {} })()", {"x": 1}),
+        ("new (class Bag { inner = new Map([['a', new Set([2n])]]) })()", {"inner": {"a": [2]}}),
+        ("{toJSON: 1, 'toJ': Object(2n)}", {"toJSON": 1, "toJ": 2}),
+        ("{get late() { return new Set([1]) }}", {"late": [1]}),
+        ("[Buffer.from([1]), Object(2n), -0, 1e21]", [{"type": "Buffer", "data": [1]}, 2, 0, 1e21]),
         ("{toJSON: () => new Set([1])}", [1]),
         ("Object.groupBy([1, 2], (n) => n % 2)", {"0": [2], "1": [1]}),
         ("{['__proto__']: new Set([1])}", {"__proto__": [1]}),
@@ -41,9 +53,10 @@ def call(tool, value):
         (r"['😀'.slice(0, 1), '\\ud83d', '😀']", ["\ufffd", "\\ud83d", "😀"]),
     ],
 )
-async def test_values_are_converted_alike_in_results_and_arguments(run, expression, expected):
-    transcript = await run(f"const value = {expression}; await S.echo({{value}}); return value")
-    assert transcript.result == transcript.arguments[0]["value"] == expected
+@alone_and_among_rows
+async def test_values_are_converted_alike_in_results_and_arguments(run, expression, expected, rows):
+    transcript = await run(f"const value = {among(rows, expression)}; await S.echo({{value}}); return value")
+    assert transcript.result == transcript.arguments[0]["value"] == [*[{"id": 1}] * rows, expected]
 
 
 @pytest.mark.parametrize(
@@ -55,10 +68,11 @@ async def test_values_are_converted_alike_in_results_and_arguments(run, expressi
         ("{cache: new WeakMap()}", ".cache is of type WeakMap"),
         ("((a) => (a.b.back = a))({b: {}})", ".b.back is circular"),
         ("((map) => map.set('self', map))(new Map())", ".self is circular"),
-        ("Array(600).fill().reduce((inner) => [inner], [])", " is nested more than 500 deep"),
     ],
 )
-async def test_what_json_cannot_hold_is_refused_with_its_path(run, expression, words):
+@alone_and_among_rows
+async def test_what_json_cannot_hold_is_refused_with_its_path(run, expression, words, rows):
+    expression = among(rows, expression)
     result, arguments = await run(f"return {expression}"), await run(f"await S.echo({expression})")
     assert result.failure.message.startswith("result")
     assert arguments.failure.message.startswith("S.echo: args")
@@ -66,14 +80,39 @@ async def test_what_json_cannot_hold_is_refused_with_its_path(run, expression, w
     assert words in arguments.failure.message
 
 
+@pytest.mark.parametrize(("rows", "depth"), [(0, 600), (200, 50_000)])
+async def test_deep_nesting_is_refused(run, rows, depth):
+    value = among(rows, f"Array({depth}).fill().reduce((inner) => [inner], [])")
+    for script in (f"return {value}", f"await S.echo({{value: {value}}})"):
+        assert " is nested more than 500 deep" in (await run(script)).failure.message
+
+
+async def test_a_large_value_that_python_cannot_read_is_refused_for_its_depth(run):
+    transcript = await run(f"return {among(200, 'Array(1200).fill().reduce((inner) => [inner], [])')}")
+    is_read = isinstance(transcript.outcome, Finished)  # later Pythons read deeper
+    assert transcript.outcome.json.endswith(b"]" * 1200) if is_read else "nested more" in transcript.failure.message
+
+
 @pytest.mark.parametrize(
     ("expression", "name"), [("0 / 0", "NaN"), ("-1 / 0", "-Infinity"), ("new Date('?')", "Invalid Date")]
 )
-async def test_a_failed_calculation_is_shown_in_a_result_and_never_sent_to_a_tool(run, expression, name):
-    assert (await run(f"return [{expression}]")).result == [name]
-    transcript = await run(f"await S.echo({{n: {expression}}})")
+@alone_and_among_rows
+async def test_a_failed_calculation_is_shown_in_a_result_and_never_sent_to_a_tool(run, expression, name, rows):
+    assert (await run(f"return {among(rows, expression)}")).result[-1] == name
+    transcript = await run(f"await S.echo({{n: {among(rows, expression)}}})")
     assert name in transcript.failure.message
     assert transcript.calls == []
+
+
+@alone_and_among_rows
+async def test_a_rounded_id_is_never_sent_to_a_tool(run, rows):
+    transcript = await run(f"const id = {call('raw', '9007199254740993')}; await S.echo({among(rows, 'Number(id)')})")
+    assert "a rounded copy of 9007199254740993" in transcript.failure.message
+
+
+async def test_a_large_value_leaves_later_json_as_it_was(run):
+    script = f"await S.echo({{rows: {among(200, '1')}}}); return [JSON.stringify(new Set([1])), 'to' + 'JSON' in {{}}]"
+    assert (await run(script)).result == ["{}", False]
 
 
 @pytest.mark.parametrize("tool", ["raw", "block"])
