@@ -131,7 +131,7 @@ class Dispatcher:
         try:
             await self._transport.request(exchange)
             asked_at = self._quick.expect(future)
-            outcome = await future
+            outcome = await exchange.outcome
             self._quick.answered(asked_at)
         except asyncio.CancelledError:
             self._cancel(exchange)
