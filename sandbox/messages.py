@@ -119,10 +119,6 @@ class Malformed(Exception):
     """The guest sent what its runtime never would."""
 
 
-class TooDeep(Malformed):
-    """The runtime does not measure the depth of a large value."""
-
-
 class _Call(msgspec.Struct, array_like=True):
     id: int
     function: str
@@ -261,10 +257,8 @@ class Conversation(msgspec.Struct, array_like=True):
     def step(self, data: bytes, logs: list[LogLine]) -> Step:
         try:
             report = _decode_report(_well_formed(data))
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise Malformed from error
-        except RecursionError as error:
-            raise TooDeep from error
         if report.failure:
             return Step([], logs, None, self._failed(report.failure, self._notes(report)))
         if report.result:

@@ -8,15 +8,15 @@
 
 #define EXPORT(name) __attribute__((export_name(#name))) name
 
-#include "mailbox.h"
-#include "heap.c"
-#include "functions.c"
-
 #define DATA_START 0x100000
 #define SCRIPT_STACK_BYTES 0xc0000
 #define SPARE_STACK_BYTES 0x8000
 // Room for most scripts, so that the memory need not grow and the instance can be reset.
 #define ROOMY_PAGES 512
+
+#include "mailbox.h"
+#include "heap.c"
+#include "functions.c"
 
 static JSRuntime *runtime;
 static JSContext *context;

@@ -166,12 +166,19 @@ FUNCTION(work) {
     return bytes;
 }
 
-bool met_odd_number;
+bool met_odd_number; // see settings.h
 
-FUNCTION(met_odd_number) {
-    bool met = met_odd_number;
+FUNCTION(stringify_plain) {
+    // Each level of nesting takes at least 64 bytes of stack, so this much lets none reach the limit of 500.
+    size_t in_use = DATA_START - (uintptr_t)__builtin_frame_address(0);
+    JS_SetMaxStackSize(JS_GetRuntime(ctx), min_uint32(in_use + 400 * 64, SCRIPT_STACK_BYTES));
     met_odd_number = false;
-    return JS_NewBool(ctx, met);
+    JSValue json = JS_JSONStringify(ctx, argv[0], JS_UNDEFINED, JS_UNDEFINED);
+    JS_SetMaxStackSize(JS_GetRuntime(ctx), SCRIPT_STACK_BYTES);
+    if (!met_odd_number || JS_IsException(json))
+        return json;
+    JS_FreeValue(ctx, json);
+    return JS_UNDEFINED;
 }
 
 static JSCFunction *const runtime_functions[] = {
@@ -190,5 +197,5 @@ static JSCFunction *const runtime_functions[] = {
     runtime_make_absent,
     runtime_set_object_prototype,
     runtime_work,
-    runtime_met_odd_number,
+    runtime_stringify_plain,
 };

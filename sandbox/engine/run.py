@@ -9,7 +9,7 @@ from sandbox.engine.compiling import WASM_STACK_BYTES
 from sandbox.engine.factory import Factory
 from sandbox.engine.instance import DATA_START, PAGE, Image, Instance, Movable, Request, Stopped, finish
 from sandbox.engine.services import RESERVE
-from sandbox.messages import ASKS_FOR_REHEARSAL, Conversation, Malformed, TooDeep, rehearsal_message
+from sandbox.messages import ASKS_FOR_REHEARSAL, Conversation, Malformed, rehearsal_message
 from sandbox.steps import Failed, GuestLimits, LogLine, Reply, Step
 from sandbox.workers import CoreTurn, CoreTurns, MemoryBudget, Workers
 
@@ -26,7 +26,6 @@ FIRST_HEAP_BYTES = 2**18
 MOST_MEMORY_BYTES = 2000 * MIB
 
 _TAMPERED = Failed("error", "The script broke the sandbox's runtime. Do not replace built-in objects or their methods.")
-_TOO_DEEP = Failed("error", "A result or an argument is nested more than 500 deep. Flatten it.", name="TypeError")
 _STACK_OVERFLOW = Failed("error", "Maximum call stack size exceeded", name="RangeError")
 
 
@@ -171,8 +170,8 @@ class GuestRun:
             step = self._conversation.step(report, logs)
         except Stopped as stopped:
             return Step([], logs, None, self._stop or (_STACK_OVERFLOW if stopped.stack_overflow else _TAMPERED))
-        except Malformed as error:
-            return Step([], logs, None, _TOO_DEEP if isinstance(error, TooDeep) else _TAMPERED)
+        except Malformed:
+            return Step([], logs, None, _TAMPERED)
         if step.outcome is None:
             self._check_cpu(self.cpu_used_s)
             if not self._stack_bytes and self._instance.has_gone_deep:

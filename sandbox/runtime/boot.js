@@ -15,7 +15,7 @@
   makeAbsent, // (function): makes it falsy and of type "undefined", though it can still be called
   setObjectPrototype, // (prototype): plain objects are made with it from now on
   work, // (request, string or Uint8Array, wantsText): the answer from library/requests.py; throws a string
-  metOddNumber, // (): whether JSON.stringify has met NaN, an invalid Date or a number past 2^53, since the last asking
+  stringifyPlain, // (value): JSON, or undefined if it holds NaN, an invalid Date or a number past 2^53; throws if it is deep
 ) {
   "use strict";
   // Modules see these as they were at the start, whatever a script or a namespace has since been named.
@@ -64,7 +64,7 @@
     makeAbsent,
     setObjectPrototype,
     work,
-    metOddNumber,
+    stringifyPlain,
   };
   const loaded = { __proto__: null, host };
 

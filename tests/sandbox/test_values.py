@@ -6,8 +6,6 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sandbox import Finished
-
 json_values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
     lambda inner: st.lists(inner) | st.dictionaries(st.text(max_size=3) | st.just("__proto__"), inner),
@@ -68,6 +66,8 @@ async def test_values_are_converted_alike_in_results_and_arguments(run, expressi
         ("{cache: new WeakMap()}", ".cache is of type WeakMap"),
         ("((a) => (a.b.back = a))({b: {}})", ".b.back is circular"),
         ("((map) => map.set('self', map))(new Map())", ".self is circular"),
+        ("Array(501).fill().reduce((inner) => [inner], [])", " is nested more than 500 deep"),
+        ("Array(50_000).fill().reduce((inner) => ({inner}), {})", " is nested more than 500 deep"),
     ],
 )
 @alone_and_among_rows
@@ -80,17 +80,24 @@ async def test_what_json_cannot_hold_is_refused_with_its_path(run, expression, w
     assert words in arguments.failure.message
 
 
-@pytest.mark.parametrize(("rows", "depth"), [(0, 600), (200, 50_000)])
-async def test_deep_nesting_is_refused(run, rows, depth):
-    value = among(rows, f"Array({depth}).fill().reduce((inner) => [inner], [])")
-    for script in (f"return {value}", f"await S.echo({{value: {value}}})"):
-        assert " is nested more than 500 deep" in (await run(script)).failure.message
+@pytest.mark.parametrize("depth", [50, 350, 498])
+@alone_and_among_rows
+async def test_nesting_within_the_limit_is_kept(run, rows, depth):
+    transcript = await run(f"return {among(rows, f'Array({depth}).fill().reduce((inner) => [inner], new Set([7]))')}")
+    assert transcript.outcome.json.endswith(b"[" * (depth + 1) + b"7" + b"]" * (depth + 2))
 
 
-async def test_a_large_value_that_python_cannot_read_is_refused_for_its_depth(run):
-    transcript = await run(f"return {among(200, 'Array(1200).fill().reduce((inner) => [inner], [])')}")
-    is_read = isinstance(transcript.outcome, Finished)  # later Pythons read deeper
-    assert transcript.outcome.json.endswith(b"]" * 1200) if is_read else "nested more" in transcript.failure.message
+@alone_and_among_rows
+async def test_a_getter_that_calls_json_stringify_gets_the_usual_answer(run, rows):
+    value = among(rows, "{get text() { return JSON.stringify(new Set([1])) }}")
+    assert (await run(f"return {value}")).result[-1] == {"text": "{}"}
+
+
+async def test_only_a_disguised_symbol_gets_past_among_many_rows(run):
+    """Shows that a large value is indeed not walked."""
+    symbol = "globalThis['Sym' + 'bol']()"
+    assert "is a symbol" in (await run(f"return {among(0, symbol)}")).failure.message
+    assert (await run(f"return {among(200, symbol)}")).result[-1] is None
 
 
 @pytest.mark.parametrize(
