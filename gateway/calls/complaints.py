@@ -46,7 +46,7 @@ _GOES_ON = re.compile(
     r"\s|$|[\[(]|line \d|(?:details?|hint|context|code|status|reason|message|please|try|use|see|[\w.]*error)\b",
     re.IGNORECASE,
 )
-_MAY_COMPLAIN = ("error", "success", "fail", '"ok"', "'ok'")
+_MAY_COMPLAIN = ("error", "success", "fail", '"ok"', "'ok'", '"result"', "'result'")
 _ABOUT_A_FAILURE = {"error", "errors", "message", "msg", "detail", "details", "hint", "reason", "code", "type"}
 _ABOUT_A_FAILURE |= {"status", "statuscode", "errorcode", "errortype", "errormessage", "ok", "success", "iserror"}
 _ABOUT_A_FAILURE |= {"errordescription", "suggestion", "traceback"}
@@ -86,7 +86,7 @@ def passes_text_on(tool: str) -> bool:
 def _in_text(text: str, arguments: bytes) -> Complaint | None:
     if not text.lstrip().startswith("{"):
         return _in_prose(text, arguments)
-    if not (any(map(text.__contains__, _MAY_COMPLAIN)) or text.startswith('{"result"')):
+    if not any(map(text.__contains__, _MAY_COMPLAIN)):
         return None
     literal = read_literal(text) if may_be_literal(text) else None
     value = msgspec.json.decode(literal[0] if literal else text, type=dict[str, object])

@@ -348,7 +348,7 @@ class CallPath:
             data = _error_data(call, result)
             data = data and await by_size(len(data), partial(masker.mask_json, data))
             return Reply(call_id, error=call.record.error, data=data)
-        is_long = size > LITERALS_INLINE_BYTES and not result.structured_content
+        is_long = size > LITERALS_INLINE_BYTES and len(result.structured_content) <= len(b"null")
         literals = await asyncio.to_thread(holds_literal, result) if is_long else holds_literal(result)
         convert = partial(reply_to, call_id, result, masker, unwrap=function.unwraps_result, literals=literals)
         reply = await asyncio.to_thread(convert) if literals or (size > INLINE_BYTES and masker) else convert()

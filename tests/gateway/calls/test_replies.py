@@ -151,6 +151,9 @@ def test_a_plain_failure_is_told_from_a_success():
     assert not is_failure("Error: login fails (issue 4)", b'{"title": "Error: login fails"}')
     assert not is_failure('{"error": "x"}', b'{"record": {"error": "x"}}')
     assert is_failure("Error: no such key: colour", b'{"key": "colour"}')
+    for inner in ("Error: no such channel", json.dumps({"ok": False, "message": "no such channel"})):
+        assert is_failure(json.dumps({"result": inner}, indent=2))
+        assert is_failure(repr({"result": inner}))
 
 
 async def test_a_write_that_plainly_failed_throws_and_is_listed_as_failed(agent):
