@@ -1,11 +1,13 @@
 """Tells the arguments that name a file from those that only mention one. Nothing here touches the disk."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from hosting.toolset import Json
+
+T = TypeVar("T")
 
 LONGEST_PATH = 32_767  # on Windows; other systems allow less
 
@@ -96,12 +98,18 @@ class ToolUse:
                     yield NamedPath(value, bool(words & _DESTINATION), is_start)
 
 
-@lru_cache(maxsize=4096)
+def _by_ending(judge: Callable[[str], T]) -> Callable[[str], T]:
+    """Judges a key by its end, and remembers the answer. A script may make a key of any length."""
+    remembered = lru_cache(maxsize=4096)(judge)
+    return lambda key: remembered(key[-100:])
+
+
+@_by_ending
 def words_of(name: str) -> tuple[str, ...]:
-    return tuple(word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name[-100:]))
+    return tuple(word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name))
 
 
-@lru_cache(maxsize=4096)
+@_by_ending
 def is_path_key(key: str) -> bool:
     words = words_of(key)
     if words and words[-1] in ("name", "names", "list"):
@@ -109,7 +117,7 @@ def is_path_key(key: str) -> bool:
     return bool(words) and (words[-1] in _PATH or words[-1].removesuffix("s") in _PATH)
 
 
-@lru_cache(maxsize=4096)
+@_by_ending
 def _is_text(key: str) -> bool:
     return _ends_in(key, _TEXT)
 

@@ -23,7 +23,7 @@ from hosting.toolset import Json
 T = TypeVar("T")
 Send = Callable[[bytes], Awaitable[T]]
 
-INLINE_BYTES = 32 * 1024
+SEARCHED_INLINE_BYTES = 32 * 1024
 PLACES_KEPT_S = 2
 MOST_STARTS = 8
 LATE_WRITE_S = 10
@@ -74,7 +74,7 @@ class FileGuard:
         use = server.use_of(tool)
         if use.writes:
             return self._send_write(server, use, json, send)
-        if len(json) > INLINE_BYTES or _read(use, json)[1]:
+        if len(json) > SEARCHED_INLINE_BYTES or _read(use, json)[1]:
             return self._send_read(server, use, json, send)
         return send(json)
 

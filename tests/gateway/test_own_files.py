@@ -18,6 +18,7 @@ from gateway.config import instances
 from gateway.config.document import ConfigError
 from gateway.config.loading import load_config
 from gateway.config.reloading import ReloadPort, reload_gateways, watch_reloads
+from gateway.files.arguments import ToolUse
 from gateway.files.locating import Locator
 from gateway.settings.servers import ServerConfig
 from tests.support.gateway import CODEWEIR, Agent, reference_server, running, write_config
@@ -355,3 +356,10 @@ async def test_writes_that_may_overlap_still_leave_in_the_order_written(tmp_path
     async with running(servers=[witness.on_stdio("wide", parallel_writes=True)]) as agent:
         await agent.value(code)
     assert list(witness.ids) == [str(n) for n in range(300)]
+
+
+def test_a_long_key_is_judged_by_its_end_and_not_kept():
+    key = "x" * 10_000 + "_path"
+    holders = sys.getrefcount(key)
+    assert [path.text for path in ToolUse({"name": "put"}).paths_in({key: "a"})] == ["a"]
+    assert sys.getrefcount(key) == holders

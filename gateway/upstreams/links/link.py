@@ -95,8 +95,7 @@ class Link:
         with self.usage:
             try:
                 result = await patiently(partial(self._send_in_turn, call, send), _patience(), call.effects)
-                if call.reporting:
-                    await call.flush_reports()
+                await call.flush_reports()
                 return result
             except UpstreamError as error:
                 error.args = (f"Server {self.config.name} {self._masked(error)}",)

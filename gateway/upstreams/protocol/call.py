@@ -31,7 +31,7 @@ class UpstreamCall:
         self._masker = masker
         self._on_send = on_send
         self._reports: list[tuple[float, float | None, str | None]] = []
-        self.reporting: asyncio.Task[None] | None = None
+        self._reporting: asyncio.Task[None] | None = None
 
     def sending(self) -> None:
         """The last of it is about to leave. Raises Withdrawn."""
@@ -51,16 +51,16 @@ class UpstreamCall:
         text = self._masker.mask(message) if isinstance(message, str) else None
         self._reports.append((progress, total if isinstance(total, int | float) else None, text))
         del self._reports[:-PROGRESS_BACKLOG]
-        if self.reporting is None:
-            self.reporting = asyncio.create_task(self._relay_reports())
+        if self._reporting is None:
+            self._reporting = asyncio.create_task(self._relay_reports())
 
     async def flush_reports(self) -> None:
-        if self.reporting:
-            await asyncio.wait([self.reporting], timeout=PROGRESS_FLUSH_S)
+        if self._reporting:
+            await asyncio.wait([self._reporting], timeout=PROGRESS_FLUSH_S)
 
     def end(self) -> None:
-        if self.reporting:
-            self.reporting.cancel()
+        if self._reporting:
+            self._reporting.cancel()
 
     async def ask(self, params: Json) -> Json:
         """Puts a server's question to the caller, or declines it."""
@@ -87,7 +87,7 @@ class UpstreamCall:
         except Exception as error:
             log.debug("Progress did not reach the client: %s", error)
         finally:
-            self.reporting = None
+            self._reporting = None
 
 
 def _defaults(params: Json) -> Json:
