@@ -40,9 +40,9 @@ class KeptValues:
         if len(kept.value) > limits.stored_result_mb * 2**20:
             raise UserError(f"The value is larger than limits.stored_result_mb ({limits.stored_result_mb} MB).")
         key = _keys(call.request.caller, kept.name)[0]
-        await self._database.write(
-            stored_results.keep_named, call.run.caller, key, bytes(kept.value), limits, call.run.id
-        )
+        database = await self._database()
+        await database.write(stored_results.keep_named, call.run.caller, key, bytes(kept.value), limits, call.run.id)
+        database.checkpoint_after(len(kept.value))
         return msgspec.json.encode(kept.name)
 
     async def result(self, call: ToolCall, arguments: bytes) -> bytes:

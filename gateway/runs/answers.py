@@ -138,6 +138,7 @@ async def _keep(
             result_id = await opened.write(stored_results.keep, state.record.caller, json, limits, state.record.id)
     except UserError as error:  # the script's calls were made, so this is no failure of the run
         return {"next": f"{limit} The whole result could not be kept. {error}"}
+    opened.checkpoint_after(len(json))
     minutes = round(limits.stored_result_s / 60)
     reading_on = reading_on.replace("RESULT", f'await Gateway.result("{result_id}")', 1)
     return {"result_id": result_id, "next": f"{limit} For {minutes} min a script can {reading_on}"}

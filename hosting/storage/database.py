@@ -41,6 +41,7 @@ RETRIES = 3
 BEGIN_READING = "BEGIN TRANSACTION"
 LOCK_WAIT_S = 30
 COMMIT_WAIT_S = 3
+LARGE_WRITE_BYTES = 2**19
 # Alembic keeps the running migration in module globals.
 _migrating = threading.Lock()
 
@@ -105,6 +106,12 @@ class Database:
         task = asyncio.create_task(self.write(work, *args, **kwargs), context=Context())
         task.add_done_callback(lambda _: task.cancelled() or task.exception())  # nobody may be left to be told
         return await asyncio.shield(task)
+
+    def checkpoint_after(self, written_bytes: int) -> None:
+        """After a large write, SQLite copies its log to its file in the background, or a later COMMIT would have to."""
+        if written_bytes > LARGE_WRITE_BYTES and isinstance(self._kind, Sqlite):
+            with contextlib.suppress(RuntimeError):  # it has been closed meanwhile
+                self._writers.pool.submit(self._kind.checkpoint)
 
     async def prune(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """A `write` that deletes. It works on a full disk, and SQLite's files then keep neither the room nor the text.

@@ -108,6 +108,11 @@ class Sqlite(DatabaseKind):
             finally:
                 self._fill_the_reserve()
 
+    def checkpoint(self) -> None:
+        """Copies the log's pages into the file, without waiting for anyone. What it leaves stays safe in the log."""
+        with contextlib.suppress(sqlite3.Error, DatabaseFaulty), self._outside_a_transaction() as driver:
+            _pragma(driver, "wal_checkpoint(PASSIVE)")
+
     def shrink_a_little(self) -> bool:
         """Gives freed pages back to the disk. True if there are more."""
         try:
