@@ -14,6 +14,7 @@ from gateway.runs.preview import PREVIEW_CHARS, excerpt, preview, read_start
 from tests.support.gateway import reference_server, running
 from tests.support.ledger import PNG
 from tests.support.upstreams import quirky
+from tests.support.waiting import until
 
 SECRET = 'tok_9f8"e7/d6+c5b4a39281'
 ROWS = "Array.from({length: 5000}, (_, id) => ({id, name: 'row ' + id}))"
@@ -77,6 +78,14 @@ async def test_a_large_result_is_previewed_and_stays_reachable_after_a_restart(d
     assert answer["preview"]["rows"][-1] == "… 4997 more items"
     async with running(database=database_url) as agent:
         assert await agent.value(f'(await Gateway.result("{answer["result_id"]}")).rows.at(-1).id') == 4999
+
+
+@pytest.mark.parametrize("script", ['"x".repeat(1.5e6)', 'await Gateway.keep("long", "x".repeat(1.5e6))'])
+async def test_a_large_value_leaves_sqlites_log_without_a_later_write(tmp_path, script):
+    file = tmp_path / "own.db"
+    async with running(database=f"sqlite:///{file}") as agent:
+        await agent.answer(script)
+        await until(lambda: file.stat().st_size > 1.5e6, 20)
 
 
 async def test_stored_results_expire_and_the_oldest_make_room(monkeypatch):
