@@ -76,14 +76,13 @@ class Issuer:
             try:
                 return jwt.decode(
                     token,
-                    key.key,
-                    algorithms=[algorithm],
+                    jwt.Key.load(key.key, algorithm),
                     audience=audience,
                     issuer=[self._settings.issuer],
                     leeway=CLOCK_SKEW_S,
                     options={"require": ["exp", "sub"]},
                 )
-            except (jwt.InvalidSignatureError, jwt.InvalidKeyError, TypeError):
+            except (jwt.InvalidSignatureError, jwt.InvalidKeyError):
                 continue
         raise jwt.InvalidSignatureError("no key of the issuer signed it")
 

@@ -43,7 +43,8 @@ class Issuer:
     def token(self, kid="first", key=None, algorithm="ES256", **claims):
         usual = {"iss": self.url, "aud": AUDIENCE, "sub": "ann", "exp": time.time() + 600, "scope": "openid mcp"}
         payload = {name: value for name, value in (usual | claims).items() if value is not None}
-        return jwt.encode(payload, self.keys[kid] if key is None else key, algorithm, {"kid": kid})
+        signing = None if algorithm == "none" else jwt.Key.load(key or self.keys[kid], algorithm)
+        return jwt.encode(payload, signing, algorithm, {"kid": kid})
 
     def _metadata(self):
         return {"issuer": self.url, "jwks_uri": f"{self.url}/keys"}

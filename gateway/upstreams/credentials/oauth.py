@@ -197,7 +197,7 @@ def _signer(auth: OAuth | ClientCredentials) -> oauth.AssertionProvider | None:
         claims = {"iss": auth.client_id, "sub": auth.client_id, "aud": audience, "jti": secrets.token_hex(16)}
         times = {"iat": now, "exp": now + ASSERTION_LIFETIME_S}
         try:
-            return await asyncio.to_thread(jwt.encode, claims | times, key, auth.algorithm)
+            return await asyncio.to_thread(lambda: jwt.encode(claims | times, jwt.Key.load(key, auth.algorithm)))
         except (jwt.PyJWTError, ValueError, TypeError):
             raise UserError(f"its `private_key` is not a PEM key for {auth.algorithm}") from None
 

@@ -62,7 +62,7 @@ async def test_a_token_that_is_wrong_in_any_way_is_refused(client, issuer):
         "signed by another key": issuer.token(key=ec.generate_private_key(ec.SECP256R1())),
         "signed by another kind of key": issuer.token(key=rsa.generate_private_key(65537, 2048), algorithm="RS256"),
         "signed by a shared secret": issuer.token(key="s" * 32, algorithm="HS256"),
-        "unsigned": issuer.token(key="", algorithm="none"),
+        "unsigned": issuer.token(algorithm="none"),
         "not a JWT": "a.b.c",
     }
     assert {how: await whoami(client, bearer(token)) for how, token in wrong.items()} == dict.fromkeys(wrong, 401)
