@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from gateway.calls.replies import may_be_literal, read_literal
+from gateway.calls.replies import may_be_literal, read_literal, structured_json
 from hosting.toolset import Json, ToolResult
 from stubs.words import WRITING, words
 
@@ -66,7 +66,7 @@ def complaint_in(result: ToolResult, arguments: bytes) -> Complaint | None:
     blocks = result.content
     if len(result.structured_content) > MOST_CHARS or len(blocks) > 1:
         return None
-    if (structured := bytes(result.structured_content)) not in (b"", b"null"):
+    if structured := structured_json(result):
         text = structured.decode(errors="replace")
     elif not (blocks and blocks[0].get("type") == "text" and isinstance(text := blocks[0].get("text", ""), str)):
         return None

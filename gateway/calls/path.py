@@ -20,6 +20,7 @@ from gateway.calls.replies import (
     error_message,
     error_text,
     holds_literal,
+    is_surely_structured,
     masked,
     raw_reply,
     reply_to,
@@ -348,7 +349,7 @@ class CallPath:
             data = _error_data(call, result)
             data = data and await by_size(len(data), partial(masker.mask_json, data))
             return Reply(call_id, error=call.record.error, data=data)
-        is_long = size > LITERALS_INLINE_BYTES and len(result.structured_content) <= len(b"null")
+        is_long = size > LITERALS_INLINE_BYTES and not is_surely_structured(result)
         literals = await asyncio.to_thread(holds_literal, result) if is_long else holds_literal(result)
         convert = partial(reply_to, call_id, result, masker, unwrap=function.unwraps_result, literals=literals)
         reply = await asyncio.to_thread(convert) if literals or (size > INLINE_BYTES and masker) else convert()

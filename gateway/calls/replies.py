@@ -173,9 +173,14 @@ def structured_json(result: ToolResult) -> bytes | None:
     return None if json in (b"", b"null") else json
 
 
+def is_surely_structured(result: ToolResult) -> bool:
+    """Unlike `structured_json`, this copies nothing."""
+    return len(result.structured_content) > len(b"null")
+
+
 def holds_literal(result: ToolResult) -> bool:
     """Whether `reply_to` may have to parse Python, which is slow."""
-    if len(result.structured_content) > len(b"null"):
+    if is_surely_structured(result):
         return False
     return any(block.get("type") == "text" and may_be_literal(_payload(block)) for block in result.content)
 
